@@ -1,0 +1,137 @@
+"""Write docs/performance.md and its plot from a full run."""
+
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from benches import tables
+from benches.floors import CORES, bytes_per_second, random_bits_per_second
+from benches.tables import Results
+
+PAGE = """\
+# Performance
+
+`python -m benches --docs` generates this page from one run, on synthetic data.
+
+- Hardware: {cpu}, {cores} cores, {system}.
+- Software: Python {python}, {versions}.
+
+## Against the peers
+
+Each time is the best of its rounds, on all cores, for the whole public call with its input checks.
+Every answer is first checked against an independent one. Intervals use `method="percentile"` on
+both sides.
+
+{speed}
+
+{notes}
+
+| Column | Meaning |
+| --- | --- |
+| Work | Rows, or rows x resamples. |
+| Rows/s | Rows x resamples over the time, on Rust / on Numba. Rows are not always visited one by one. |
+| Peak MB | Resident memory that the call adds, on Rust / on Numba. The limit is 200. |
+| Floor | The time to read the input once (measured: {bandwidth:.0f} GB/s) or to make the random bits of every draw (measured: {bits:.0f} Gbit/s from xoshiro256++), whichever is longer. |
+| Ratio | The peer's time over ours. Above 1x, puma_fast is faster. |
+| Must, Aim | The ratio that this project requires of the Rust backend, and the one it works toward. |
+
+## Where we lose
+
+{losses}
+
+## Time against rows
+
+![Time against rows on the Rust backend](performance.svg)
+
+## Other costs
+
+{costs}
+
+| Column | Meaning | Limit |
+| --- | --- | --- |
+| auto / percentile | Time of the default method over that of the percentile interval. | 3x |
+| 10x resamples, 10x rows | Time over that of a tenth of the resamples, or of the rows. | 12x; 25x for rows that are sorted |
+| 2 threads / 1 | Speed-up from a second thread. | At least 1.7x where one thread takes over 0.1 s |
+| Serial | The share of the work that this speed-up implies is serial. Its inverse caps the speed-up on many cores. | |
+| Numba / Rust | Numba's time over Rust's. | 3x on numeric data |
+| Numba's first call | Extra time in a new process, with an empty and with a filled disk cache. | 10 s |
+
+{imports}
+
+## Running the benchmarks
+
+| Command | Runs |
+| --- | --- |
+| `make bench` | Everything above, after installing the peers. |
+| `python -m benches -k "auc and rust"` | The cases and backends that match. |
+| `python -m benches --ours` | puma_fast alone, for tuning. |
+| `python -m benches --quick` | A tenth of each case, beside the ratios in `benches/baseline.json`. CI runs this; it fails on a wrong answer, never on a time. |
+| `python -m benches --save-baseline` | The quick suite, stored as the new baseline. |
+
+To add cases, put a file with a list named `CASES` in `benches/cases/`. `benches/case.py` describes the fields.
+"""  # noqa: E501
+
+
+def write_page(folder: Path, results: Results, machine: dict[str, Any], imports: str) -> None:
+    page = PAGE.format(
+        cpu=machine["cpu"].get("brand_raw", machine["machine"]),
+        cores=CORES,
+        system=f"{machine['system']} {machine['machine']}",
+        python=machine["python_version"],
+        versions=_versions(results),
+        speed=tables.markdown(tables.speed_rows(results)),
+        notes=tables.scaling_notes(results),
+        bandwidth=bytes_per_second() / 1e9,
+        bits=random_bits_per_second() / 1e9,
+        losses=_losses(results),
+        costs=tables.markdown(tables.cost_rows(results)),
+        imports=imports,
+    )
+    (folder / "performance.md").write_text(page, encoding="utf-8")
+    _plot(results, folder / "performance.svg")
+
+
+def _versions(results: Results) -> str:
+    peers = {peer["name"].split()[0] for runs in results.values() for peer in runs["rust"]["peers"]}
+    found = []
+    for name in ["puma-fast", "numba", *sorted(peers, key=str.lower)]:
+        try:
+            found.append(f"{name} {version(name)}")
+        except PackageNotFoundError:
+            continue  # The peer is code written out in its case, not a package.
+    return ", ".join(found)
+
+
+def _losses(results: Results) -> str:
+    lines = [
+        f"- {tables.work(run)}, on {tables.BACKENDS[backend]}: "
+        f"{peer['name']} is {tables.times(run['seconds'] / peer['seconds'])} as fast."
+        for runs in results.values()
+        for backend, run in runs.items()
+        for peer in run["peers"]
+        if peer["seconds"] < run["seconds"]
+    ]
+    return "\n".join(lines) or "No peer was faster than either backend in this run."
+
+
+def _plot(results: Results, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    for runs in results.values():
+        run = runs["rust"]
+        if len(run["by_rows"]) > 1:
+            rows, seconds = zip(*run["by_rows"], (run["rows"], run["seconds"]), strict=True)
+            label = run["title"] + (f", {run['resamples']:,} resamples" if run["resamples"] else "")
+            panel = panels[1 if run["resamples"] else 0]
+            marker = "os^"[len(panel.lines) // 10 % 3]  # The colours repeat after ten lines.
+            panel.loglog(rows, seconds, marker=marker, label=label)
+    for panel, title in zip(panels, ("Scores", "Intervals"), strict=True):
+        panel.set(title=title, xlabel="Rows")
+        panel.grid(alpha=0.3)
+        panel.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18))
+    panels[0].set_ylabel("Seconds")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "puma_fast"}):
+        figure.savefig(path, metadata={"Date": None})
