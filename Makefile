@@ -1,0 +1,51 @@
+# Each target installs what it needs into .venv. Without Rust, that is the Numba version.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CRATE := --manifest-path rust_core/Cargo.toml
+SOURCES := pyproject.toml $(wildcard build_backend/*.py rust_core/Cargo.*) \
+	$(shell find rust_core/src -name '*.rs')
+
+.PHONY: demo test test-rust lint bench build
+# Two installs into one environment must not overlap, nor anything with a benchmark.
+.NOTPARALLEL:
+
+demo: $(VENV)/installed
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+test-rust:
+	cargo test $(CRATE)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt $(CRATE) --check
+	PYO3_PYTHON="$(abspath $(BIN))/python" \
+		cargo clippy $(CRATE) --all-targets --all-features -- -D warnings
+
+# For example: make bench ARGS="--quick -k auc"
+bench: $(VENV)/installed-bench
+	$(BIN)/python -m benches $(ARGS)
+
+# Rebuilds even if no source changed, as is needed after installing Rust.
+build: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $(VENV)/installed
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: $(SOURCES) | $(BIN)/pip
+	$(MAKE) build
+
+$(VENV)/installed-dev: $(SOURCES) | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $(VENV)/installed $@
+
+$(VENV)/installed-bench: $(SOURCES) | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	touch $(VENV)/installed $(VENV)/installed-dev $@
