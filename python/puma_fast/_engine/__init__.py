@@ -1,0 +1,1 @@
+"""Prepare once, reduce under weights: cells, the sampler and the three reducers."""

@@ -1,0 +1,70 @@
+"""What is resampled: rows or clusters, within strata, carrying their sample weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from puma_fast._base import Array, Floats, Ints
+from puma_fast._engine.sampler import Sampler, count_type
+
+
+@dataclass(slots=True)
+class Design:
+    """Maps *units*, which are drawn, to cells, which are reduced.
+
+    A unit is one row of a cell, or with `cluster` a whole cluster. Equal units are kept once,
+    with a count.
+    """
+
+    cells: int
+    rows: int
+    counts: Ints | None = None
+    sample_weight: Floats | None = None
+    cluster: Ints | None = None
+    """Each cell's cluster."""
+    strata: Ints | None = None
+    """Each unit's stratum."""
+
+    @property
+    def plain(self) -> bool:
+        return self.sample_weight is None and self.cluster is None and self.strata is None
+
+    def unit_counts(self) -> Ints:
+        if self.cluster is not None:
+            return np.ones(self.cluster.max() + 1, np.int64)
+        return np.ones(self.cells, np.int64) if self.counts is None else self.counts
+
+    def draws(self) -> int:
+        """The number of units in the data, and so in a resample."""
+        return self.rows if self.cluster is None else int(self.cluster.max()) + 1
+
+    def sampler(self) -> Sampler:
+        if self.cluster is None:
+            return Sampler(self.cells, self.counts, self.strata)
+        return Sampler(self.draws(), None, self.strata)
+
+    def weights(self, unit_counts: Array) -> Array:
+        """The cells' weights, for each row of counts of units."""
+        if self.cluster is not None:
+            unit_counts = unit_counts.take(self.cluster, axis=1).astype(np.float64)
+        return self._scaled(unit_counts)
+
+    def own_weights(self) -> Array:
+        """The cells' weights in the data itself, as one row."""
+        if self.counts is None:
+            counts: Array = np.ones((1, self.cells), np.uint32)
+        else:
+            counts = self.counts.astype(count_type(self.rows))[None]
+        return counts if self.sample_weight is None else counts * self.sample_weight
+
+    def fold(self, values: Floats) -> Floats:
+        """What one unit adds to each total, from what one row of each cell adds."""
+        values, cluster = self._scaled(values), self.cluster
+        return values if cluster is None else np.stack([np.bincount(cluster, v) for v in values])
+
+    def _scaled(self, per_cell: Array) -> Array:
+        if self.cluster is not None and self.counts is not None:
+            per_cell = per_cell * self.counts
+        return per_cell if self.sample_weight is None else per_cell * self.sample_weight

@@ -1,0 +1,170 @@
+"""One system's score on one metric, and the choice of its interval."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Floats, UndefinedMetricWarning, warn
+from puma_fast._engine.design import Design
+from puma_fast._engine.order import Quantile
+from puma_fast._engine.resampling import Task
+from puma_fast._engine.sums import Sums
+from puma_fast._inference import intervals
+from puma_fast._inference.evidence import Evidence, few_clusters, freedom
+from puma_fast._inference.jackknife import Jackknife, jackknife
+from puma_fast._inference.progress import progress_bar
+from puma_fast._inference.results import BootstrapResult
+from puma_fast._inference.settings import JACKKNIFE, PRIOR, RESAMPLES, Settings
+from puma_fast._inference.studentized import Pivots, Smooth
+from puma_fast._metrics.definition import Definition, Statistic
+
+# The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
+# studentized interval, at half the cost.
+_SKEWED = 0.01
+
+
+def own_score(name: str, statistic: Statistic, own: Floats) -> tuple[Floats, list[str]]:
+    """The score of the data itself, from its totals, and the warnings that were given about it."""
+    score = statistic.formula(own)[0]
+    caveat = statistic.caveat(own) if statistic.caveat else None
+    if (score != score).any():
+        caveat = f"{name} is undefined: {statistic.undefined}."
+    if caveat:
+        warn(caveat, UndefinedMetricWarning)
+    return score, [caveat] if caveat else []
+
+
+def check_resampling(design: Design) -> None:
+    if design.draws() < 2:
+        what = "The data has one row" if design.cluster is None else "cluster has one value"
+        raise ValueError(f"{what}; an interval needs at least two to resample.")
+
+
+class Estimate(Evidence):
+    """`distribution` is set by the caller, who may resample several estimates together."""
+
+    def __init__(
+        self, definition: Definition, statistic: Statistic, design: Design, settings: Settings
+    ) -> None:
+        check_resampling(design)
+        self.definition, self.statistic, self.design = definition, statistic, design
+        self.settings, self.limits, self.freedom = settings, definition.bounds, freedom(design)
+        self.own = statistic.reducer.own_totals(design)
+        score, warnings = own_score(definition.name, statistic, self.own)
+        self.estimate, self.scalar = np.atleast_1d(score), np.ndim(score) == 0
+        self.notes = [*statistic.notes, *warnings, *_describe(design)]
+        if settings.method == "studentized":
+            _ = self.smooth
+
+    @property
+    def task(self) -> Task:
+        formula = self.statistic.formula
+        return self.statistic.reducer, lambda totals: formula(totals).reshape(len(totals), -1)
+
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        return jackknife(self.design, self.task, self.settings.key(JACKKNIFE))
+
+    @cached_property
+    def smooth(self) -> Smooth:
+        return Smooth.of(self.statistic, self.design)
+
+    @cached_property
+    def pivots(self) -> Pivots:
+        settings = self.settings
+        with progress_bar(self.definition.name, settings.progress) as bar:
+            return self.smooth.pivots(
+                self.design, settings.n_resamples, settings.key(RESAMPLES), bar
+            )
+
+    @cached_property
+    def _trials(self) -> Floats | None:
+        trials = self.statistic.trials(self.own) if self.statistic.trials else None
+        return None if trials is None else trials.reshape(-1)
+
+    @cached_property
+    def method(self) -> str:
+        """The method to try. docs/methods.md gives `auto`'s reasons."""
+        statistic, design = self.statistic, self.design
+        if self.settings.method != "auto":
+            return self.settings.method
+        if few_clusters(design):
+            return "jackknife"
+        if self._trials is not None and design.plain:
+            return "Wilson"
+        if isinstance(statistic.reducer, Quantile):
+            return "percentile"
+        dense = isinstance(statistic.reducer, Sums) and statistic.reducer.width <= 3
+        if (dense or statistic.linear) and abs(self.moments[1][0]) > _SKEWED:
+            return "studentized"
+        return "BCa"
+
+    def _auto_bounds(self) -> tuple[Floats, str]:
+        tails = self.settings.tails()
+        if self.method == "Wilson" and self._trials is not None:
+            pairs = zip(self.estimate, self._trials, strict=True)
+            return np.array([intervals.wilson(*pair, tails) for pair in pairs]).T, self.method
+        bounds, method = self.bounds(self.method)
+        widen, rng = self.statistic.widen, np.random.default_rng(self.settings.key(PRIOR))
+        defined = not np.isnan(self.estimate).all()
+        if widen and defined and (wider := widen(self.own, tails, rng)):
+            bounds = np.stack([np.fmin(bounds, wider.bounds)[0], np.fmax(bounds, wider.bounds)[1]])
+            method += f"+{wider.method}"
+            self.notes.append(wider.note)
+        return bounds, method
+
+    def result(self, options: Mapping[str, Any]) -> BootstrapResult:
+        """`options` are the caller's, for the signature."""
+        auto = self.settings.method == "auto"
+        bounds, method = self._auto_bounds() if auto else self.bounds(self.method)
+        interval = self.finish(bounds)
+        details = {
+            "metric": self.definition.name,
+            "n": self.design.rows,
+            "method": f"auto:{method}" if auto else self.settings.method,
+            **stated_options(self.definition, self.statistic, self.design, options),
+        }
+        return BootstrapResult(
+            self.definition.name,
+            self.shaped(self.estimate),
+            interval,
+            self.shaped(self.standard_error),
+            self.settings.confidence_level,
+            self.design.rows,
+            self.statistic.labels,
+            method,
+            self.notes,
+            self.settings.signature(details),
+            self.distribution[:, 0] if self.scalar else self.distribution.T,
+        )
+
+
+def stated_options(
+    definition: Definition, statistic: Statistic, design: Design, options: Mapping[str, Any]
+) -> dict[str, object]:
+    """What a signature says of the options and the sampling design."""
+    return {
+        **{k: v for k, v in options.items() if k in definition.options or k == "missing"},
+        **(statistic.settings or {}),
+        "sample_weight": None if design.sample_weight is None else "yes",
+        "strata": None if design.strata is None else int(design.strata.max()) + 1,
+        "clusters": None if design.cluster is None else design.draws(),
+    }
+
+
+def _describe(design: Design) -> list[str]:
+    notes = []
+    if design.cluster is not None:
+        notes.append(f"The sampling unit is the cluster, of which there are {design.draws():,}.")
+    if design.strata is not None:
+        sizes = np.bincount(design.strata, design.unit_counts())
+        if lone := int((sizes == 1).sum()):
+            notes.append(
+                f"{lone:,} of {len(sizes):,} strata hold a single unit, which every resample "
+                "repeats, so the interval is too narrow; merge small strata."
+            )
+    return notes

@@ -1,0 +1,1 @@
+"""Arrays, labels, text and times, checked and converted once."""

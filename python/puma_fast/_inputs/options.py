@@ -1,0 +1,63 @@
+"""Checks of single option values."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Collection
+
+import numpy as np
+
+from puma_fast._base import nearest, show
+
+
+def one_of(value: object, name: str, choices: Collection[str]) -> str:
+    """The choice that `value` names, in any letter case."""
+    for choice in choices:
+        if isinstance(value, str) and value.lower() == choice.lower():
+            return choice
+    listed = ", ".join(map(repr, choices))
+    hint = nearest(value, choices) if isinstance(value, str) else ""
+    raise ValueError(f"{name} is {show(value)}; it must be one of {listed}.{hint}")
+
+
+def whole_number(value: object, name: str, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} is {show(value)}; it must be an integer.")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} is {show(value)}; it must be from {low:,} to {high:,}.")
+    return int(value)
+
+
+def real_number(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {show(value)}; it must be a number.")
+    if not (math.isfinite(value) and low <= float(value) <= high):
+        raise ValueError(f"{name} is {show(value)}; it must be finite, from {low:g} to {high:g}.")
+    return float(value)
+
+
+def probability(value: object, name: str) -> float:
+    """A number strictly between 0 and 1."""
+    number = real_number(value, name)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} is {show(value)}; it must lie between 0 and 1, such as 0.95.")
+    return number
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} is {show(value)}; it must be True or False.")
+    return bool(value)
+
+
+def as_seed(rng: object) -> int:
+    """The integer that reproduces a run, also when the caller gave a Generator or nothing."""
+    if rng is None or isinstance(rng, np.random.Generator):
+        return int(np.random.default_rng(rng).integers(2**53))
+    if isinstance(rng, bool) or not isinstance(rng, numbers.Integral):
+        raise TypeError(f"rng is {show(rng)}; pass an integer, a NumPy Generator or None.")
+    if int(rng) < 0:
+        raise ValueError(f"rng is {show(rng)}; a seed must be 0 or more.")
+    return int(rng)

@@ -1,0 +1,39 @@
+"""The Numba twins of the Rust kernels, which hold the comments on the algorithms.
+
+They are serial and release the GIL, and our own threads run them: Numba's threading layers
+abort under a fork, or when two threads enter at once.
+"""
+
+from puma_fast._kernels.twins.reducers import (
+    binned_sums,
+    concordance,
+    curve_sums,
+    rank_products,
+    select,
+    weighted_sums,
+)
+from puma_fast._kernels.twins.rows import (
+    distinct_rows,
+    encode_spans,
+    encode_strings,
+    pack_keys,
+    unpack_order,
+)
+from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums
+
+__all__ = [
+    "binned_sums",
+    "concordance",
+    "curve_sums",
+    "distinct_rows",
+    "draw_counts",
+    "draw_halves",
+    "draw_sums",
+    "encode_spans",
+    "encode_strings",
+    "pack_keys",
+    "rank_products",
+    "select",
+    "unpack_order",
+    "weighted_sums",
+]

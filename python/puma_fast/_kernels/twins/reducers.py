@@ -1,0 +1,153 @@
+"""Twins of sums.rs, ranks.rs and concordance.rs."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from puma_fast._base import Array, Floats, Ints
+from puma_fast._kernels.twins.jit import jit, u64
+
+Ranking = tuple[Array, Array]
+
+
+@partial(jit, fastmath={"reassoc"})
+def _dot(weights: Array, values: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * values[i]
+    return total
+
+
+@jit
+def weighted_sums(weights: Array, values: Floats, out: Floats) -> None:
+    for i in range(len(weights)):
+        for j in range(len(values)):
+            out[i, j] = 0.0
+            for start in range(0, values.shape[1], 4096):
+                out[i, j] += _dot(weights[i, start : start + 4096], values[j, start : start + 4096])
+
+
+@jit
+def binned_sums(weights: Array, bins: Ints, values: Floats, out: Floats) -> None:
+    out.fill(0.0)
+    for start in range(0, len(weights), 64):
+        stop = min(start + 64, len(weights))
+        for row in range(len(bins)):
+            for cell in range(bins.shape[1]):
+                target, value = u64(bins[row, cell]), values[row, cell] if len(values) else 1.0
+                for i in range(u64(start), u64(stop)):
+                    out[target, i] += weights[i, cell] * value
+
+
+@jit
+def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
+    for i, row in enumerate(weights):
+        position, running = 0, 0.0
+        for j, target in enumerate(targets[i]):
+            while position < len(order) and running <= target:
+                running += row[order[position]]
+                position += 1
+            found = max(position - 1, 0)
+            while found > 0 and row[order[found]] == 0:
+                found -= 1
+            out[i, j] = order[found]
+
+
+@jit
+def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Floats) -> None:
+    order, opens = by
+    for i, row in enumerate(weights):
+        above = others = area = tied = tied_others = 0.0
+        for step in range(len(order)):
+            position = u64(len(order) - 1 - step)
+            weight = np.float64(row[order[position]])
+            own = weight * marked[order[position]]
+            tied += own
+            tied_others += weight - own
+            if opens[position]:
+                if not share:
+                    area += tied_others * (above + 0.5 * tied)
+                above += tied
+                others += tied_others
+                if share:
+                    area += tied * (above / max(above + others, 2.2250738585072014e-308))
+                tied = tied_others = 0.0
+        out[i, 0], out[i, 1], out[i, 2] = above, others, area
+
+
+@jit
+def rank_products(weights: Array, x: Ranking, y: Ranking, out: Floats) -> None:
+    cells = weights.shape[1]
+    scratch, gathered = np.empty((cells, 2), weights.dtype), np.empty((512, 2), weights.dtype)
+    for i, row in enumerate(weights):
+        order, opens = x
+        total = tied = xx = 0.0
+        end = cells
+        for position in range(cells - 1, -1, -1):
+            tied += row[order[u64(position)]]
+            if opens[u64(position)]:
+                for member in range(u64(position), u64(end)):
+                    scratch[order[member], 0] = row[order[member]]
+                    scratch[order[member], 1] = total + total + tied
+                xx += tied * total * (total + tied)
+                total, tied, end = total + tied, 0.0, position
+        order, opens = y
+        above = ranks = xy = yy = 0.0
+        for end in range(cells, 0, -512):
+            length = min(end, 512)
+            for step in range(length):
+                cell = order[u64(end - 1 - step)]
+                gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
+            for step in range(length):
+                tied += gathered[step, 0]
+                ranks += gathered[step, 0] * (gathered[step, 1] - total)
+                if opens[u64(end - 1 - step)]:
+                    xy += ranks * (above + above + tied - total)
+                    yy += tied * above * (above + tied)
+                    above, tied, ranks = above + tied, 0.0, 0.0
+        out[i, 0], out[i, 1], out[i, 2] = xy, xx, yy
+
+
+@jit
+def concordance(weights: Array, x: Ranking, groups: Array, distinct: int, out: Floats) -> None:
+    order, opens = x
+    starts, depth, last = np.zeros(18, np.uint64), 0, distinct
+    while last > 0:
+        last //= 16
+        starts[depth + 1] = starts[depth] + u64(16 * (last + 1))
+        depth += 1
+    after = np.zeros((16, 16), weights.dtype)
+    for digit in range(16):
+        after[digit, digit + 1 :] = 1
+    ordered = np.empty(len(order), weights.dtype)
+    for i, row in enumerate(weights):
+        tree = np.zeros(np.int64(starts[depth]), weights.dtype)
+        by_group = np.zeros(distinct, weights.dtype)
+        for position in range(len(order)):
+            ordered[position] = row[order[position]]
+            by_group[groups[position]] += ordered[position]
+        seen = untied_y = inserted = balance = untied_x = 0.0
+        for weight in by_group:
+            untied_y += seen * weight
+            seen += weight
+        start = 0
+        for position in range(len(order)):
+            if opens[position]:
+                for earlier in range(u64(start), u64(position)):
+                    key, weight = u64(groups[earlier]), ordered[earlier]
+                    for level in range(depth):
+                        node, digit = starts[level] + (key & ~u64(15)), key & u64(15)
+                        for lane in range(16):
+                            tree[node + u64(lane)] += weight * after[digit, lane]
+                        key >>= u64(4)
+                    inserted += weight
+                start = position
+            key, following, twice_rank = u64(groups[position]), u64(groups[position]) + u64(1), 0.0
+            for level in range(depth):
+                twice_rank += tree[starts[level] + key] + tree[starts[level] + following]
+                key, following = key >> u64(4), following >> u64(4)
+            balance += (twice_rank - inserted) * ordered[position]
+            untied_x += inserted * ordered[position]
+        out[i, 0], out[i, 1], out[i, 2] = balance, untied_x, untied_y

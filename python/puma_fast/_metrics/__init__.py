@@ -1,0 +1,38 @@
+"""The metrics, one file per family, and their registry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from puma_fast._base import nearest
+from puma_fast._metrics import classification, estimation, sample, scores
+from puma_fast._metrics.definition import Definition
+
+_NAMED = {
+    definition.name: definition
+    for family in (classification, scores, estimation, sample)
+    for definition in family.DEFINITIONS
+}
+# Metrics with a number in their name, keyed with a capital N or @k in its place.
+_NUMBERED: dict[str, Callable[[int], Definition]] = {}
+
+
+def list_metrics() -> list[str]:
+    """The names that `score`, `bootstrap` and `compare` take. A number goes in place of k or N."""
+    return [*_NAMED, *_NUMBERED]
+
+
+def find(name: str) -> Definition:
+    if name in _NAMED:
+        return _NAMED[name]
+    if match := re.fullmatch(r"(\D+)([1-9][0-9]{0,8})", name):
+        pattern = match[1] + ("k" if match[1].endswith("@") else "N")
+        if pattern in _NUMBERED:
+            return _NUMBERED[pattern](int(match[2]))
+    if name in _NUMBERED:
+        raise ValueError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
+    raise ValueError(
+        f"There is no metric {name!r}.{nearest(name, list_metrics())} "
+        "pf.list_metrics() has every name."
+    )

@@ -1,0 +1,173 @@
+"""Users' own metrics: sums that run in the kernels, and plain functions that do not."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Array, Floats, show
+from puma_fast._engine.cells import Cells
+from puma_fast._engine.reducer import Reducer
+from puma_fast._inputs.arrays import (
+    as_array,
+    check_lengths,
+    is_absent,
+    numbers_with_gaps,
+    refuse_gaps,
+)
+from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, of_means
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A metric that is a formula of the means of some numbers per row.
+
+    It is resampled in the compiled kernels, like the built-in ones. It registers nothing:
+    pass the object where a metric's name would go.
+
+    Args:
+        name: What results call it.
+        rows: From the data, as NumPy arrays, to an (n, d) array of numbers per row.
+        formula: From (..., d) means of those numbers to (...) scores. By default the mean of
+            the only column. It may be called from several threads.
+        higher_is_better: Its direction, or None if it has none.
+        bounds: The least and greatest score there can be.
+    """
+
+    name: str
+    _: KW_ONLY
+    rows: Callable[..., Any]
+    formula: Callable[[Any], Any] | None = None
+    higher_is_better: bool | None = True
+    bounds: tuple[float, float] = ANY
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"name is {show(self.name)}; it must be a string.")
+        for name, function in (("rows", self.rows), ("formula", self.formula or len)):
+            if not callable(function):
+                raise TypeError(f"{name} is {show(function)}; it must be a function.")
+        if np.shape(self.bounds) != (2,) or not self.bounds[0] < self.bounds[1]:
+            raise ValueError(f"bounds is {show(self.bounds)}; it must be (least, greatest).")
+
+
+def _family(arity: int, read: Callable[..., Rows]) -> Family:
+    names = {1: ("values",), 2: ("y_true", "y_pred")}.get(arity)
+    return Family(
+        names or tuple(f"data[{i}]" for i in range(max(arity, 1))), read, min(arity - 1, 1)
+    )
+
+
+def _arrays(data: tuple[Any, ...], family: Family) -> tuple[list[Array], Any]:
+    """The data as arrays, numbers widened to float64, and the rows that lack a prediction."""
+    arrays, gaps = {}, []
+    for place, (name, column) in enumerate(zip(family.arguments, data, strict=True)):
+        array = as_array(column, name)
+        absent = None
+        first = next((value for value in array.flat if not is_absent(value)), 0.0)
+        if array.ndim <= 2 and isinstance(first, int | float | np.integer | np.floating):
+            array, absent = numbers_with_gaps(array, name, table=True)
+        elif array.dtype == object and array.ndim == 1:
+            absent = np.fromiter(map(is_absent, array), bool)
+        if absent is not None and absent.any():
+            if place < family.truth:
+                refuse_gaps(absent, name)
+            gaps.append(absent)
+        arrays[name] = array
+    check_lengths(arrays)
+    return list(arrays.values()), np.logical_or.reduce(gaps) if gaps else None
+
+
+def define_sum(metric: Metric, arity: int) -> Definition:
+    def read(metrics: list[str], *data: Any) -> Rows:
+        arrays, gaps = _arrays(data, family)
+        kept = np.arange(len(arrays[0])) if gaps is None else np.flatnonzero(~gaps)
+        given = metric.rows(*(arrays if gaps is None else [array[kept] for array in arrays]))
+        values = np.asarray(given, dtype=np.float64)
+        if values.shape[:1] != kept.shape or values.ndim > 2 or 0 in values.shape[1:]:
+            raise ValueError(
+                f"rows of {metric.name!r} gave shape {values.shape}; it must be ({len(kept)}, d)."
+            )
+        columns = np.zeros((math.prod(values.shape[1:]), len(arrays[0])))
+        columns[:, kept] = values.T
+        if not np.isfinite(columns).all():
+            row = np.isfinite(columns).all(axis=0).argmin()
+            raise ValueError(
+                f"rows of {metric.name!r} gave {columns[:, row].tolist()} at row {row}; "
+                "it must give finite numbers, so handle that case in it or remove the row."
+            )
+        return Rows(tuple(columns), gaps)
+
+    def formula(means: Floats) -> Floats:
+        if metric.formula is None and means.shape[-1] > 1:
+            raise ValueError(f"rows of {metric.name!r} gave several columns; pass formula=.")
+        scores = np.asarray(metric.formula(means) if metric.formula else means[..., 0], np.float64)
+        if scores.shape != means.shape[:-1]:
+            raise ValueError(
+                f"formula of {metric.name!r} turned shape {means.shape} into {scores.shape}; "
+                "it must remove the last axis, as means[..., 0] does."
+            )
+        return scores
+
+    def prepare(cells: Cells) -> Statistic:
+        items = (lambda: cells.columns[0]) if len(cells.columns) == 1 else None
+        return of_means(cells.columns, formula, items=items)
+
+    family = _family(arity, read)
+    return Definition(
+        metric.name, family, prepare, metric.higher_is_better, metric.bounds, counts_missing=False
+    )
+
+
+class _Calls(Reducer):
+    """Builds each resample, and calls a function on it."""
+
+    width = 1
+    threaded = False
+
+    def __init__(self, call: Callable[[Array], Any], rows: Array) -> None:
+        self.call, self.rows = call, rows
+
+    def totals(self, weights: Array) -> Floats:
+        scores = [self.call(np.repeat(self.rows, counts.astype(np.int64))) for counts in weights]
+        try:
+            return np.array(scores, dtype=np.float64).reshape(len(weights), -1)
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"The metric returned {show(scores[0])}; it must return a number, or the same "
+                "number of them for every resample."
+            ) from None
+
+
+def define_function(
+    function: Callable[..., Any], arity: int, options: Mapping[str, Any]
+) -> Definition:
+    if options.get("sample_weight") is not None:
+        raise ValueError(
+            "sample_weight cannot be applied to a plain function; pass the weights as one more "
+            "data argument, or use pf.Metric."
+        )
+    arrays: list[Array] = []
+
+    def read(metrics: list[str], *data: Any) -> Rows:
+        gaps = _arrays(data, family)[1]
+        arrays[:] = [as_array(c, name) for c, name in zip(data, family.arguments, strict=True)]
+        return Rows((np.arange(len(arrays[0]), dtype=np.float64),), gaps)
+
+    def call(rows: Array) -> Any:
+        return function(*(array[rows] for array in arrays), **options)
+
+    def prepare(cells: Cells) -> Statistic:
+        return Statistic(
+            _Calls(call, cells.columns[0].astype(np.int64)),
+            lambda totals: totals[..., 0] if totals.shape[-1] == 1 else totals,
+            undefined="the function returned NaN",
+        )
+
+    family = _family(arity, read)
+    name = getattr(function, "__name__", type(function).__name__)
+    return Definition(name, family, prepare, None, ANY, counts_missing=False)

@@ -1,0 +1,60 @@
+"""The mean and the quantiles of one sample."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from puma_fast._base import Floats
+from puma_fast._engine.cells import Cells
+from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
+from puma_fast._inputs.arrays import numbers_with_gaps
+from puma_fast._inputs.options import one_of, real_number
+from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
+
+
+def _read(metrics: list[str], values: Any) -> Rows:
+    numbers, gaps = numbers_with_gaps(values, "values")
+    return Rows((numbers,), gaps)
+
+
+VALUES = Family(("values",), _read, truth=0)
+
+
+def quantile_of(cells: Cells, values: Floats, q: float, method: Any = None) -> Statistic:
+    """A quantile of one value per cell, by one of NumPy's methods."""
+    weighted = cells.sample_weight is not None
+    methods = WEIGHTED_METHODS if weighted else METHODS
+    name = "quantile_method (with sample_weight)" if weighted else "quantile_method"
+    method = methods[0] if method is None else one_of(method, name, methods)
+    return Statistic(
+        Quantile(values, q, method, weighted),
+        lambda totals: totals[..., 0],
+        settings={"quantile_method": method},
+        items=lambda: values,
+    )
+
+
+def _mean(cells: Cells) -> Statistic:
+    return mean_of(cells.columns[0], proportion=True)
+
+
+def _percentile(cells: Cells, q: float, *, quantile_method: Any = None) -> Statistic:
+    return quantile_of(cells, cells.columns[0], q, quantile_method)
+
+
+def _quantile(cells: Cells, *, q: Any = None, quantile_method: Any = None) -> Statistic:
+    if q is None:
+        raise ValueError("quantile needs q=, from 0 to 1: 0.95 gives the 95th percentile.")
+    return quantile_of(cells, cells.columns[0], real_number(q, "q", 0, 1), quantile_method)
+
+
+_define = partial(
+    Definition, family=VALUES, higher_is_better=None, bounds=ANY, counts_missing=False
+)
+DEFINITIONS = [
+    _define("mean", prepare=_mean),
+    _define("median", prepare=_percentile, parameters=(0.5,)),
+    _define("quantile", prepare=_quantile),
+    *(_define(f"p{p}", prepare=_percentile, parameters=(p / 100,)) for p in (50, 95, 99)),
+]

@@ -1,0 +1,58 @@
+//! NumPy arrays as slices.
+
+use numpy::ndarray::Dimension;
+use numpy::prelude::*;
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray2, PyReadwriteArray, PyUntypedArray};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// `as_slice` alone would accept a column-major array, and read it in the wrong order.
+fn row_major(array: &Bound<PyUntypedArray>) -> PyResult<()> {
+    if array.is_c_contiguous() {
+        return Ok(());
+    }
+    Err(PyValueError::new_err("kernels take C-contiguous arrays"))
+}
+
+pub fn input<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
+    row_major(array.as_untyped())?;
+    Ok(array.as_slice()?)
+}
+
+pub fn output<'a, T: Element, D: Dimension>(
+    array: &'a mut PyReadwriteArray<T, D>,
+) -> PyResult<&'a mut [T]> {
+    row_major(array.as_untyped())?;
+    Ok(array.as_slice_mut()?)
+}
+
+/// Evaluates `$body` with `$name` as a `$kind` array of `u32` or of `f64`, whichever it holds.
+macro_rules! either_weight {
+    ($name:ident: $kind:ident => $body:expr) => {
+        if let Ok($name) = $name.cast::<numpy::PyArray2<u32>>() {
+            #[allow(unused_mut)]
+            let mut $name = $name.$kind()?;
+            $body
+        } else {
+            #[allow(unused_mut)]
+            let mut $name = $name.cast::<numpy::PyArray2<f64>>()?.$kind()?;
+            $body
+        }
+    };
+}
+pub(super) use either_weight;
+
+/// Fills each row of `out` with `reduce` of the matching row of `weights`, without the GIL.
+pub fn reduce_rows<W: Element>(
+    weights: &PyReadonlyArray2<W>,
+    out: &mut [f64],
+    mut reduce: impl FnMut(&[W]) -> [f64; 3] + Send,
+) -> PyResult<()> {
+    let rows = input(weights)?.chunks_exact(weights.shape()[1]);
+    weights.py().detach(|| {
+        for (row, totals) in rows.zip(out.as_chunks_mut().0) {
+            *totals = reduce(row);
+        }
+    });
+    Ok(())
+}

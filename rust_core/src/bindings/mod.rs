@@ -1,0 +1,15 @@
+//! The Python face of the kernels: convert, release the GIL, call. `_core.pyi` describes them.
+
+mod arrays;
+mod reducers;
+mod rows;
+mod sampling;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    reducers::register(module)?;
+    rows::register(module)?;
+    sampling::register(module)
+}

@@ -1,0 +1,107 @@
+//! Byte strings numbered in order of first appearance.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::pool;
+
+/// A string's length and up to 16 of its bytes: all of them, if it is no longer than that.
+#[derive(Clone, Copy, PartialEq, Hash)]
+struct Sketch(usize, u64, u64);
+
+#[inline(always)]
+fn sketch(text: &[u8]) -> Sketch {
+    let n = text.len();
+    if n < 4 {
+        let byte = |at: usize| u64::from(*text.get(at).unwrap_or(&0));
+        return Sketch(
+            n,
+            byte(0) | byte(n / 2) << 8 | byte(n.wrapping_sub(1)) << 16,
+            0,
+        );
+    }
+    // Overlapping loads, because a branch on the length is mispredicted for random labels.
+    let four = |at: usize| {
+        let bytes = text[at.min(n - 4)..].first_chunk().unwrap_or(&[0; 4]);
+        u64::from(u32::from_le_bytes(*bytes))
+    };
+    Sketch(n, four(0) | four(4) << 32, four(8) | four(n) << 32)
+}
+
+#[derive(Default)]
+pub struct Interner<'a> {
+    table: HashTable<(Sketch, u64, usize)>,
+    hasher: RandomState,
+    /// Each distinct string, with the row where it first appeared.
+    pub found: Vec<(&'a [u8], usize)>,
+}
+
+impl<'a> Interner<'a> {
+    #[inline(always)]
+    pub fn code(&mut self, text: &'a [u8], row: usize) -> usize {
+        let (short, key) = (text.len() <= 16, sketch(text));
+        let hash = if short {
+            self.hasher.hash_one((key.1 ^ key.0 as u64, key.2))
+        } else {
+            self.hasher.hash_one(text)
+        };
+        let same = |e: &(Sketch, u64, usize)| e.0 == key && (short || self.found[e.2].0 == text);
+        if let Some(entry) = self.table.find(hash, same) {
+            return entry.2;
+        }
+        let code = self.found.len();
+        self.table.insert_unique(hash, (key, hash, code), |e| e.1);
+        self.found.push((text, row));
+        code
+    }
+}
+
+/// Fills `codes` for the strings `data[offsets[i]..offsets[i + 1]]`, and returns the row where
+/// each code first appears.
+pub fn encode_spans(data: &[u8], offsets: &[i64], codes: &mut [i64], threads: usize) -> Vec<usize> {
+    let length = pool::share(codes.len(), threads, 1 << 15);
+    let parts = codes.chunks_mut(length).enumerate().collect();
+    let locals = pool::map(threads, parts, |(part, codes)| {
+        let mut local = Interner::default();
+        for (row, code) in (part * length..).zip(codes) {
+            let text = &data[offsets[row] as usize..offsets[row + 1] as usize];
+            *code = local.code(text, row) as i64;
+        }
+        local.found
+    });
+    let mut all = Interner::default();
+    let renumbered = locals.into_iter().map(|found| -> Vec<usize> {
+        let found = found.into_iter();
+        found.map(|(text, row)| all.code(text, row)).collect()
+    });
+    // The first part's numbers are already final.
+    let parts = codes.chunks_mut(length).zip(renumbered).collect::<Vec<_>>();
+    pool::map(
+        threads,
+        parts.into_iter().skip(1).collect(),
+        |(codes, new)| {
+            codes.iter_mut().for_each(|c| *c = new[*c as usize] as i64);
+        },
+    );
+    all.found.into_iter().map(|(_, row)| row).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_that_differ_in_one_byte_or_in_length_get_their_own_codes() {
+        let mut texts = Vec::new();
+        for length in 0..40 {
+            texts.push(vec![0u8; length]);
+            texts.extend((0..length).map(|at| (0..length).map(|i| u8::from(i == at)).collect()));
+        }
+        let mut interner = Interner::default();
+        for (row, text) in texts.iter().chain(&texts).enumerate() {
+            assert_eq!(interner.code(text, row), row % texts.len());
+        }
+    }
+}

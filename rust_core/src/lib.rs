@@ -1,0 +1,18 @@
+//! The kernels of puma_fast. They know reducers, never metrics, and no Python types:
+//! those stay in `bindings`. Each has a Numba twin of the same name and signature.
+
+#[cfg(feature = "python")]
+mod bindings;
+
+pub mod binomial;
+pub mod concordance;
+pub mod distinct;
+pub mod intern;
+pub mod pool;
+pub mod random;
+pub mod ranks;
+pub mod sampler;
+pub mod simd;
+pub mod sorting;
+pub mod sums;
+pub mod weight;

@@ -1,0 +1,59 @@
+//! One kernel body, compiled for several instruction sets and chosen at run time.
+//!
+//! Rust never reorders or fuses float operations, so every path gives the portable path's bits.
+//! NEON is part of the aarch64 baseline and needs no dispatch.
+
+/// Runs `body` with the widest vectors that this CPU has.
+///
+/// Only inlined code is recompiled: mark the closure and what it calls `#[inline(always)]`.
+#[inline(always)]
+pub fn widest<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    match x86::level() {
+        // SAFETY: `level` returns 2 only after detecting every feature that `avx512` enables.
+        2 => return unsafe { x86::avx512(body) },
+        // SAFETY: `level` returns 1 only after detecting every feature that `avx2` enables.
+        1 => return unsafe { x86::avx2(body) },
+        _ => {}
+    }
+    body()
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::is_x86_feature_detected as has;
+
+    pub fn level() -> u8 {
+        let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
+        let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+        let level = u8::from(avx2) + u8::from(avx2 && avx512);
+        #[cfg(test)]
+        let level = level.min(super::CAP.get());
+        level
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    pub fn avx2<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+    pub fn avx512<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+}
+
+#[cfg(test)]
+thread_local!(static CAP: std::cell::Cell<u8> = const { std::cell::Cell::new(2) });
+
+/// Runs `body` on every path that this CPU has, and returns the result they must agree on.
+#[cfg(test)]
+pub fn on_every_path<R: PartialEq + std::fmt::Debug>(body: impl Fn() -> R) -> R {
+    let [portable, avx2, avx512] = [0, 1, 2].map(|cap| {
+        CAP.set(cap);
+        body()
+    });
+    assert_eq!(portable, avx2);
+    assert_eq!(portable, avx512);
+    portable
+}
