@@ -1,0 +1,80 @@
+"""scikit-learn's classification report, as text or as a dict."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from puma_fast._base import counted
+from puma_fast._dropins.classification import LabelPairs, Scorer
+from puma_fast._inputs.options import flag, whole_number
+from puma_fast._metrics.classification import PRECISION, RECALL
+
+_BETAS = {"precision": PRECISION, "recall": RECALL, "f1-score": 1.0}
+_COLUMNS = [*_BETAS, "support"]
+
+Row = tuple[str, list[Any]]
+
+
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """Precision, recall, F1 and true rows for each class, and then their averages."""
+    digits = whole_number(digits, "digits", 0, 100)
+    pairs = LabelPairs(y_true, y_pred, sample_weight)
+    each = Scorer(pairs, labels, None, None)
+    names = [str(name) for name in (each.classes if target_names is None else target_names)]
+    if len(names) != len(each.classes):
+        raise ValueError(
+            f"target_names has {counted(len(names), 'name')} for "
+            f"{counted(len(each.classes), 'label')}; pass one for each, and labels= to choose them."
+        )
+    support = each.counts.true.astype(int if sample_weight is None else float)
+    columns = [each.score(beta, zero_division, name) for name, beta in _BETAS.items()]
+    classes = [(name, row) for name, *row in zip(names, *columns, support, strict=True)]
+
+    averages: list[Row] = []
+    for average in ("micro", "macro", "weighted"):
+        scorer = Scorer(pairs, labels, None, average)
+        scores = [scorer.score(beta, zero_division, None) for beta in _BETAS.values()]
+        averages.append((f"{average} avg", [*scores, support.sum()]))
+    # Over every label, the three micro averages are all the accuracy.
+    if set(each.classes).issuperset(pairs.labels):
+        averages[0] = ("accuracy", [None, None, averages[0][1][0], support.sum()])
+
+    if flag(output_dict, "output_dict"):
+        return _as_dict(classes + averages)
+    return _as_text(classes, averages, digits)
+
+
+def _as_dict(rows: list[Row]) -> dict[str, Any]:
+    report: dict[str, Any] = {}
+    for name, row in rows:
+        if name in report:
+            raise ValueError(f"Two rows are named {name!r}; pass distinct target_names.")
+        report[name] = (
+            row[2] if row[0] is None else dict(zip(_COLUMNS, map(float, row), strict=True))
+        )
+    return report
+
+
+def _as_text(classes: list[Row], averages: list[Row], digits: int) -> str:
+    width = max(digits, *(len(name) for name, _ in classes + averages))
+
+    def line(name: str, cells: list[str]) -> str:
+        return " ".join([name.rjust(width), "", *(cell.rjust(9) for cell in cells)]) + "\n"
+
+    def block(rows: list[Row]) -> str:
+        return "".join(
+            line(name, ["" if x is None else f"{x:.{digits}f}" for x in scores] + [str(support)])
+            for name, (*scores, support) in rows
+        )
+
+    return "\n".join([line("", _COLUMNS), block(classes), block(averages)])

@@ -1,0 +1,193 @@
+"""scikit-learn's ROC curve and the area under it."""
+
+from __future__ import annotations
+
+import math
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Array, Bools, Floats, UndefinedMetricWarning, show_some, warn
+from puma_fast._dropins.arguments import distinct_labels, refuse_multilabel, row_weights
+from puma_fast._engine.cells import Cells
+from puma_fast._engine.design import Design
+from puma_fast._engine.ranks import Curves, rank, rank_each
+from puma_fast._inputs.arrays import as_column, as_numbers, check_indexes, check_lengths
+from puma_fast._inputs.labels import Labels, as_labels
+from puma_fast._inputs.options import flag, one_of, probability
+from puma_fast._metrics.classes import positive_class
+from puma_fast._metrics.scores import _true_columns, areas
+
+_UNDEFINED = "ROC AUC is undefined for a class that has all the rows of y_true, or none."
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = True,
+) -> tuple[Floats, Floats, Floats]:
+    """The false and true positive rates at each threshold, and the thresholds, falling from inf.
+
+    `drop_intermediate` leaves out the points that lie midway between their neighbours.
+    """
+    truth, scores, weights = _read(y_true, y_score, sample_weight)
+    codes = _codes(truth)
+    positive = positive_class(pos_label, sorted(codes))
+    marked = truth.codes == codes[positive] if positive in codes else np.zeros(len(truth), bool)
+    points = _points(marked, as_column(scores, "y_score"), weights)
+    if flag(drop_intermediate, "drop_intermediate"):
+        # The origin, the first threshold and the last always stay.
+        keep = np.ones(points.shape[1], bool)
+        keep[2:-1] = np.diff(points[:2, 1:], 2).any(axis=0)
+        points = points[:, keep]
+    for side, name in enumerate(["negative", "positive"]):
+        if not points[side, -1]:
+            rate = ["false", "true"][side]
+            message = f"y_true has no {name} rows, so the {rate} positive rate is undefined."
+            warn(message, UndefinedMetricWarning)
+    with np.errstate(invalid="ignore"):
+        return points[0] / points[0, -1], points[1] / points[1, -1], points[2].copy()
+
+
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Any = None,
+) -> Any:
+    """The area under the ROC curve. Of two classes, the greater label is the positive one.
+
+    More classes need a column of probabilities each, and `multi_class`: "ovr" sets each class
+    against the rest, and "ovo" against each other one. `max_fpr` gives the standardized area
+    up to that false positive rate.
+    """
+    if average is not None:
+        average = one_of(average, "average", ("macro", "micro", "weighted", "samples"))
+    multi_class = one_of(multi_class, "multi_class", ("raise", "ovr", "ovo"))
+    max_fpr = None if max_fpr in (None, 1) else probability(max_fpr, "max_fpr")
+    truth, scores, weights = _read(y_true, y_score, sample_weight)
+    codes = _codes(truth)
+    with np.errstate(invalid="ignore"):
+        if len(codes) <= 2 and (scores.ndim == 1 or scores.shape[1] <= 2):
+            marked = truth.codes == codes[max(codes)]
+            return _binary(marked, scores, weights, max_fpr)
+        if max_fpr is not None:
+            raise ValueError(f"max_fpr is {max_fpr}, but it needs two classes; leave it out.")
+        return _multiclass(truth, scores, weights, labels, multi_class, average)
+
+
+def _read(y_true: Any, y_score: Any, sample_weight: Any) -> tuple[Labels, Floats, Floats | None]:
+    refuse_multilabel(y_true)
+    check_indexes([("y_true", y_true), ("y_score", y_score), ("sample_weight", sample_weight)])
+    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", table=True)
+    check_lengths({"y_true": truth, "y_score": scores})
+    return truth, scores, row_weights(sample_weight, truth)
+
+
+def _codes(truth: Labels) -> dict[Any, int]:
+    """The code of each label that occurs."""
+    (merged,), _ = distinct_labels(truth)
+    return {truth.label(code): code for code in merged.codes.tolist()}
+
+
+def _points(marked: Bools, scores: Floats, weights: Floats | None) -> Floats:
+    """Three rows: the negative and the positive weight at or above a threshold, and that one."""
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        marked, scores, weights = marked[kept], scores[kept], weights[kept]
+    order, opens = (column[::-1] for column in rank(scores))
+    ends, marked = np.flatnonzero(opens), marked[order]
+    points = np.empty((3, len(ends) + 1))
+    points[:, 0], points[2, 1:] = (0, 0, np.inf), scores[order[ends]]
+    for side, mask in enumerate([~marked, marked]):
+        points[side, 1:] = (mask if weights is None else mask * weights[order]).cumsum()[ends]
+    return points
+
+
+def _areas(marked: list[Bools], columns: list[Floats], weights: Floats | None) -> Floats:
+    rows = len(marked[0])
+    totals = Curves(rank_each(columns), marked).own_totals(Design(rows, rows, None, weights))
+    each = areas(totals[0])
+    if np.isnan(each).any():
+        warn(_UNDEFINED, UndefinedMetricWarning)
+    return each
+
+
+def _binary(marked: Bools, scores: Floats, weights: Floats | None, max_fpr: float | None) -> float:
+    if scores.size > len(scores):
+        raise ValueError("y_score has 2 columns; pass the greater label's alone, y_score[:, 1].")
+    if max_fpr is None:
+        return float(_areas([marked], [scores.ravel()], weights)[0])
+    fpr, tpr = (side / side[-1] for side in _points(marked, scores.ravel(), weights)[:2])
+    if np.isnan(fpr[0] + tpr[0]):
+        warn(_UNDEFINED, UndefinedMetricWarning)
+        return math.nan
+    # The trapezoids of the curve, cut off at max_fpr.
+    cut = np.minimum(fpr, max_fpr)
+    heights = np.where(fpr > max_fpr, np.interp(max_fpr, fpr, tpr), tpr)
+    area = (np.diff(cut) * (heights[1:] + heights[:-1])).sum() / 2
+    # McClish's correction maps chance to 0.5 and a perfect curve to 1.
+    chance = max_fpr**2 / 2
+    return float(0.5 + 0.5 * (area - chance) / (max_fpr - chance))
+
+
+def _multiclass(
+    truth: Labels,
+    scores: Floats,
+    weights: Floats | None,
+    labels: Any,
+    multi_class: str,
+    average: str | None,
+) -> Any:
+    if multi_class == "raise":
+        raise ValueError("There are more than two classes; pass multi_class='ovr' or 'ovo'.")
+    allowed = ["macro", "weighted", *(["micro", None] if multi_class == "ovr" else [])]
+    if average not in allowed:
+        raise ValueError(
+            f"average is {average!r}; with multi_class={multi_class!r} it must be one of "
+            f"{show_some(allowed)}."
+        )
+    columns = list(np.ascontiguousarray(scores.reshape(len(scores), -1).T))
+    classes, true = _true_columns(Cells((truth, *columns), None), labels)
+    if not (whole := np.isclose(1, sums := scores.sum(axis=1))).all():
+        raise ValueError(
+            f"y_score sums to {sums[whole.argmin()]:g} at row {whole.argmin()}; pass "
+            "probabilities, or use pf.score('roc_auc_ovr', ...), which takes any scores."
+        )
+    if multi_class == "ovo":
+        if weights is not None:
+            raise ValueError("sample_weight has no meaning with multi_class='ovo'; use 'ovr'.")
+        each, sizes = _one_against_one(true, columns)
+    elif average == "micro":
+        marked = true[:, None] == np.arange(len(classes))
+        repeated = None if weights is None else weights.repeat(len(classes))
+        return float(_areas([marked.ravel()], [scores.ravel()], repeated)[0])
+    else:
+        each = _areas([true == k for k in range(len(classes))], columns, weights)
+        sizes = np.bincount(true, weights, len(classes))
+    if average is None:
+        return each
+    if average == "weighted":
+        return float((each * sizes)[sizes > 0].sum() / sizes.sum())
+    return float(each.sum() / len(each))
+
+
+def _one_against_one(true: Array, columns: list[Floats]) -> tuple[Floats, Array]:
+    """Hand and Till's area for each pair of classes that occur, and the rows of the pair."""
+    each, sizes = [], []
+    if true.min() == true.max():
+        raise ValueError("y_true holds one class, but multi_class='ovo' needs a pair of them.")
+    for pair in combinations(np.unique(true), 2):
+        rows = np.flatnonzero((true == pair[0]) | (true == pair[1]))
+        both = _areas([true[rows] == k for k in pair], [columns[k][rows] for k in pair], None)
+        each.append(both.mean())
+        sizes.append(len(rows))
+    return np.array(each), np.array(sizes)
