@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sized
-from typing import Any
+from typing import Any, cast
 
 from puma_fast._base import Floats, Ints
 from puma_fast._engine.cells import merge_rows
@@ -31,6 +31,6 @@ def refuse_multilabel(y_true: Any) -> None:
 def distinct_labels(*columns: Labels) -> tuple[list[Labels], Ints | None]:
     """The distinct rows and their counts, under the codes that the columns already have."""
     # Given the names, merge_rows would sort and renumber them, which only resampling needs.
-    merged: list[Any]
-    merged, counts = merge_rows([Labels(column.codes) for column in columns])
+    found, counts = merge_rows([Labels(column.codes) for column in columns])
+    merged = cast(list[Labels], found)
     return [Labels(m.codes, c.names, c.kind) for m, c in zip(merged, columns, strict=True)], counts
