@@ -58,6 +58,38 @@ impl<'a> Interner<'a> {
     }
 }
 
+/// As `encode_spans`, for items that may have no `text`, which get the code -1.
+#[inline(always)]
+pub fn encode_items<'a, T>(
+    item: impl Fn(usize) -> T,
+    address: impl Fn(&T) -> usize,
+    text: impl Fn(&T) -> Option<&'a [u8]>,
+    codes: &mut [i64],
+) -> Vec<usize> {
+    const BATCH: usize = 64;
+    let mut interner = Interner::default();
+    // Labels are often a few objects repeated, which their address identifies.
+    let mut recent = [(0, 0); 256];
+    let slot =
+        |address: usize| ((address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize;
+    let mut unknown = Vec::with_capacity(BATCH);
+    for (first, codes) in (0..).step_by(BATCH).zip(codes.chunks_mut(BATCH)) {
+        // Fetching a batch's text before any is hashed lets the cache misses overlap.
+        for (i, code) in codes.iter_mut().enumerate() {
+            let item = item(first + i);
+            match recent[slot(address(&item))] {
+                (seen, known) if seen == address(&item) => *code = known,
+                _ => unknown.push((i, address(&item), text(&item))),
+            }
+        }
+        for (i, address, text) in unknown.drain(..) {
+            codes[i] = text.map_or(-1, |text| interner.code(text, first + i) as i64);
+            recent[slot(address)] = (address, codes[i]);
+        }
+    }
+    interner.found.into_iter().map(|(_, row)| row).collect()
+}
+
 /// Fills `codes` for the strings `data[offsets[i]..offsets[i + 1]]`, and returns the row where
 /// each code first appears.
 pub fn encode_spans(data: &[u8], offsets: &[i64], codes: &mut [i64], threads: usize) -> Vec<usize> {

@@ -75,9 +75,7 @@ pub fn rank_products<W: Weight>(
     scratch: &mut [[W; 2]],
 ) -> [f64; 3] {
     let zero = W::default();
-    // (n^3 - sum of t^3) / 3 as a sum of positive terms, which neither overflows nor cancels.
-    let squares = |above: f64, tied: f64| tied * above * (above + tied);
-    let (mut above, mut tied, mut xx, mut end) = (zero, zero, 0.0, x.order.len());
+    let (mut above, mut tied, mut end) = (zero, zero, x.order.len());
     for (position, (cell, closes)) in (0..end).rev().zip(x.falling()) {
         let weight = weights[cell];
         tied += weight;
@@ -88,27 +86,32 @@ pub fn rank_products<W: Weight>(
             for &other in &x.order[position + 1..end] {
                 scratch[other as usize] = [weights[other as usize], rank];
             }
-            xx += squares(above.into(), tied.into());
             (above, tied, end) = (above + tied, zero, position);
         }
     }
     let total: f64 = above.into();
-    let (mut above, mut tied, mut ranks, mut xy, mut yy) = (0.0, 0.0, 0.0, 0.0, 0.0);
+    let (mut above, mut tied, mut ranks, mut sums) = (0.0, 0.0, 0.0, [0.0; 3]);
     let mut gathered = [[zero; 2]; 512];
     for (order, opens) in y.order.rchunks(512).zip(y.opens.rchunks(512)) {
         // A loop of nothing but loads keeps the most cache misses in flight.
         for (slot, &cell) in gathered.iter_mut().zip(order) {
             *slot = scratch[cell as usize];
         }
+        // Without subtotals, rounding reaches 2e-12 at two million rows.
+        let [mut xy, mut xx, mut yy] = [0.0; 3];
         for (&[weight, rank], &open) in gathered.iter().zip(opens).rev() {
-            tied += weight.into();
-            ranks += weight.into() * (rank.into() - total);
+            let (weight, rank): (f64, f64) = (weight.into(), rank.into() - total);
+            tied += weight;
+            ranks += weight * rank;
+            xx += weight * rank * rank;
             if open != 0 {
                 xy += ranks * (above + above + tied - total);
-                yy += squares(above, tied);
+                // The terms of (n^3 - sum of t^3) / 3, which are exactly zero if y is constant.
+                yy += tied * above * (above + tied);
                 (above, tied, ranks) = (above + tied, 0.0, 0.0);
             }
         }
+        sums = [sums[0] + xy, sums[1] + xx, sums[2] + yy];
     }
-    [xy, xx, yy]
+    sums
 }

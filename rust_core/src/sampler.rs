@@ -5,7 +5,7 @@
 
 use crate::binomial::binomial;
 use crate::random::Stream;
-use crate::simd::widest;
+use crate::simd::without_gathers;
 use crate::weight::Weight;
 
 const BLOCK: usize = 1024;
@@ -118,7 +118,7 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
     if !cells.is_empty() {
         out.fill(W::default());
     }
-    widest(
+    without_gathers(
         #[inline(always)]
         || {
             plan.walk(
@@ -155,7 +155,7 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
 /// The resamples are those of `draw_counts`, but no counts are ever stored.
 pub fn draw_sums<const D: usize>(plan: &Plan, values: &[[f64; D]], out: &mut [[f64; D]]) {
     out.fill([0.0; D]);
-    widest(
+    without_gathers(
         #[inline(always)]
         || {
             plan.walk(
@@ -195,7 +195,7 @@ fn add<const D: usize>(sums: &mut [f64; D], values: &[f64; D]) {
 
 /// Fills each row of `out` with how many of each cell's `counts` rows a fair coin picks.
 pub fn draw_halves<W: Weight>(counts: &[i64], key: u64, first: u64, out: &mut [W]) {
-    widest(
+    without_gathers(
         #[inline(always)]
         || {
             for (resample, picked) in (first..).zip(out.chunks_exact_mut(counts.len())) {

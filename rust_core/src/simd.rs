@@ -8,11 +8,23 @@
 /// Only inlined code is recompiled: mark the closure and what it calls `#[inline(always)]`.
 #[inline(always)]
 pub fn widest<R>(body: impl FnOnce() -> R) -> R {
+    dispatch::<2, R>(body)
+}
+
+/// As `widest`, for loops of random reads. With AVX-512 the compiler turns those into gathers,
+/// which made the sampler three times slower on Zen 4.
+#[inline(always)]
+pub fn without_gathers<R>(body: impl FnOnce() -> R) -> R {
+    dispatch::<1, R>(body)
+}
+
+#[inline(always)]
+fn dispatch<const MOST: u8, R>(body: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    match x86::level() {
-        // SAFETY: `level` returns 2 only after detecting every feature that `avx512` enables.
+    match x86::level().min(MOST) {
+        // SAFETY: `level` is 2 only after detecting every feature that `avx512` enables.
         2 => return unsafe { x86::avx512(body) },
-        // SAFETY: `level` returns 1 only after detecting every feature that `avx2` enables.
+        // SAFETY: `level` is 1 or more only after detecting every feature that `avx2` enables.
         1 => return unsafe { x86::avx2(body) },
         _ => {}
     }

@@ -1,9 +1,18 @@
-//! The two ends of a fast argsort.
+//! A stable argsort of floats, by radix on their approximate ranks.
 //!
-//! NumPy sorts plain 64-bit words several times faster than it argsorts. So a value's leading bits
-//! and its row share one word, NumPy sorts the words, and rows whose leading bits tie are settled here.
+//! A sample of the values gives each one a nearly uniform 32-bit rank. Its top byte picks a bucket
+//! that fits the cache, two more digits order the bucket, and the few rows that still tie are
+//! settled by value. NumPy's sort alone took 45 ms for a million values on Zen 4.
 
-use crate::simd::widest;
+use crate::pool;
+
+const BIN_BITS: u32 = 14;
+const SAMPLE: usize = 1 << 14;
+const BUCKETS: usize = 256;
+const DIGIT_BITS: u32 = 10;
+const DIGITS: usize = 1 << DIGIT_BITS;
+/// A word is a rank above a row. The bits from here up are sorted by radix.
+const SORTED_FROM: u32 = 56 - 2 * DIGIT_BITS;
 
 /// An integer that orders as the value does, with -0.0 equal to 0.0.
 #[inline(always)]
@@ -12,51 +21,157 @@ fn key(value: f64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
-fn row_bits(rows: usize) -> u32 {
-    usize::BITS - rows.leading_zeros()
+/// A piecewise linear map from keys to ranks, which never falls.
+struct Ranks {
+    low: u64,
+    span: u64,
+    edges: Vec<u32>,
 }
 
-/// Fills `words` so that sorting them nearly sorts `values`.
-pub fn pack_keys(values: &[f64], words: &mut [u64]) {
-    widest(
-        #[inline(always)]
-        || {
-            let (mut low, mut high) = (u64::MAX, 0);
-            for &value in values {
-                (low, high) = (low.min(key(value)), high.max(key(value)));
-            }
-            let spare = (high.wrapping_sub(low) | 1).leading_zeros();
-            let leading = u64::MAX << row_bits(values.len());
-            for (row, (word, &value)) in words.iter_mut().zip(values).enumerate() {
-                *word = (key(value) - low) << spare & leading | row as u64;
-            }
-        },
-    )
+impl Ranks {
+    fn new(values: &[f64]) -> Self {
+        let picks = values.iter().step_by(values.len().div_ceil(SAMPLE));
+        let sample: Vec<u64> = picks.map(|&value| key(value)).collect();
+        let low = *sample.iter().min().unwrap_or(&0);
+        let span = (sample.iter().max().unwrap_or(&0) - low) | 1;
+        // Each bin gets a little room, for the values that the sample missed.
+        let mut edges = vec![1 << 12; (1 << BIN_BITS) + 1];
+        for key in &sample {
+            edges[((key - low) << span.leading_zeros() >> (64 - BIN_BITS)) as usize] +=
+                (63 << 26) / sample.len() as u32 - 1;
+        }
+        starts(&mut edges);
+        Self { low, span, edges }
+    }
+
+    #[inline(always)]
+    fn of(&self, value: f64) -> u32 {
+        let place = key(value).saturating_sub(self.low).min(self.span) << self.span.leading_zeros();
+        let bin = (place >> (64 - BIN_BITS)) as usize;
+        let width = u64::from(self.edges[bin + 1] - self.edges[bin]);
+        self.edges[bin] + (((place << BIN_BITS >> 32) * width) >> 32) as u32
+    }
 }
 
-/// From sorted `words`, fills `order` with the rows by rising value, and sets `opens` to 1
-/// wherever a value differs from the one before it.
-pub fn unpack_order(values: &[f64], words: &[u64], order: &mut [u32], opens: &mut [u8]) {
-    let bits = row_bits(values.len());
-    widest(
-        #[inline(always)]
-        || {
-            for (row, word) in order.iter_mut().zip(words) {
-                *row = (word & !(u64::MAX << bits)) as u32;
-            }
-            opens[0] = 1;
-            for ((open, word), before) in opens[1..].iter_mut().zip(&words[1..]).zip(words) {
-                *open = u8::from((word ^ before) >> bits != 0);
-            }
+/// Turns counts into the places where they start.
+fn starts(counts: &mut [u32]) {
+    let mut total = 0u32;
+    for count in counts {
+        (*count, total) = (total, total.wrapping_add(*count));
+    }
+}
+
+/// Fills `order` with the rows by rising value, and sets `opens` to 1 wherever a value differs
+/// from the one before it. `words` is scratch space of the same length.
+pub fn sort_order(
+    values: &[f64],
+    words: &mut [u64],
+    order: &mut [u32],
+    opens: &mut [u8],
+    threads: usize,
+) {
+    if values.len() < 1 << 12 {
+        (0..).zip(&mut *order).for_each(|(row, slot)| *slot = row);
+        opens.fill(0);
+        opens[0] = 1;
+        return settle_ties(values, order, opens);
+    }
+    let (ranks, length) = (
+        Ranks::new(values),
+        pool::share(values.len(), threads, 1 << 15),
+    );
+    let shares = words.chunks_mut(length).zip(order.chunks_mut(length));
+    let parts = pool::map(
+        threads,
+        shares.enumerate().collect(),
+        |(i, (words, spare))| into_buckets(&ranks, values, i * length, words, spare),
+    );
+    let (mut order, mut opens, mut buckets) = (order, opens, Vec::new());
+    for bucket in 0..BUCKETS {
+        let pieces: Vec<&[u64]> = parts.iter().map(|part| part[bucket]).collect();
+        let size = pieces.iter().map(|piece| piece.len()).sum();
+        let outputs = order.split_off_mut(..size).zip(opens.split_off_mut(..size));
+        buckets.extend(
+            outputs
+                .filter(|_| size > 0)
+                .map(|outputs| (pieces, outputs)),
+        );
+    }
+    pool::map(
+        threads.min(parts.len()),
+        buckets,
+        |(pieces, (order, opens))| {
+            sort_bucket(&pieces, order, opens);
+            settle_ties(values, order, opens);
         },
     );
+}
+
+/// Fills `words` from the rows at `first` on, and returns each bucket's stretch of them.
+fn into_buckets<'a>(
+    ranks: &Ranks,
+    values: &[f64],
+    first: usize,
+    words: &'a mut [u64],
+    spare: &mut [u32],
+) -> Vec<&'a [u64]> {
+    let mut places = [0u32; BUCKETS];
+    for (rank, &value) in spare.iter_mut().zip(&values[first..]) {
+        *rank = ranks.of(value);
+        places[(*rank >> 24) as usize] += 1;
+    }
+    starts(&mut places);
+    let begins = places;
+    for (row, &rank) in (first as u64..).zip(&*spare) {
+        let place = &mut places[(rank >> 24) as usize];
+        words[*place as usize] = u64::from(rank) << 32 | row;
+        *place += 1;
+    }
+    let stretches = begins.into_iter().zip(places);
+    stretches
+        .map(|(a, b)| &words[a as usize..b as usize])
+        .collect()
+}
+
+fn sort_bucket(pieces: &[&[u64]], order: &mut [u32], opens: &mut [u8]) {
+    let digit = |word: u64, n: u32| (word >> (SORTED_FROM + n * DIGIT_BITS)) as usize % DIGITS;
+    let (mut lows, mut highs) = ([0u32; DIGITS], [0u32; DIGITS]);
+    for &word in pieces.iter().flat_map(|piece| piece.iter()) {
+        lows[digit(word, 0)] += 1;
+        highs[digit(word, 1)] += 1;
+    }
+    starts(&mut lows);
+    starts(&mut highs);
+    let (mut once, mut twice) = (vec![0; order.len()], vec![0; order.len()]);
+    let scatter = |from: &[u64], to: &mut [u64], places: &mut [u32; DIGITS], n| {
+        for &word in from {
+            let place = &mut places[digit(word, n)];
+            to[*place as usize] = word;
+            *place += 1;
+        }
+    };
+    for piece in pieces {
+        scatter(piece, &mut once, &mut lows, 0);
+    }
+    scatter(&once, &mut twice, &mut highs, 1);
+    let mut before = !twice[0];
+    for ((row, open), word) in order.iter_mut().zip(opens).zip(twice) {
+        (*row, *open, before) = (
+            word as u32,
+            u8::from((word ^ before) >> SORTED_FROM != 0),
+            word,
+        );
+    }
+}
+
+/// Orders by value each run that `opens` marks as tied.
+fn settle_ties(values: &[f64], order: &mut [u32], opens: &mut [u8]) {
+    let value = |row: &u32| key(values[*row as usize]);
     let mut end = 0;
     while let Some(gap) = opens[end..].iter().position(|&open| open == 0) {
         let start = end + gap - 1;
         end += gap + opens[end + gap..].iter().take_while(|&&o| o == 0).count();
-        let (run, value) = (&mut order[start..end], |row: &u32| {
-            key(values[*row as usize])
-        });
+        let run = &mut order[start..end];
         if run.iter().any(|row| value(row) != value(&run[0])) {
             run.sort_by_cached_key(value);
             for (open, pair) in opens[start + 1..].iter_mut().zip(run.windows(2)) {
@@ -69,19 +184,32 @@ pub fn unpack_order(values: &[f64], words: &[u64], order: &mut [u32], opens: &mu
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::on_every_path;
+    use crate::random::Stream;
 
     #[test]
-    fn values_that_share_leading_bits_are_still_ordered() {
-        let values = [1f64.next_up(), 1e300, 0.0, 1.0, -0.0, -1e300, 1.0];
-        let (order, opens) = on_every_path(|| {
-            let (mut words, mut order, mut opens) = ([0; 7], [0; 7], [0; 7]);
-            pack_keys(&values, &mut words);
-            words.sort_unstable();
-            unpack_order(&values, &words, &mut order, &mut opens);
-            (order, opens)
-        });
-        assert_eq!(order, [5, 2, 4, 3, 6, 0, 1]);
-        assert_eq!(opens, [1, 1, 0, 1, 0, 1, 1]);
+    fn matches_a_stable_sort_on_awkward_values() {
+        let shapes: [fn(f64) -> f64; 5] = [
+            |u| u - 0.5,
+            |u| (1400.0 * u - 700.0).exp(),
+            |u| (u * 3.0 - 1.5).trunc(),
+            |u| if u < 0.9999 { 1.0 + u * 1e-12 } else { -1e300 },
+            |_| 2.0,
+        ];
+        let mut stream = Stream::new(0, 0);
+        for (shape, n) in shapes
+            .into_iter()
+            .flat_map(|s| [1, 4095, 4096, 70_001].map(|n| (s, n)))
+        {
+            let values: Vec<f64> = (0..n).map(|_| shape(stream.uniform())).collect();
+            let mut expected: Vec<u32> = (0..n as u32).collect();
+            let at = |row: u32| values[row as usize];
+            expected.sort_by(|&a, &b| at(a).partial_cmp(&at(b)).unwrap());
+            let (mut order, mut opens) = (vec![0; n], vec![0; n]);
+            sort_order(&values, &mut vec![0; n], &mut order, &mut opens, 2);
+            assert_eq!(order, expected);
+            assert!(
+                (0..n).all(|i| (opens[i] == 1) == (i == 0 || at(order[i]) != at(order[i - 1])))
+            );
+        }
     }
 }

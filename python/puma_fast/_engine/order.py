@@ -8,7 +8,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
-from puma_fast._engine.ranks import rank
+from puma_fast._engine.ranks import in_order, rank
 from puma_fast._engine.reducer import Reducer
 from puma_fast._kernels import kernels
 
@@ -107,8 +107,18 @@ class Quantile(Reducer):
         if design.counts is not None:
             ends = design.counts[self._order].cumsum()
             return self.values[self._order[ends.searchsorted(ranks, side="right")]]
-        # The ranks lie close together, so only that stretch is sorted.
-        first, last = ranks.min(), ranks.max()
-        stretch = np.partition(self.values, first)[first:]
-        stretch.partition(last - first)
-        return np.sort(stretch[: last - first + 1])[ranks - first]
+        below, stretch = _stretch(self.values, ranks.min(), ranks.max())
+        return in_order(stretch)[ranks - below]
+
+
+def _stretch(values: Floats, first: int, last: int) -> tuple[int, Floats]:
+    """Some values that include those ranked `first` to `last`, and how many lie below them."""
+    step = len(values) >> 14
+    if step < 4:
+        return 0, values
+    sample = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
+    # A sample's rank has a standard deviation of at most 72 here.
+    low, high = sample[np.clip([first // step - 300, last // step + 300], 0, len(sample) - 1)]
+    above_low = values >= low
+    below, stretch = len(values) - np.count_nonzero(above_low), values[above_low & (values <= high)]
+    return (int(below), stretch) if below <= first and last < below + len(stretch) else (0, values)

@@ -11,10 +11,7 @@ from puma_fast._base import Array, Bools, Floats
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Reducer
 from puma_fast._kernels import kernels
-from puma_fast._kernels.threads import parallel_map, thread_count
-
-# Fewer values are sorted before a second thread has woken.
-_PARALLEL_SORT = 1 << 16
+from puma_fast._kernels.threads import thread_count
 
 
 class Ranking(NamedTuple):
@@ -45,23 +42,19 @@ class Ranking(NamedTuple):
 
 def rank(values: Floats) -> Ranking:
     """Sort contiguous values, none of them NaN. Equal values keep their order."""
-    words = np.empty(len(values), np.uint64)
-    kernels.pack_keys(values, words)
-    if len(words) > _PARALLEL_SORT and thread_count() > 1:
-        half = len(words) // 2
-        words.partition(half)
-        parallel_map(np.ndarray.sort, [words[:half], words[half:]])
-    else:
-        words.sort()
     ranking = Ranking(np.empty(len(values), np.uint32), np.empty(len(values), np.uint8))
-    kernels.unpack_order(values, words, *ranking)
+    # Scratch space comes from NumPy, whose large arrays get huge pages.
+    kernels.sort_order(values, np.empty(len(values), np.uint64), *ranking, thread_count())
     return ranking
 
 
 def rank_each(columns: Sequence[Floats]) -> list[Ranking]:
-    if len(columns) == 1 or len(columns[0]) <= _PARALLEL_SORT:
-        return [rank(column) for column in columns]
-    return parallel_map(rank, columns)
+    return [rank(column) for column in columns]
+
+
+def in_order(values: Floats) -> Floats:
+    """np.sort for values without NaN. On a million of them ours is up to five times faster."""
+    return np.sort(values) if len(values) < 1 << 16 else values.take(rank(values).order)
 
 
 class Curves(Reducer):
@@ -113,14 +106,20 @@ class RankProducts(Reducer):
 
     def totals(self, weights: Array) -> Floats:
         totals = np.empty((len(weights), 3))
-        kernels.rank_products(weights, self.x, self.y, totals)
+        scratch = np.empty((weights.shape[1], 2), weights.dtype)
+        kernels.rank_products(weights, self.x, self.y, scratch, totals)
         return totals
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
-        """Put the cells in x's order, so that only y's pass reads at random."""
-        x = Ranking(np.arange(design.cells, dtype=np.uint32), self.x.opens)
-        y = Ranking(self.x.places()[self.y.order], self.y.opens)
-        counts = None if design.counts is None else design.counts[self.x.order]
+        """Lay the cells out in stretches of y's order that fit the cache, each in x's order.
+
+        x's pass then reads a few steady streams, and y's pass jumps only within a stretch.
+        """
+        stretch = self.y.places().take(self.x.order) // max(1 << 15, -(-design.cells // 64))
+        cells = self.x.order.take(stretch.astype(np.uint8).argsort(kind="stable"))
+        moved = Ranking(cells, self.x.opens).places()
+        x, y = (Ranking(moved.take(side.order), side.opens) for side in (self.x, self.y))
+        counts = None if design.counts is None else design.counts[cells]
         return type(self)(x, y), Design(design.cells, design.rows, counts)
 
 

@@ -13,7 +13,7 @@ _ALL_ONES = np.empty((0, 0))
 
 
 class Sums(Reducer):
-    """The totals of each row of `values`, which has a column per cell, and last the total weight."""
+    """The totals of each row of `values`, which has a column per cell; then the total weight."""
 
     additive = True
 

@@ -94,9 +94,9 @@ def naming(system: str | None) -> Iterator[None]:
 def read(definitions: list[Definition], data: Sequence[Any], options: Mapping[str, Any]) -> Rows:
     """One system's rows, with its missing predictions allowed by the options."""
     family = definitions[0].family
-    if len(data) != len(family.arguments):
+    if len(data) != len(arguments := family.names(len(data))):
         raise TypeError(
-            f"{definitions[0].name} takes the data ({', '.join(family.arguments)}), but got "
+            f"{definitions[0].name} takes the data ({', '.join(arguments)}), but got "
             f"{counted(len(data), 'argument')}. Options are passed by keyword."
         )
     rows = family.read([d.name for d in definitions], *data, **_taken_by(family.read, options))
@@ -112,10 +112,12 @@ def read(definitions: list[Definition], data: Sequence[Any], options: Mapping[st
             remedy += ', or missing="wrong" to count them as wrong'
         elif policy == "wrong":
             remedy = f"{unable[0]} has no way to count it as wrong, so {remedy}"
-        refuse_gaps(rows.missing, family.arguments[-1], remedy)
+        refuse_gaps(rows.missing, arguments[-1], remedy)
     fate = "dropped" if policy == "drop" else "counted as wrong"
     rows.notes = [*rows.notes, f"{counted(int(rows.missing.sum()), 'missing prediction')} {fate}."]
     if policy == "drop":
+        if rows.missing.all():
+            raise ValueError(f"{arguments[-1]} is missing in every row, so none is left to score.")
         rows.excluded = rows.missing if rows.excluded is None else rows.excluded | rows.missing
     return rows
 
@@ -128,7 +130,7 @@ def load(
     cluster: Any = None,
 ) -> Sample:
     """Read each system's data, and merge the rows that are equal in all of them."""
-    arguments = definitions[0].family.arguments
+    arguments = definitions[0].family.names(max(map(len, systems.values())))
     given = {"sample_weight": options.get("sample_weight"), "strata": strata, "cluster": cluster}
     given = {name: data for name, data in given.items() if data is not None}
     named = [pair for data in systems.values() for pair in zip(arguments, data, strict=False)]

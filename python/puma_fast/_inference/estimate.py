@@ -31,7 +31,7 @@ def own_score(name: str, statistic: Statistic, own: Floats) -> tuple[Floats, lis
     """The score of the data itself, from its totals, and the warnings that were given about it."""
     score = statistic.formula(own)[0]
     caveat = statistic.caveat(own) if statistic.caveat else None
-    if (score != score).any():
+    if statistic.undefined and (score != score).any():
         caveat = f"{name} is undefined: {statistic.undefined}."
     if caveat:
         warn(caveat, UndefinedMetricWarning)

@@ -13,7 +13,7 @@ from puma_fast._base import Floats, counted
 from puma_fast._engine.design import Design
 from puma_fast._inference import intervals
 from puma_fast._inference.jackknife import Jackknife
-from puma_fast._inference.results import ConfidenceInterval
+from puma_fast._results import ConfidenceInterval
 from puma_fast._inference.settings import Settings
 from puma_fast._inference.studentized import Pivots
 
@@ -103,7 +103,7 @@ class Evidence(ABC):
         return estimate + self.cluster_error(k) * intervals.student_quantiles(tails, self.freedom)
 
     def cluster_error(self, k: int) -> float:
-        """The jackknife's error, or the bootstrap's where ties hide the spread from the jackknife."""
+        """The jackknife's error, or the bootstrap's where ties hide the spread from it."""
         inflation = math.sqrt(1 + 1 / self.freedom)
         return float(np.nanmax([self.moments[0][k], inflation * self.standard_error[k], 0]))
 

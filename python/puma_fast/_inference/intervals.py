@@ -8,6 +8,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.order import between
+from puma_fast._engine.ranks import in_order
 
 
 def normal_quantiles(probabilities: Floats) -> Floats:
@@ -30,8 +31,7 @@ def student_quantiles(probabilities: Floats, freedom: float) -> Floats:
 
 def defined_in_order(values: Floats) -> Floats:
     """Sorted, without the NaNs."""
-    ordered = np.sort(values)
-    return ordered[: ordered.searchsorted(np.nan)]
+    return in_order(values[~np.isnan(values)])
 
 
 def spread(values: Floats) -> float:

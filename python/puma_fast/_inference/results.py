@@ -2,62 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Floats
-
-
-class ConfidenceInterval(NamedTuple):
-    low: Any
-    high: Any
-
-
-def plain(value: Any) -> Any:
-    """In JSON's types. NaN and infinity, which JSON lacks, become None."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, ConfidenceInterval):
-        value = value._asdict()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, Result):
-        return value.to_dict()
-    return value if value is None or isinstance(value, str | int) else str(value)
-
-
-class Result:
-    """A dataclass that can be stored as JSON."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """The attributes in plain JSON types, with None for NaN and infinity.
-
-        An interval's ends are also given as `low` and `high`. Distributions are left out.
-        """
-        names = [f.name for f in fields(self) if f.repr]  # type: ignore[arg-type]
-        values: dict[str, Any] = plain({name: getattr(self, name) for name in names})
-        return values | (values.get("confidence_interval") or {})
-
-
-def number(value: float, error: float = math.nan) -> str:
-    """A number to print: four digits, or as many as its standard error makes meaningful."""
-    digits = 4
-    if 0 < error < abs(value) < math.inf:
-        digits = max(digits, min(15, math.ceil(math.log10(abs(value) / error)) + 1))
-    return f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:.{digits}g}"
-
-
-def with_interval(estimate: float, interval: ConfidenceInterval, error: float = math.nan) -> str:
-    low, high = (number(end, error) for end in interval)
-    return f"{number(estimate, error)} [{low}, {high}]"
+from puma_fast._results import ConfidenceInterval, Result, with_interval
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,12 +60,15 @@ def _from_library(data: Any) -> Array:
     if source == "torch":
         data = data.detach()
         return np.asarray(data.double() if data.is_floating_point() else data)
+    if source == "pyarrow" and str(getattr(data, "type", "")).startswith("dictionary"):
+        # NumPy's view of a chunked dictionary invents values for the nulls.
+        data = data.cast(data.type.value_type)
     array = np.asarray(data)
     # Integers beside a null come out as floats, which rounds the large ones.
     if array.dtype.kind == "f" and array.ndim == 1 and source in ("pandas", "polars", "pyarrow"):
         declared = str(data.type if source == "pyarrow" else data.dtype).lower()
         if "int" in declared and (np.abs(array) >= 2**53).any():
-            return objects(data.to_pylist() if source == "pyarrow" else data.to_list())
+            return objects(data.to_pylist() if source == "pyarrow" else data)
     return array
 
 
@@ -78,7 +81,7 @@ def _from_items(items: list[Any]) -> Array:
         return objects(items)
     # NumPy would turn [1, "1"] into text, and round large integers that stand beside floats.
     kind = array.dtype.kind
-    if kind in "US" or (kind == "f" and (np.abs(array) >= 2**53).any()):
+    if kind in "USc" or (kind == "f" and (np.abs(array) >= 2**53).any()):
         return np.array(items, dtype=object)
     return array
 

@@ -18,6 +18,7 @@ from puma_fast._metrics.definition import Definition, Statistic
 
 PRECISION, RECALL = 0.0, math.inf
 """The betas at which the F-score is precision and recall."""
+_EMPTY_CLASS = "a class has no true or no predicted rows; pass zero_division= to give it a value"
 AVERAGES = ("binary", "macro", "micro", "weighted", "per_class")
 
 
@@ -190,7 +191,7 @@ def _f_statistic(
         formula,
         labels,
         confusion.notes,
-        undefined="a class has no true or no predicted rows; pass zero_division= to give it a value",
+        undefined=_EMPTY_CLASS if chosen is None else None,
         caveat=caveat if in_a_mean and chosen is None else None,
         items=confusion.hits,
         trials=None if in_a_mean else trials,

@@ -46,6 +46,11 @@ class Family:
     """
     truth: int = 1
     """How many leading arguments all systems share."""
+    other_arguments: tuple[str, ...] = ()
+    """A second form of the data, with another number of arguments."""
+
+    def names(self, arity: int) -> tuple[str, ...]:
+        return self.other_arguments if arity == len(self.other_arguments) > 0 else self.arguments
 
 
 class Widening(NamedTuple):
@@ -68,8 +73,8 @@ class Statistic:
     notes: Sequence[str] = ()
     settings: Mapping[str, object] | None = None
     """Choices that the signature should state even when they are defaults."""
-    undefined: str = "its formula divides by zero"
-    """Why the score can be NaN."""
+    undefined: str | None = "its formula divides by zero"
+    """Why the score can be NaN; None if the caller asked for NaN."""
     caveat: Callable[[Floats], str | None] | None = None
     """From the data's own totals, a warning that part of the score is undefined."""
     items: Callable[[], Floats] | None = None

@@ -1,5 +1,5 @@
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 
 use super::arrays::{either_weight, input, output, reduce_rows};
@@ -81,12 +81,14 @@ fn rank_products(
     weights: &Bound<PyAny>,
     x: RankingArrays,
     y: RankingArrays,
+    scratch: &Bound<PyAny>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
     let (x, y, out) = (ranking(&x)?, ranking(&y)?, output(&mut out)?);
     either_weight!(weights: try_readonly => {
-        let mut scratch = vec![[Default::default(); 2]; x.order.len()];
-        reduce_rows(&weights, out, |row| ranks::rank_products(row, x, y, &mut scratch))
+        let mut scratch = scratch.cast::<PyArray2<_>>()?.try_readwrite()?;
+        let scratch = output(&mut scratch)?.as_chunks_mut().0;
+        reduce_rows(&weights, out, |row| ranks::rank_products(row, x, y, scratch))
     })
 }
 

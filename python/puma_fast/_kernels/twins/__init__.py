@@ -16,10 +16,9 @@ from puma_fast._kernels.twins.rows import (
     distinct_rows,
     encode_spans,
     encode_strings,
-    pack_keys,
-    unpack_order,
 )
 from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums
+from puma_fast._kernels.twins.sorting import sort_order
 
 __all__ = [
     "binned_sums",
@@ -31,9 +30,8 @@ __all__ = [
     "draw_sums",
     "encode_spans",
     "encode_strings",
-    "pack_keys",
     "rank_products",
     "select",
-    "unpack_order",
+    "sort_order",
     "weighted_sums",
 ]

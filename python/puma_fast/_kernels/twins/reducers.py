@@ -78,12 +78,12 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
 
 
 @jit
-def rank_products(weights: Array, x: Ranking, y: Ranking, out: Floats) -> None:
+def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: Floats) -> None:
     cells = weights.shape[1]
-    scratch, gathered = np.empty((cells, 2), weights.dtype), np.empty((512, 2), weights.dtype)
+    gathered = np.empty((512, 2), weights.dtype)
     for i, row in enumerate(weights):
         order, opens = x
-        total = tied = xx = 0.0
+        total = tied = 0.0
         end = cells
         for position in range(cells - 1, -1, -1):
             tied += row[order[u64(position)]]
@@ -91,23 +91,26 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, out: Floats) -> None:
                 for member in range(u64(position), u64(end)):
                     scratch[order[member], 0] = row[order[member]]
                     scratch[order[member], 1] = total + total + tied
-                xx += tied * total * (total + tied)
                 total, tied, end = total + tied, 0.0, position
         order, opens = y
-        above = ranks = xy = yy = 0.0
+        above = ranks = out[i] = 0.0
         for end in range(cells, 0, -512):
-            length = min(end, 512)
+            length, xy, xx, yy = min(end, 512), 0.0, 0.0, 0.0
             for step in range(length):
                 cell = order[u64(end - 1 - step)]
                 gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
             for step in range(length):
-                tied += gathered[step, 0]
-                ranks += gathered[step, 0] * (gathered[step, 1] - total)
+                weight, rank = np.float64(gathered[step, 0]), gathered[step, 1] - total
+                tied += weight
+                ranks += weight * rank
+                xx += weight * rank * rank
                 if opens[u64(end - 1 - step)]:
                     xy += ranks * (above + above + tied - total)
                     yy += tied * above * (above + tied)
                     above, tied, ranks = above + tied, 0.0, 0.0
-        out[i, 0], out[i, 1], out[i, 2] = xy, xx, yy
+            out[i, 0] += xy
+            out[i, 1] += xx
+            out[i, 2] += yy
 
 
 @jit

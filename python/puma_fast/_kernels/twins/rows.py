@@ -1,4 +1,4 @@
-"""Twins of distinct.rs, intern.rs and sorting.rs."""
+"""Twins of distinct.rs and intern.rs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, Ints
+from puma_fast._base import Array, Ints
 from puma_fast._kernels.threads import parallel_map, slices
 from puma_fast._kernels.twins.jit import inlined, jit, multiply_high, u64
 
@@ -168,55 +168,3 @@ def encode_strings(items: list[Any] | Array, codes: Ints) -> list[int]:
     numbers = {name: code for code, name in enumerate(names)}
     codes[:] = np.fromiter(map(numbers.get, items, [-1] * len(items)), np.int64, len(items))
     return list(np.searchsorted(np.maximum.accumulate(codes), range(len(names))).tolist())
-
-
-@inlined
-def _key(value: float) -> Any:
-    bits = np.float64(value + 0.0).view(np.int64)
-    return u64(bits) ^ (u64(bits >> 63) | u64(1 << 63))
-
-
-@inlined
-def _bit_length(word: Any) -> Any:
-    bits = u64(0)
-    while word:
-        word, bits = word >> u64(1), bits + u64(1)
-    return bits
-
-
-@jit
-def pack_keys(values: Floats, words: Array) -> None:
-    low, high = ~u64(0), u64(0)
-    for row in range(len(values)):
-        low, high = min(low, _key(values[row])), max(high, _key(values[row]))
-    spare = u64(64) - _bit_length((high - low) | u64(1))
-    leading = ~u64(0) << _bit_length(u64(len(values)))
-    for row in range(len(values)):
-        words[row] = (_key(values[row]) - low) << spare & leading | u64(row)
-
-
-@jit
-def _unpack(values: Floats, words: Array, order: Array, opens: Array) -> list[tuple[int, int]]:
-    """Returns the runs whose leading bits tie but whose values do not."""
-    bits, runs = _bit_length(u64(len(values))), []
-    start, mixed = 0, False
-    for i in range(len(words)):
-        order[i] = words[i] & ~(~u64(0) << bits)
-        opens[i] = i == 0 or (words[i] ^ words[u64(start)]) >> bits != 0
-        if opens[i]:
-            if mixed:
-                runs.append((start, i))
-            start, mixed = i, False
-        else:
-            mixed |= values[order[i]] != values[order[u64(start)]]
-    if mixed:
-        runs.append((start, len(words)))
-    return runs
-
-
-def unpack_order(values: Floats, words: Array, order: Array, opens: Array) -> None:
-    # NumPy settles the runs, all at once: compiling Numba's sort would take seconds.
-    if runs := _unpack(values, words, order, opens):
-        places = np.concatenate([np.arange(*run) for run in runs])
-        order[places] = order[places][np.argsort(values[order[places]], kind="stable")]
-        opens[places[1:]] = values[order[places[1:]]] != values[order[places[:-1]]]
