@@ -1,0 +1,138 @@
+"""The Successful Parsing Rate: the share of calls whose reply a program can use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from puma_fast._base import counted
+from puma_fast._engine.cells import Cells
+from puma_fast._inputs.options import flag
+from puma_fast._inputs.replies import (
+    FORMAT_FAILURE,
+    NO_RESPONSE,
+    OK,
+    PARSE_FAILURE,
+    Parser,
+    as_responses,
+)
+from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+from puma_fast._results import Result
+
+_RELIABLE = 0.9
+_AT_RISK = "Under 90% of the responses parse, which is a reliability risk."
+
+
+@dataclass(frozen=True, eq=False)
+class ParseRate(Result):
+    """What `parse_rate` returns. The lists have an entry per response."""
+
+    strict_rate: float
+    """The share that is ok as it stands."""
+    extracted_rate: float
+    """The share that is ok once think tags, code fences and prose are set aside."""
+    at_risk: bool
+    """Whether the strict rate is under 90%."""
+    n: int
+    format: str
+    strict_statuses: list[str]
+    """Each is "ok", "parse_failure" or "format_failure"."""
+    strict_reasons: list[str | None]
+    statuses: list[str]
+    """After extraction, as are `reasons` and `values`."""
+    reasons: list[str | None]
+    """Why a response failed; None if it is ok."""
+    values: list[Any]
+    """What was parsed, even in a format failure; None in a parse failure."""
+
+    def __str__(self) -> str:
+        parse, shape = (self.statuses.count(kind) for kind in (PARSE_FAILURE, FORMAT_FAILURE))
+        return (
+            f"spr = {self.strict_rate:.4g} strict, {self.extracted_rate:.4g} after extraction "
+            f"({self.format}, n = {self.n:,})\n"
+            f"  After extraction: {counted(parse, 'parse failure')}, "
+            f"{counted(shape, 'format failure')}."
+        ) + (f"\n  Note: {_AT_RISK}" if self.at_risk else "")
+
+    __repr__ = __str__
+
+
+def parse_rate(
+    responses: Any, *, format: str = "json", required: Any = None, schema: Any = None
+) -> ParseRate:
+    """Parse raw replies, and give the strict and extracted rates with each reply's outcome.
+
+    Args:
+        responses: The text of each reply. None is a failed call, and counts as a parse failure.
+        format: "json", "yaml" or "markdown" (a table, parsed to a dict per row).
+        required: The keys that the object must have, or the columns of the table.
+        schema: A JSON Schema that the value must meet.
+
+    >>> result = parse_rate(['{"points": 3}', 'Sure! {"points": 5}', '{"points": 1', "42"])
+    >>> result.strict_rate, result.extracted_rate
+    (0.25, 0.5)
+    >>> result.statuses
+    ['ok', 'ok', 'parse_failure', 'format_failure']
+    """
+    parser, texts = Parser(format, required, schema), as_responses(responses)
+    strict_statuses, strict_reasons, values = [], [], []
+    for status, reason, value in map(parser.strict, texts):
+        strict_statuses.append(status)
+        strict_reasons.append(reason)
+        values.append(value)
+    statuses, reasons = strict_statuses.copy(), strict_reasons.copy()
+    for row in [row for row, reason in enumerate(reasons) if reason]:
+        outcome = parser.extracted(texts[row], (statuses[row], reasons[row], values[row]))
+        statuses[row], reasons[row], values[row] = outcome
+    strict_rate = strict_statuses.count(OK) / len(texts)
+    return ParseRate(
+        strict_rate,
+        statuses.count(OK) / len(texts),
+        strict_rate < _RELIABLE,
+        len(texts),
+        parser.format,
+        strict_statuses,
+        strict_reasons,
+        statuses,
+        reasons,
+        values,
+    )
+
+
+def _read(
+    metrics: list[str],
+    responses: Any,
+    *,
+    format: Any = "json",
+    required: Any = None,
+    schema: Any = None,
+    extract: Any = False,
+    missing: Any = None,
+) -> Rows:
+    parser, texts = Parser(format, required, schema), as_responses(responses)
+    outcomes = map(parser.strict, texts)
+    if flag(extract, "extract"):
+        outcomes = map(parser.extracted, texts, outcomes)
+    reasons = [outcome[1] for outcome in outcomes]
+    passed = np.array([reason is None for reason in reasons]).astype(np.float64)
+    digest = None if schema is None else f"{crc32(ascii(schema).encode()):08x}"
+    rows = Rows((passed,), settings={"format": parser.format, "extract": extract, "schema": digest})
+    if failed := reasons.count(NO_RESPONSE):
+        # A failed call is what this metric is there to count, unless the caller says otherwise.
+        if missing is None:
+            rows.notes = [f"{counted(failed, 'call')} with no response counted as failed."]
+        else:
+            rows.missing = np.array([reason == NO_RESPONSE for reason in reasons])
+    return rows
+
+
+def _spr(cells: Cells) -> Statistic:
+    passed = cells.columns[0]
+    at_risk = np.average(passed, weights=cells.weights()) < _RELIABLE
+    return mean_of(passed, proportion=True, notes=[_AT_RISK] if at_risk else [])
+
+
+DEFINITIONS = [Definition("spr", Family(("responses",), _read, truth=0), _spr)]
