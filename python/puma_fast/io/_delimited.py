@@ -1,0 +1,97 @@
+"""CSV and its kin as rows of text, each with its line number."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from puma_fast.io._grid import HEAD_ROWS, Row, filled, is_number
+from puma_fast.io._numbers import decimal_mark
+
+HEAD_SIZE = 1 << 20
+_SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"
+_STATED = re.compile(r'"?sep=(.)"?(?=[\r\n])', re.I)
+_FENCE = re.compile(r"\A(\s*)```\w*(?=[\r\n])(.*[\r\n])```\s*\Z", re.S)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    spaced: bool = False
+    """Whether a space follows each separator."""
+    quoted: bool = True
+
+    def rows(self, text: str, source: str) -> Iterator[Row]:
+        # The limit is global, and its default of 128 KB is less than a long model reply.
+        csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+        reader = csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=self.separator,
+            skipinitialspace=self.spaced,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            strict=True,
+        )
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(
+                f"{source}, line {line}: a quoted cell is not closed properly ({error}). The file "
+                'may be cut off; a quote inside a quoted cell must be doubled ("").'
+            ) from None
+
+    def head(self, text: str) -> list[Row]:
+        """The first rows, as far as they can be read."""
+        rows: list[Row] = []
+        with suppress(ValueError):
+            for row in islice(self.rows(text[:HEAD_SIZE], ""), HEAD_ROWS):
+                rows.append(row)
+        return rows[:-1] if len(text) >= HEAD_SIZE and 1 < len(rows) < HEAD_ROWS else rows
+
+    def decimal(self, text: str) -> str | None:
+        return decimal_mark((c for _, cells in self.head(text) for c in cells), self.separator)
+
+
+def unfenced(text: str) -> str:
+    """The text without a Markdown code fence around it. Line numbers stay."""
+    return _FENCE.sub(r"\1\2", text) if "```" in text[:100] else text
+
+
+def sniff(text: str) -> tuple[Dialect, str]:
+    """How the cells are written, and the text less a line that only states the separator."""
+    if stated := _STATED.match(text):
+        text = text[stated.end() :]
+    separators = stated[1] if stated else _SEPARATORS
+    dialects = [Dialect(mark, spaced) for mark in separators for spaced in (True, False)]
+    # Many programs write tabs with no quoting, so that a cell may start with a quote.
+    dialects += [Dialect("\t", quoted=False)] if "\t" in separators else []
+    fit, dialect = max(((_fit(d, text), d) for d in dialects), key=lambda pair: pair[0])
+    return (dialect if fit > 0 else Dialect(_NO_SEPARATOR)), text
+
+
+def _fit(dialect: Dialect, text: str) -> int:
+    """How many of the first rows the dialect cuts into equally many cells."""
+    head = dialect.head(text)
+    rows = [cells for _, cells in head if filled(cells)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not widths:
+        return 0
+    width, count = widths.most_common(1)[0]
+    first = next(cells for cells in rows if len(cells) > 1)
+    if len(rows[0]) == 1 and (2 * widths.total() <= len(rows) or all(map(is_number, first))):
+        return 0  # one column, with decimal commas or with commas in its prose
+    if dialect.spaced:
+        header = next(line for line, cells in head if len(cells) == width)
+        raw = next(islice(io.StringIO(text[:HEAD_SIZE], newline=""), header - 1, None))
+        if raw.count(dialect.separator + " ") < width - 1:
+            return 0
+    return count
