@@ -1,10 +1,20 @@
 //! Weighted counts of concordant and discordant pairs, in O(n log n).
 
-use crate::ranks::Ranking;
+use crate::ranks::{Ranking, weight_of};
 use crate::simd::widest;
 use crate::weight::Weight;
 
 const FAN: usize = 16;
+
+/// Row d is all ones in the lanes after d.
+static AFTER: [[i32; FAN]; FAN] = {
+    let (mut masks, mut i) = ([[0; FAN]; FAN], 0);
+    while i < FAN * FAN {
+        masks[i / FAN][i % FAN] = -((i % FAN > i / FAN) as i32);
+        i += 1;
+    }
+    masks
+};
 
 /// One cache line of `u32` prefix sums.
 #[derive(Clone, Copy, Default)]
@@ -35,8 +45,8 @@ impl<W: Weight> Tree<W> {
     #[inline(always)]
     fn insert(&mut self, mut key: usize, weight: W) {
         for &start in &self.levels {
-            let (node, digit) = (&mut self.nodes[start + key / FAN].0, (key % FAN) as i32);
-            *node = std::array::from_fn(|i| node[i] + weight.masked((digit - i as i32) >> 31));
+            let (node, mask) = (&mut self.nodes[start + key / FAN].0, &AFTER[key % FAN]);
+            *node = std::array::from_fn(|i| node[i] + weight.masked(mask[i]));
             key /= FAN;
         }
     }
@@ -55,41 +65,51 @@ impl<W: Weight> Tree<W> {
 }
 
 /// The weight of concordant less discordant pairs, of the pairs untied in x, and of those untied
-/// in y. `groups` has each cell's dense rank in y, in x's order; all are below `distinct`.
+/// in y. `groups` is scratch space with an entry per cell.
 pub fn concordance<W: Weight>(
     weights: &[W],
     x: Ranking,
-    groups: &[u32],
-    distinct: usize,
+    y: Ranking,
+    groups: &mut [u32],
 ) -> [f64; 3] {
+    const BATCH: usize = 64;
+    assert!(!weights.is_empty());
     let zero = W::Wide::default();
-    let mut tree = Tree::<W>::new(distinct);
-    let mut by_group = vec![W::default(); distinct];
-    let ordered: Vec<W> = x.order.iter().map(|&i| weights[i as usize]).collect();
-    for (&group, &weight) in groups.iter().zip(&ordered) {
-        by_group[group as usize] += weight;
+    let (mut distinct, mut seen, mut lower, mut untied_y) = (0, zero, zero, zero);
+    for (&cell, &open) in y.order.iter().zip(y.opens) {
+        let weight = weight_of(weights, cell as usize).wide();
+        lower = if open != 0 { seen } else { lower };
+        distinct += u32::from(open);
+        groups[cell as usize] = distinct - 1;
+        untied_y += lower * weight;
+        seen += weight;
     }
-    let (mut seen, mut untied_y) = (zero, zero);
-    for weight in by_group {
-        untied_y += seen * weight.wide();
-        seen += weight.wide();
-    }
+    let mut tree = Tree::<W>::new(distinct as usize);
     widest(
         #[inline(always)]
         || {
-            let (mut inserted, mut balance, mut untied_x, mut start) = (zero, zero, zero, 0);
-            for (position, (&group, &weight)) in groups.iter().zip(&ordered).enumerate() {
-                // Cells tied in x enter the tree together, after each has been looked up.
-                if x.opens[position] != 0 {
-                    for earlier in start..position {
-                        tree.insert(groups[earlier] as usize, ordered[earlier]);
-                        inserted += ordered[earlier].wide();
-                    }
-                    start = position;
+            let (mut inserted, mut balance, mut untied_x) = (zero, zero, zero);
+            let (mut batch, mut waiting) = (Vec::new(), Vec::<(usize, W)>::new());
+            for (order, opens) in x.order.chunks(BATCH).zip(x.opens.chunks(BATCH)) {
+                let cells = order.iter().map(|&cell| cell as usize);
+                batch.extend(cells.map(|cell| (groups[cell] as usize, weight_of(weights, cell))));
+                // Touching the batch's leaves first lets their cache misses overlap.
+                for (key, _) in &batch {
+                    std::hint::black_box(tree.nodes[key / FAN].0[0]);
                 }
-                let below_less_above = tree.twice_rank(group as usize).wide() - inserted;
-                balance += below_less_above * weight.wide();
-                untied_x += inserted * weight.wide();
+                for ((key, weight), &open) in batch.drain(..).zip(opens) {
+                    // Cells tied in x enter the tree together, after each has been looked up.
+                    if open != 0 {
+                        for &(key, weight) in &waiting {
+                            tree.insert(key, weight);
+                            inserted += weight.wide();
+                        }
+                        waiting.clear();
+                    }
+                    balance += (tree.twice_rank(key).wide() - inserted) * weight.wide();
+                    untied_x += inserted * weight.wide();
+                    waiting.push((key, weight));
+                }
             }
             [balance, untied_x, untied_y].map(W::real)
         },
@@ -119,8 +139,18 @@ mod tests {
                     *sum += f64::from(weights[i] * weights[j]) * term;
                 }
             }
-            let (order, opens) = (&order[..], &opens[..]);
-            let count = || concordance(&weights, Ranking { order, opens }, &groups, distinct as _);
+            let (mut by_y, mut opens_y) = (vec![0; 400], vec![0; 400]);
+            let values: Vec<f64> = groups.iter().map(|&group| group.into()).collect();
+            crate::sorting::sort_order(&values, &mut [0; 400], &mut by_y, &mut opens_y, 1);
+            let x = Ranking {
+                order: &order,
+                opens: &opens,
+            };
+            let y = Ranking {
+                order: &by_y,
+                opens: &opens_y,
+            };
+            let count = || concordance(&weights, x, y, &mut [0; 400]);
             assert_eq!(on_every_path(count), expected);
         }
     }

@@ -1,6 +1,10 @@
 //! The order and ranks reducers: scans of one row of weights in a sorted order.
 
+use crate::simd::widest;
 use crate::weight::Weight;
+
+/// Cells taken together, so that loops can be split into simple ones.
+const STRETCH: usize = 512;
 
 /// Cells by rising value, and a 1 wherever a group of ties opens.
 #[derive(Clone, Copy)]
@@ -10,12 +14,16 @@ pub struct Ranking<'a> {
 }
 
 impl Ranking<'_> {
-    /// Each cell from the highest value down, and whether it is the last of its ties.
-    #[inline(always)]
-    pub fn falling(&self) -> impl Iterator<Item = (usize, bool)> {
-        let pairs = self.order.iter().zip(self.opens).rev();
-        pairs.map(|(&cell, &open)| (cell as usize, open != 0))
+    /// `order` and `opens` in stretches, from the highest values down.
+    fn stretches(&self) -> impl Iterator<Item = (&[u32], &[u8])> {
+        self.order.rchunks(STRETCH).zip(self.opens.rchunks(STRETCH))
     }
+}
+
+/// A cell's weight. A single weight stands for every cell.
+#[inline(always)]
+pub fn weight_of<W: Weight>(weights: &[W], cell: usize) -> W {
+    weights[cell.min(weights.len() - 1)]
 }
 
 /// For each of the rising `targets`, the cell at which the running weight first exceeds it,
@@ -45,22 +53,36 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
     marked: &[u8],
 ) -> [f64; 3] {
     let zero = W::Wide::default();
-    let marked = &marked[..weights.len()];
+    assert!(!weights.is_empty());
     let (mut above, mut others, mut pairs, mut shares) = (zero, zero, zero, 0.0);
     let (mut tied, mut tied_others) = (zero, zero);
-    for (cell, closes) in ranking.falling() {
-        let own = weights[cell].masked(-i32::from(marked[cell]));
-        tied += own.wide();
-        tied_others += (weights[cell] - own).wide();
-        if closes {
-            pairs += tied_others * (above + above + tied);
-            above += tied;
-            others += tied_others;
-            if SHARE {
-                let all = W::real(above + others).max(f64::MIN_POSITIVE);
-                shares += W::real(tied) * (W::real(above) / all);
+    let split = |cell: u32| {
+        let weight = weight_of(weights, cell as usize);
+        let own = weight.masked(-i32::from(marked[cell as usize]));
+        (own.wide(), (weight - own).wide())
+    };
+    for (order, opens) in ranking.stretches() {
+        if !SHARE && tied + tied_others == zero && untied(opens) {
+            let mut part = zero;
+            for (own, other) in order.iter().rev().map(|&cell| split(cell)) {
+                part += other * above;
+                (above, others) = (above + own, others + other);
             }
-            (tied, tied_others) = (zero, zero);
+            pairs += part + part;
+            continue;
+        }
+        for (&cell, &open) in order.iter().zip(opens).rev() {
+            let (own, other) = split(cell);
+            (tied, tied_others) = (tied + own, tied_others + other);
+            if open != 0 {
+                pairs += tied_others * (above + above + tied);
+                (above, others) = (above + tied, others + tied_others);
+                if SHARE {
+                    let all = W::real(above + others).max(f64::MIN_POSITIVE);
+                    shares += W::real(tied) * (W::real(above) / all);
+                }
+                (tied, tied_others) = (zero, zero);
+            }
         }
     }
     let area = if SHARE { shares } else { W::real(pairs) / 2.0 };
@@ -68,50 +90,143 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
 }
 
 /// The weighted sums of xy, xx and yy, where x and y are the cells' centred, doubled mid-ranks.
+/// An empty order for x means that the cells rise in x, with no ties.
 pub fn rank_products<W: Weight>(
     weights: &[W],
     x: Ranking,
     y: Ranking,
     scratch: &mut [[W; 2]],
 ) -> [f64; 3] {
-    let zero = W::default();
-    let (mut above, mut tied, mut end) = (zero, zero, x.order.len());
-    for (position, (cell, closes)) in (0..end).rev().zip(x.falling()) {
-        let weight = weights[cell];
-        tied += weight;
-        if closes {
-            // The weight goes beside the rank, so the second pass misses the cache once per cell.
-            let rank = above + above + tied;
-            scratch[cell] = [weight, rank];
-            for &other in &x.order[position + 1..end] {
-                scratch[other as usize] = [weights[other as usize], rank];
-            }
-            (above, tied, end) = (above + tied, zero, position);
-        }
+    if !x.order.is_empty() {
+        let total = write_ranks(weights, x, scratch);
+        return products_along(y, total.wide(), |cell| scratch[cell], |pair| pair);
     }
-    let total: f64 = above.into();
-    let (mut above, mut tied, mut ranks, mut sums) = (0.0, 0.0, 0.0, [0.0; 3]);
-    let mut gathered = [[zero; 2]; 512];
-    for (order, opens) in y.order.rchunks(512).zip(y.opens.rchunks(512)) {
-        // A loop of nothing but loads keeps the most cache misses in flight.
-        for (slot, &cell) in gathered.iter_mut().zip(order) {
-            *slot = scratch[cell as usize];
+    // Two neighbouring running sums give both numbers. That halves the memory read at random,
+    // which is what limits this kernel.
+    let (sums, mut total) = (
+        &mut scratch.as_flattened_mut()[..=weights.len()],
+        W::default(),
+    );
+    sums[weights.len()] = total;
+    for (sum, &weight) in sums.iter_mut().zip(weights).rev() {
+        total += weight;
+        *sum = total;
+    }
+    let last = weights.len() - 1;
+    let fetch = |cell: usize| *sums[cell.min(last)..].first_chunk().unwrap_or(&[total; 2]);
+    products_along(y, total.wide(), fetch, |[with, above]| {
+        [with - above, with + above]
+    })
+}
+
+/// `decode` of `fetch` gives a cell's weight, and its doubled mid-rank in x from the top.
+fn products_along<W: Weight>(
+    y: Ranking,
+    total: W::Wide,
+    fetch: impl Fn(usize) -> [W; 2],
+    decode: impl Fn([W; 2]) -> [W; 2],
+) -> [f64; 3] {
+    let zero = W::Wide::default();
+    let (mut above, mut tied, mut ranks, mut sums) = (zero, zero, zero, [0.0; 3]);
+    let mut gathered = [[W::default(); 2]; STRETCH];
+    for (order, opens) in y.stretches() {
+        // A loop of nothing but loads keeps the most cache misses in flight. It runs downwards,
+        // as the stretches do, so that the hardware prefetches `order`.
+        for (slot, &cell) in gathered.iter_mut().zip(order).rev() {
+            *slot = fetch(cell as usize);
         }
+        gathered.iter_mut().for_each(|slot| *slot = decode(*slot));
         // Without subtotals, rounding reaches 2e-12 at two million rows.
-        let [mut xy, mut xx, mut yy] = [0.0; 3];
-        for (&[weight, rank], &open) in gathered.iter().zip(opens).rev() {
-            let (weight, rank): (f64, f64) = (weight.into(), rank.into() - total);
-            tied += weight;
-            ranks += weight * rank;
-            xx += weight * rank * rank;
-            if open != 0 {
-                xy += ranks * (above + above + tied - total);
-                // The terms of (n^3 - sum of t^3) / 3, which are exactly zero if y is constant.
-                yy += tied * above * (above + tied);
-                (above, tied, ranks) = (above + tied, 0.0, 0.0);
+        let mut part = [0.0; 3];
+        if tied == zero && order.len() == STRETCH && untied(opens) {
+            part = untied_products(&gathered, &mut above, total);
+        } else {
+            for (&[weight, rank], &open) in gathered.iter().zip(opens).rev() {
+                let (weight, rank) = (weight.wide(), rank.wide() - total);
+                tied += weight;
+                ranks += weight * rank;
+                part[1] += W::real(weight * rank) * W::real(rank);
+                if open != 0 {
+                    part[0] += W::real(ranks) * W::real(above + above + tied - total);
+                    // The terms of (n^3 - sum of t^3) / 3, which are exactly zero if y is constant.
+                    part[2] += W::real(tied * above) * W::real(above + tied);
+                    (above, tied, ranks) = (above + tied, zero, zero);
+                }
             }
         }
-        sums = [sums[0] + xy, sums[1] + xx, sums[2] + yy];
+        sums = [0, 1, 2].map(|i| sums[i] + part[i]);
     }
     sums
+}
+
+#[inline(always)]
+fn untied(opens: &[u8]) -> bool {
+    opens.iter().fold(1, |all, open| all & open) == 1
+}
+
+/// Stores each cell's weight beside its doubled mid-rank from the top, so that reading both misses
+/// the cache once. Returns the total weight.
+fn write_ranks<W: Weight>(weights: &[W], by: Ranking, scratch: &mut [[W; 2]]) -> W {
+    assert!(!weights.is_empty());
+    let (mut above, mut end) = (W::default(), by.order.len());
+    while end > 0 {
+        let stretch = end.saturating_sub(STRETCH);
+        if untied(&by.opens[stretch..end]) {
+            for &cell in by.order[stretch..end].iter().rev() {
+                let weight = weight_of(weights, cell as usize);
+                scratch[cell as usize] = [weight, above + above + weight];
+                above += weight;
+            }
+            end = stretch;
+        }
+        while end > stretch {
+            let start = by.opens[..end].iter().rposition(|&open| open != 0);
+            let group = &by.order[start.unwrap_or(0)..end];
+            let weight = |cell: &u32| weight_of(weights, *cell as usize);
+            let tied = group
+                .iter()
+                .fold(W::default(), |sum, cell| sum + weight(cell));
+            for cell in group {
+                scratch[*cell as usize] = [weight(cell), above + above + tied];
+            }
+            (above, end) = (above + tied, end - group.len());
+        }
+    }
+    above
+}
+
+/// `rank_products` for a stretch with no ties in y, where all but the running sum can be vectors.
+fn untied_products<W: Weight>(
+    cells: &[[W; 2]; STRETCH],
+    above: &mut W::Wide,
+    total: W::Wide,
+) -> [f64; 3] {
+    const LANES: usize = 8;
+    let (mut running, mut within) = (W::default(), [W::default(); STRETCH]);
+    for (before, [weight, _]) in within.iter_mut().zip(cells).rev() {
+        (*before, running) = (running, running + *weight);
+    }
+    let (outside, total) = (W::real(*above), W::real(total));
+    *above += running.wide();
+    widest(
+        #[inline(always)]
+        || {
+            let (mut xy, mut xx, mut yy) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+            let groups = cells
+                .as_chunks::<LANES>()
+                .0
+                .iter()
+                .zip(within.as_chunks::<LANES>().0);
+            for (cells, within) in groups {
+                for i in 0..LANES {
+                    let (weight, x): (f64, f64) = (cells[i][0].into(), cells[i][1].into() - total);
+                    let above = outside + within[i].into();
+                    xy[i] += weight * x * (above + above + weight - total);
+                    xx[i] += weight * x * x;
+                    yy[i] += weight * above * (above + weight);
+                }
+            }
+            [xy, xx, yy].map(|lanes| lanes.iter().sum())
+        },
+    )
 }

@@ -9,6 +9,7 @@ pub trait Weight:
     /// Holds sums of products of two totals.
     type Wide: Copy
         + Default
+        + PartialEq
         + Add<Output = Self::Wide>
         + Sub<Output = Self::Wide>
         + Mul<Output = Self::Wide>

@@ -20,12 +20,6 @@ class Ranking(NamedTuple):
     opens: Array
     """1 at each place in `order` where a new value begins."""
 
-    def places(self) -> Array:
-        """Each cell's place in `order`."""
-        places = np.empty_like(self.order)
-        places[self.order] = np.arange(len(places), dtype=places.dtype)
-        return places
-
     def groups(self) -> Array:
         """Each cell's rank among the distinct values, from 0."""
         groups = np.empty_like(self.order)
@@ -57,7 +51,15 @@ def in_order(values: Floats) -> Floats:
     return np.sort(values) if len(values) < 1 << 16 else values.take(rank(values).order)
 
 
-class Curves(Reducer):
+class _Ranked(Reducer):
+    def own_totals(self, design: Design) -> Floats:
+        if design.counts is None and design.sample_weight is None:
+            # To these kernels one weight stands for all, which saves reading ones at random.
+            return self.totals(np.ones((1, 1), np.uint32))
+        return super().own_totals(design)
+
+
+class Curves(_Ranked):
     """Per curve: the marked cells' weight, the other cells', and an area.
 
     The area is the weight of the pairs in which the marked cell ranks higher, ties counting half.
@@ -79,25 +81,25 @@ class Curves(Reducer):
         if len(self.rankings) > 1:
             return self, design
         order, opens = self.rankings[0]
-        marked, group = self.marked[0][order], opens.cumsum(dtype=np.int64) - 1
-        counts = design.unit_counts()[order]
-        own, others = (np.bincount(group, counts * mask) for mask in (marked, ~marked))
-        # A group of ties joins the one before it if both hold only unmarked cells, or,
-        # where only pairs count, only marked ones.
-        joins = (own[1:] == 0) & (own[:-1] == 0)
-        if not self.share:
-            joins |= (others[1:] == 0) & (others[:-1] == 0)
-        starts = np.flatnonzero(np.append(True, ~joins))
-        table = np.add.reduceat(np.stack([others, own], axis=1), starts)
-        run, side = table.nonzero()
-        opens = (np.diff(run, prepend=-1) > 0).view(np.uint8)
-        ranking = Ranking(np.arange(len(run), dtype=np.uint32), opens)
-        merged = Design(len(run), design.rows, table[run, side].astype(np.int64))
-        return Curves([ranking], [side == 1], self.share), merged
+        marked, rows = self.marked[0].take(order), np.arange(design.cells + 1)
+        if design.counts is not None:
+            rows = np.append(0, design.counts.take(order).cumsum())
+        # A group of ties joins the one before it if both hold only unmarked cells, or, where
+        # only pairs count, only marked ones. A group of both kinds stays apart.
+        changes, starts = np.append(True, marked[1:] != marked[:-1]), opens.view(bool)
+        mixed = np.zeros(design.cells, bool)
+        if (changes & ~starts).any():
+            group = opens.cumsum() - 1
+            mixed = (np.bincount(group, changes & ~starts) > 0)[group]
+        runs = starts & (changes | mixed | np.roll(mixed, 1) | (marked & self.share))
+        cuts = np.flatnonzero(runs | changes)
+        ranking = Ranking(np.arange(len(cuts), dtype=np.uint32), runs[cuts].view(np.uint8))
+        merged = Design(len(cuts), design.rows, np.diff(rows[cuts], append=design.rows))
+        return Curves([ranking], [marked[cuts]], self.share), merged
 
 
-class RankProducts(Reducer):
-    """The sums of xy, xx and yy, where x and y are centred mid-ranks."""
+class RankProducts(_Ranked):
+    """The sums of xy, xx and yy (the last two in either order), for centred mid-ranks."""
 
     width = 3
 
@@ -106,31 +108,26 @@ class RankProducts(Reducer):
 
     def totals(self, weights: Array) -> Floats:
         totals = np.empty((len(weights), 3))
-        scratch = np.empty((weights.shape[1], 2), weights.dtype)
+        scratch = np.empty((len(self.y.order), 2), weights.dtype)
         kernels.rank_products(weights, self.x, self.y, scratch, totals)
         return totals
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
-        """Lay the cells out in stretches of y's order that fit the cache, each in x's order.
-
-        x's pass then reads a few steady streams, and y's pass jumps only within a stretch.
-        """
-        stretch = self.y.places().take(self.x.order) // max(1 << 15, -(-design.cells // 64))
-        cells = self.x.order.take(stretch.astype(np.uint8).argsort(kind="stable"))
-        moved = Ranking(cells, self.x.opens).places()
-        x, y = (Ranking(moved.take(side.order), side.opens) for side in (self.x, self.y))
-        counts = None if design.counts is None else design.counts[cells]
-        return type(self)(x, y), Design(design.cells, design.rows, counts)
+        """Put the cells in the order of the side with fewer ties, which then reads in sequence."""
+        x, y = sorted((self.x, self.y), key=lambda side: -np.count_nonzero(side.opens))
+        places, in_turn = np.empty_like(x.order), np.arange(design.cells, dtype=np.uint32)
+        places[x.order] = in_turn
+        counts = None if design.counts is None else design.counts[x.order]
+        if type(self) is RankProducts and x.opens.all():
+            in_turn = in_turn[:0]
+        sides = Ranking(in_turn, x.opens), Ranking(places.take(y.order), y.opens)
+        return type(self)(*sides), Design(design.cells, design.rows, counts)
 
 
 class Concordance(RankProducts):
     """The same sums, where x and y are the signs of the differences within each pair of rows."""
 
-    def __init__(self, x: Ranking, y: Ranking) -> None:
-        super().__init__(x, y)
-        self._groups, self._distinct = y.groups().take(x.order), int(np.count_nonzero(y.opens))
-
     def totals(self, weights: Array) -> Floats:
         totals = np.empty((len(weights), 3))
-        kernels.concordance(weights, self.x, self._groups, self._distinct, totals)
+        kernels.concordance(weights, self.x, self.y, np.empty_like(self.x.order), totals)
         return totals

@@ -1,5 +1,5 @@
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
 use super::arrays::{either_weight, input, output, reduce_rows};
@@ -96,13 +96,14 @@ fn rank_products(
 fn concordance(
     weights: &Bound<PyAny>,
     x: RankingArrays,
-    groups: PyReadonlyArray1<u32>,
-    distinct: usize,
+    y: RankingArrays,
+    mut groups: PyReadwriteArray1<u32>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (x, groups, out) = (ranking(&x)?, input(&groups)?, output(&mut out)?);
+    let (x, y) = (ranking(&x)?, ranking(&y)?);
+    let (groups, out) = (output(&mut groups)?, output(&mut out)?);
     either_weight!(weights: try_readonly => reduce_rows(&weights, out, |row| {
-        crate::concordance::concordance(row, x, groups, distinct)
+        crate::concordance::concordance(row, x, y, groups)
     }))
 }
 

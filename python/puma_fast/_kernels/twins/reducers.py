@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._kernels.twins.jit import jit, u64
+from puma_fast._kernels.twins.jit import inlined, jit, u64
 
 Ranking = tuple[Array, Array]
 
@@ -55,6 +56,11 @@ def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
             out[i, j] = order[found]
 
 
+@inlined
+def _weight_of(row: Array, cell: Any) -> Any:
+    return row[min(u64(cell), u64(len(row) - 1))]
+
+
 @jit
 def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Floats) -> None:
     order, opens = by
@@ -62,7 +68,7 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
         above = others = area = tied = tied_others = 0.0
         for step in range(len(order)):
             position = u64(len(order) - 1 - step)
-            weight = np.float64(row[order[position]])
+            weight = np.float64(_weight_of(row, order[position]))
             own = weight * marked[order[position]]
             tied += own
             tied_others += weight - own
@@ -79,17 +85,23 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
 
 @jit
 def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: Floats) -> None:
-    cells = weights.shape[1]
+    cells = len(scratch)
     gathered = np.empty((512, 2), weights.dtype)
     for i, row in enumerate(weights):
         order, opens = x
         total = tied = 0.0
-        end = cells
-        for position in range(cells - 1, -1, -1):
-            tied += row[order[u64(position)]]
+        end, sums, in_turn = cells, scratch.reshape(-1), len(order) == 0
+        if in_turn:
+            sums[cells] = running = 0
+            for position in range(cells - 1, -1, -1):
+                running += row[u64(position)]
+                sums[u64(position)] = running
+            total = float(running)
+        for position in range(len(order) - 1, -1, -1):
+            tied += _weight_of(row, order[u64(position)])
             if opens[u64(position)]:
                 for member in range(u64(position), u64(end)):
-                    scratch[order[member], 0] = row[order[member]]
+                    scratch[order[member], 0] = _weight_of(row, order[member])
                     scratch[order[member], 1] = total + total + tied
                 total, tied, end = total + tied, 0.0, position
         order, opens = y
@@ -98,7 +110,11 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
             length, xy, xx, yy = min(end, 512), 0.0, 0.0, 0.0
             for step in range(length):
                 cell = order[u64(end - 1 - step)]
-                gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
+                if in_turn:
+                    with_it, over = sums[cell], sums[u64(cell) + u64(1)]
+                    gathered[step, 0], gathered[step, 1] = with_it - over, with_it + over
+                else:
+                    gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
             for step in range(length):
                 weight, rank = np.float64(gathered[step, 0]), gathered[step, 1] - total
                 tied += weight
@@ -114,9 +130,9 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
 
 
 @jit
-def concordance(weights: Array, x: Ranking, groups: Array, distinct: int, out: Floats) -> None:
+def concordance(weights: Array, x: Ranking, y: Ranking, groups: Array, out: Floats) -> None:
     order, opens = x
-    starts, depth, last = np.zeros(18, np.uint64), 0, distinct
+    starts, depth, last = np.zeros(18, np.uint64), 0, np.count_nonzero(y[1])
     while last > 0:
         last //= 16
         starts[depth + 1] = starts[depth] + u64(16 * (last + 1))
@@ -124,22 +140,24 @@ def concordance(weights: Array, x: Ranking, groups: Array, distinct: int, out: F
     after = np.zeros((16, 16), weights.dtype)
     for digit in range(16):
         after[digit, digit + 1 :] = 1
-    ordered = np.empty(len(order), weights.dtype)
+    keys, ordered = np.empty_like(groups), np.empty(len(order), weights.dtype)
     for i, row in enumerate(weights):
         tree = np.zeros(np.int64(starts[depth]), weights.dtype)
-        by_group = np.zeros(distinct, weights.dtype)
-        for position in range(len(order)):
-            ordered[position] = row[order[position]]
-            by_group[groups[position]] += ordered[position]
-        seen = untied_y = inserted = balance = untied_x = 0.0
-        for weight in by_group:
-            untied_y += seen * weight
-            seen += weight
+        seen = lower = untied_y = inserted = balance = untied_x = 0.0
+        distinct = 0
+        for position, cell in enumerate(y[0]):
+            lower = seen if y[1][position] else lower
+            distinct += y[1][position]
+            groups[cell] = distinct - 1
+            untied_y += lower * _weight_of(row, cell)
+            seen += _weight_of(row, cell)
+        for position, cell in enumerate(order):
+            keys[position], ordered[position] = groups[cell], _weight_of(row, cell)
         start = 0
         for position in range(len(order)):
             if opens[position]:
                 for earlier in range(u64(start), u64(position)):
-                    key, weight = u64(groups[earlier]), ordered[earlier]
+                    key, weight = u64(keys[earlier]), ordered[earlier]
                     for level in range(depth):
                         node, digit = starts[level] + (key & ~u64(15)), key & u64(15)
                         for lane in range(16):
@@ -147,7 +165,7 @@ def concordance(weights: Array, x: Ranking, groups: Array, distinct: int, out: F
                         key >>= u64(4)
                     inserted += weight
                 start = position
-            key, following, twice_rank = u64(groups[position]), u64(groups[position]) + u64(1), 0.0
+            key, following, twice_rank = u64(keys[position]), u64(keys[position]) + u64(1), 0.0
             for level in range(depth):
                 twice_rank += tree[starts[level] + key] + tree[starts[level] + following]
                 key, following = key >> u64(4), following >> u64(4)
