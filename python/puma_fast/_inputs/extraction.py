@@ -25,6 +25,8 @@ _OPENING = re.compile(
     r"""\{\s*(?:["'“{}\[/#]|[\w-]+\s*:|\Z)|\[\s*(?:["'“{\[\]\d-]|true|false|null|\Z)"""
 )
 _BRACKET = re.compile(JSON_STRING + r"|([\[{])|([\]}])")
+# What follows a bracket that seemed to close a value only because a quote was not escaped.
+_MORE = re.compile(r'"|\s*,\s*"[^"\n]*"\s*:')
 _CITATION = re.compile(r"[\[{][\d\s,]*[\]}]")
 _YAML_START = re.compile(r"[\w-]+:\s*$|- |[^\s:][^:]*:[ \t]+\S")
 
@@ -78,6 +80,8 @@ def _outermost(text: str) -> Iterator[tuple[int, Span]]:
             if depth == 0:
                 end = token.end()
                 break
+        if _MORE.match(text, end) and text[start - 1 : start] != '"':
+            depth, end = 1, len(text)
         yield start, Span(text[start:end], closed=depth == 0)
 
 

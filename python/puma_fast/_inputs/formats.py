@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, NoReturn
 
 from puma_fast._base import counted, show
 
-MOST_DEPTH = 100
-# With its aliases written out. ruamel.yaml needs some seconds for this much.
-MOST_YAML_CHARACTERS = 1_000_000
+_MOST_DEPTH = 100
+_MOST_YAML_CHARACTERS = 100_000  # ruamel.yaml can take seconds for this much.
+_MOST_EXPANDED = 1_000_000
 _MOST_DIGITS = 4300  # Python's own default limit, past which conversion is too slow.
-_TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
+_TOO_DEEP = f"nested more than {_MOST_DEPTH} levels deep"
 
 
 def need(module: str, purpose: str) -> Any:
@@ -69,8 +69,8 @@ def _depth(text: str) -> int:
 def read_json(text: str) -> Any:
     """RFC 8259, without repeated keys or numbers past float64."""
     size = len(text)
-    many = size > 2 * MOST_DEPTH and text.count("[") + text.count("{") > MOST_DEPTH
-    if many and _depth(text) > MOST_DEPTH:
+    many = size > 2 * _MOST_DEPTH and text.count("[") + text.count("{") > _MOST_DEPTH
+    if many and _depth(text) > _MOST_DEPTH:
         raise ValueError(_TOO_DEEP)
     try:
         try:
@@ -149,8 +149,8 @@ def _node(event: Any, events: Iterator[Any], anchors: dict[str, _Node], room: in
             sum(part.size + 1 for part in parts),
             1 + max((part.height for part in parts), default=0),
         )
-    if node.size > MOST_YAML_CHARACTERS:
-        raise ValueError(f"its aliases expand to over {MOST_YAML_CHARACTERS:,} characters")
+    if node.size > _MOST_EXPANDED:
+        raise ValueError(f"its aliases expand to over {_MOST_EXPANDED:,} characters")
     if event.anchor is not None:
         anchors[event.anchor] = node
     return node
@@ -177,12 +177,12 @@ def _yaml_events(text: str) -> Iterator[Any]:
 
 def read_yaml(text: str) -> Any:
     """One document of YAML 1.2. It is built from the parser's events, so no tag can run code."""
-    if len(text) > MOST_YAML_CHARACTERS:
-        raise ValueError(f"longer than {MOST_YAML_CHARACTERS:,} characters")
+    if len(text) > _MOST_YAML_CHARACTERS:
+        raise ValueError(f"longer than {_MOST_YAML_CHARACTERS:,} characters")
     events, documents = _yaml_events(text), []
     for event in events:
         if type(event).__name__ == "DocumentStartEvent":
-            documents.append(_node(next(events), events, {}, MOST_DEPTH).value)
+            documents.append(_node(next(events), events, {}, _MOST_DEPTH).value)
     if len(documents) != 1:
         raise ValueError(f"{counted(len(documents), 'YAML document')} in place of one")
     return documents[0]
@@ -217,6 +217,6 @@ def read_markdown(text: str) -> list[dict[str, str]]:
         rows.append(_unique(list(zip(header, cells, strict=True))))
     if len(rows) == 1:
         raise ValueError("the table has no rows")
-    if lines[0].endswith("|") and not lines[-1].endswith("|"):
+    if lines[0].endswith("|") and not re.search(r"(?<!\\)\|$", lines[-1]):
         raise ValueError("the last row is cut off")
     return rows[1:]

@@ -1,0 +1,119 @@
+"""MRR, recall, precision and nDCG of ranked results, as trec_eval computes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._engine.cells import Cells
+from puma_fast._inputs.labels import Labels
+from puma_fast._inputs.options import one_of, whole_number
+from puma_fast._inputs.rankings import Places, Rankings, as_rankings
+from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+
+
+def _per_query(rankings: Rankings, places: Places, values: Any) -> Floats:
+    return np.bincount(places.query, values, len(rankings.absent)).astype(np.float64)
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    """A query with no relevant document scores 0."""
+    return part / np.where(whole > 0, whole, 1)
+
+
+def _hits(rankings: Rankings, level: int, k: int) -> Floats:
+    found = rankings.found
+    return _per_query(rankings, found, (found.grade >= level) & (found.rank <= k))
+
+
+def _relevant(rankings: Rankings, level: int) -> Floats:
+    return _per_query(rankings, rankings.ideal, rankings.ideal.grade >= level)
+
+
+def _mrr(rankings: Rankings, level: int) -> Floats:
+    found, best = rankings.found, np.zeros(len(rankings.absent))
+    np.maximum.at(best, found.query, (found.grade >= level) / found.rank)
+    return best
+
+
+def _recall(rankings: Rankings, level: int, k: int) -> Floats:
+    return _share(_hits(rankings, level, k), _relevant(rankings, level))
+
+
+def _precision(rankings: Rankings, level: int, k: int) -> Floats:
+    return _hits(rankings, level, k) / k
+
+
+def _ndcg(rankings: Rankings, level: int, k: int) -> Floats:
+    """The gain is the grade itself, whatever the relevance level."""
+    found, ideal = (
+        _per_query(rankings, places, (places.rank <= k) * places.grade / np.log2(places.rank + 1))
+        for places in (rankings.found, rankings.ideal)
+    )
+    return np.minimum(_share(found, ideal), 1)
+
+
+_AT_K = {"recall": _recall, "precision": _precision, "ndcg": _ndcg}
+
+
+def _scores(name: str, rankings: Rankings, level: int) -> Floats:
+    measure, _, k = name.partition("@")
+    return _AT_K[measure](rankings, level, int(k)) if k else _mrr(rankings, level)
+
+
+def _read(
+    metrics: list[str],
+    qrels: Any,
+    run: Any,
+    *,
+    queries: Any = "judged",
+    relevance_level: Any = 1,
+    missing: Any = None,
+) -> Rows:
+    """A column of scores per metric, and last a constant one whose label lists those metrics."""
+    queries = one_of(queries, "queries", ("judged", "shared"))
+    level = whole_number(relevance_level, "relevance_level", 1, 127)
+    rankings = as_rankings(qrels, run)
+    absent, failed, shared = rankings.absent, rankings.failed, queries == "shared"
+    if missing is not None and not shared:
+        absent, failed = np.zeros_like(absent), failed | absent
+    hopeless = (_relevant(rankings, level) == 0) & ~(absent & shared)
+    tallies = {
+        f"Judged queries that the run lacks, {'left out' if shared else 'scored 0'}": absent.sum(),
+        "Queries of the run with no judgements, left out": rankings.unjudged,
+        "Queries with no relevant document, which still count": hopeless.sum(),
+    }
+    legend = Labels(np.zeros(len(absent), np.int64), [" ".join(metrics)], str)
+    return Rows(
+        (*(_scores(name, rankings, level) for name in metrics), legend),
+        missing=failed if failed.any() else None,
+        excluded=absent if shared and absent.any() else None,
+        notes=[f"{what}: {count:,}." for what, count in tallies.items() if count],
+        settings={"queries": queries, "relevance_level": level},
+    )
+
+
+RANKINGS = Family(("qrels", "run"), _read)
+
+
+def _mean(cells: Cells, name: str) -> Statistic:
+    column = cells.columns[-1].label(0).split().index(name)
+    return mean_of(cells.columns[column], proportion=True)
+
+
+def _define(name: str) -> Definition:
+    return Definition(name, RANKINGS, _mean, parameters=(name,))
+
+
+def _define_at(measure: str, k: int) -> Definition:
+    return _define(f"{measure}@{k}")
+
+
+DEFINITIONS = [_define("mrr")]
+NUMBERED: dict[str, Callable[[int], Definition]] = {
+    f"{measure}@k": partial(_define_at, measure) for measure in _AT_K
+}
