@@ -15,4 +15,5 @@ pub mod sampler;
 pub mod simd;
 pub mod sorting;
 pub mod sums;
+pub mod text;
 pub mod weight;

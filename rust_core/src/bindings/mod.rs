@@ -4,6 +4,7 @@ mod arrays;
 mod reducers;
 mod rows;
 mod sampling;
+mod text;
 
 use pyo3::prelude::*;
 
@@ -11,5 +12,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     reducers::register(module)?;
     rows::register(module)?;
-    sampling::register(module)
+    sampling::register(module)?;
+    text::register(module)
 }

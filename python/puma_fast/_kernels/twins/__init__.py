@@ -19,10 +19,12 @@ from puma_fast._kernels.twins.rows import (
 )
 from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums
 from puma_fast._kernels.twins.sorting import sort_order
+from puma_fast._kernels.twins.text import count_overlaps
 
 __all__ = [
     "binned_sums",
     "concordance",
+    "count_overlaps",
     "curve_sums",
     "distinct_rows",
     "draw_counts",

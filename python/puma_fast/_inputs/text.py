@@ -1,0 +1,179 @@
+"""References and predictions, as strings or token lists, checked and laid out for the kernel."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Bools, Ints, counted, show
+from puma_fast._inputs.arrays import (
+    as_array,
+    check_indexes,
+    is_absent,
+    library,
+    objects,
+    refuse_gaps,
+)
+from puma_fast._inputs.options import one_of
+from puma_fast._kernels import kernels
+from puma_fast._kernels.threads import thread_count
+
+_LISTS = (list, tuple, np.ndarray)
+
+
+@dataclass(slots=True)
+class Texts:
+    """Item i has `predictions[i]`, and `references[firsts[i]:firsts[i + 1]]`: one at least."""
+
+    predictions: list[str]
+    references: list[str]
+    firsts: Ints
+    missing: Bools | None
+    """The items with no prediction, if any. Theirs is the empty text."""
+    tokenized: bool
+    """Whether token lists were given. Each token is then a number, with spaces between them."""
+    notes: list[str]
+
+    def overlaps(
+        self,
+        tokenizer: str,
+        orders: Sequence[int],
+        *,
+        stem: bool = False,
+        pooled: bool = False,
+        lcs: bool = False,
+        union_limit: int | None = None,
+    ) -> Ints:
+        """A column per reference: its prediction's tokens, its own, and the counts asked for."""
+        plan = ("none" if self.tokenized else tokenizer, stem, [*orders], pooled, lcs, union_limit)
+        width = 2 + len(orders) + lcs + (union_limit is not None)
+        out = np.zeros((len(self.references), width), np.int64)
+        kernels.count_overlaps(
+            self.predictions, self.references, self.firsts, plan, out, thread_count()
+        )
+        return out.T
+
+    def first_least(self, values: Any) -> Ints | slice:
+        """Given a value per reference, each item's first reference with the least of them."""
+        if len(values) == len(self.predictions):
+            return slice(None)
+        starts = self.firsts[:-1]
+        least = np.repeat(np.minimum.reduceat(values, starts), np.diff(self.firsts))
+        places = np.flatnonzero(values == least)
+        return places[places.searchsorted(starts)]
+
+    def refuse_for_tokens(self, option: str) -> None:
+        if self.tokenized:
+            raise ValueError(
+                f"{option} does not apply to token lists, which are compared as they are; "
+                "change the tokens yourself, or pass strings."
+            )
+
+    def kept(self, missing: Any) -> Bools:
+        """The items that count under a `missing=` policy, which is added to the notes."""
+        policy = one_of(missing, "missing", ("raise", "drop", "wrong"))
+        everything = np.ones(len(self.predictions), bool)
+        if self.missing is None:
+            return everything
+        if policy == "raise":
+            remedy = 'pass missing="wrong" to score it as an empty output, or missing="drop"'
+            refuse_gaps(self.missing, "predictions", remedy)
+        if policy == "drop" and self.missing.all():
+            raise ValueError("predictions is missing in every row, so none is left to score.")
+        fate = "dropped" if policy == "drop" else "counted as wrong"
+        self.notes.append(f"{counted(int(self.missing.sum()), 'missing prediction')} {fate}.")
+        return ~self.missing if policy == "drop" else everything
+
+
+def as_texts(references: Any, predictions: Any) -> Texts:
+    """The predictions decide the form: if they are token lists, so is each reference."""
+    check_indexes([("references", references), ("predictions", predictions)])
+    wanted, given = _items(references, "references"), _items(predictions, "predictions")
+    if len(wanted) != len(given):
+        raise ValueError(
+            f"references has {counted(len(wanted), 'item')} but predictions has {len(given):,}. "
+            "Pass one item per prediction: a string, or a list of its references. "
+            "A list per reference file, as sacrebleu takes, becomes list(zip(*references))."
+        )
+    gaps, numbers = None, None
+    if not _all_strings(given):
+        absent = [not isinstance(item, (str, *_LISTS)) and is_absent(item) for item in given]
+        gaps = np.array(absent) if any(absent) else None
+        if isinstance(given[np.argmin(absent)], _LISTS):
+            numbers = defaultdict[Any, str](map(str, count()).__next__)
+        given = [
+            "" if absent[row] else _text(item, numbers, "predictions", row)
+            for row, item in enumerate(given)
+        ]
+    if numbers is None and _all_strings(wanted):
+        return Texts(given, wanted, np.arange(len(given) + 1, dtype=np.int64), gaps, False, [])
+
+    groups = [_references(item, numbers, row) for row, item in enumerate(wanted)]
+    # An empty reference is padding, and would spare a short output BLEU's brevity penalty.
+    kept = [[text for text in group if text.strip()] or group[:1] for group in groups]
+    firsts = np.cumsum([0, *map(len, kept)], dtype=np.int64)
+    notes = []
+    if blank := sum(map(len, groups)) - int(firsts[-1]):
+        notes.append(f"{counted(blank, 'empty reference')} ignored, as the item has another.")
+    return Texts(given, list(chain.from_iterable(kept)), firsts, gaps, numbers is not None, notes)
+
+
+def _items(data: Any, name: str) -> list[Any]:
+    if isinstance(data, str):
+        raise TypeError(
+            f"{name} is the single string {show(data)}; pass a list with one text per item, "
+            "even for one item."
+        )
+    if isinstance(data, list) and data:
+        return data
+    if library(data) == "builtins" and isinstance(data, tuple | zip | map):
+        # NumPy must not see nested strings: it would pad them all to the longest.
+        data = objects(data)
+    items: list[Any] = as_array(data, name).tolist()
+    if name == "predictions" and hasattr(data, "columns"):
+        if len(items[0]) != 1:
+            raise ValueError(f"predictions is a table of {len(items[0])} columns; pass one column.")
+        return [row[0] for row in items]
+    return items
+
+
+def _all_strings(items: Iterable[Any]) -> bool:
+    return all(issubclass(kind, str) for kind in set(map(type, items)))
+
+
+def _references(item: Any, numbers: dict[Any, str] | None, row: int) -> list[str]:
+    several = isinstance(item, _LISTS)
+    if several and numbers is not None:
+        several = isinstance(next((part for part in item if part is not None), None), _LISTS)
+    present = [
+        one for one in (item if several else [item]) if type(one) is str or not is_absent(one)
+    ]
+    if not present:
+        raise ValueError(f"references has no reference at row {row}; fill it in or remove the row.")
+    return [_text(one, numbers, "references", row) for one in present]
+
+
+def _text(item: Any, numbers: dict[Any, str] | None, name: str, row: int) -> str:
+    """A string as it is or, given `numbers`, a token list as the string of its tokens' numbers."""
+    if numbers is None and isinstance(item, str):
+        return item
+    if numbers is None or not isinstance(item, _LISTS):
+        form = "strings" if numbers is None else "token lists"
+        raise TypeError(
+            f"{name} has the {type(item).__name__} {show(item)} at row {row}, among {form}; "
+            "pass all references and predictions as strings, or all as token lists."
+        )
+    tokens = item.tolist() if isinstance(item, np.ndarray) else item
+    for kind in set(map(type, tokens)):
+        if not issubclass(kind, str | int | np.integer):
+            token = next(token for token in tokens if type(token) is kind)
+            raise TypeError(
+                f"{name} has the token {show(token)} at row {row}; "
+                "tokens must be strings or integers."
+            )
+    return " ".join(map(numbers.__getitem__, tokens))

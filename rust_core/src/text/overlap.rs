@@ -1,0 +1,292 @@
+//! Each text against its references, in parallel over the texts.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::lcs::Lcs;
+use super::numbering::Numbering;
+use super::tokenize::Tokenizer;
+use super::words::{Key, Words};
+use crate::{pool, simd};
+
+/// Bytes of text that a thread takes at a time: about 0.1 ms of work.
+const BATCH: usize = 1 << 15;
+
+/// What to count. A row of counts has the tokens of the text and of the reference, and then
+/// what is asked for here, in this order.
+pub struct Plan {
+    pub tokenizer: Tokenizer,
+    pub stem: bool,
+    /// The shared n-grams of each of these lengths, ascending. None counts more often than it
+    /// occurs on either side.
+    pub orders: Vec<usize>,
+    /// Whether an n-gram may count as often as it occurs in this reference or in an earlier one.
+    pub pooled: bool,
+    /// The length of the longest common subsequence.
+    pub lcs: bool,
+    /// If given, the tokens on a longest common subsequence of any two lines; or -1 where
+    /// the text and a line of the reference make a table of more cells than this.
+    pub union_limit: Option<usize>,
+}
+
+impl Plan {
+    pub fn width(&self) -> usize {
+        2 + self.orders.len() + usize::from(self.lcs) + usize::from(self.union_limit.is_some())
+    }
+}
+
+/// Fills a row of `out` for each reference. Text i has `references[firsts[i]..firsts[i + 1]]`.
+///
+/// Returns soon after `stop` is set, and `out` is then meaningless.
+pub fn count(
+    texts: &[&[u8]],
+    references: &[&[u8]],
+    firsts: &[i64],
+    plan: &Plan,
+    mut out: &mut [i64],
+    threads: usize,
+    stop: &AtomicBool,
+) {
+    let own = |item: usize| &references[firsts[item] as usize..firsts[item + 1] as usize];
+    let (mut batches, mut start, mut bytes) = (Vec::new(), 0, 0);
+    for (item, text) in texts.iter().enumerate() {
+        bytes += own(item)
+            .iter()
+            .map(|r| r.len() + text.len() + 32)
+            .sum::<usize>();
+        if bytes >= BATCH || item + 1 == texts.len() {
+            let rows = (firsts[item + 1] - firsts[start]) as usize;
+            batches.push((start..item + 1, out.split_off_mut(..rows * plan.width())));
+            (start, bytes) = (item + 1, 0);
+        }
+    }
+    // A worker per thread, not per batch, so that its cache of stems lasts.
+    let workers = vec![(); threads.clamp(1, batches.len().max(1))];
+    let batches = Mutex::new(batches.into_iter());
+    let next = || batches.lock().ok()?.next().filter(|_| !stop.load(Relaxed));
+    pool::map(threads, workers, |()| {
+        let mut worker = Worker::new(plan, stop);
+        while let Some((items, Some(mut out))) = next() {
+            for item in items {
+                let (rows, later) = out.split_at_mut(own(item).len() * plan.width());
+                simd::widest(
+                    #[inline(always)]
+                    || worker.count(texts[item], own(item), rows),
+                );
+                out = later;
+            }
+        }
+    });
+}
+
+struct Worker<'a> {
+    plan: &'a Plan,
+    stop: &'a AtomicBool,
+    words: Words,
+    lcs: Lcs,
+    tokens: Numbering<Key>,
+    grams: Numbering<u64>,
+    keys: Vec<Key>,
+    pairs: Vec<u64>,
+    /// The number of each token, and later of the n-gram that starts there. 0 if the text lacks it.
+    numbers: Vec<u32>,
+    /// The text and then each reference: where its numbers are, and which `lines` are its own.
+    sides: Vec<(Range<usize>, Range<usize>)>,
+    lines: Vec<Range<usize>>,
+    /// By number: how often the text has it, and how many of those are still unmatched.
+    counts: Vec<u32>,
+    left: Vec<u32>,
+    least_left: Vec<u32>,
+}
+
+impl<'a> Worker<'a> {
+    fn new(plan: &'a Plan, stop: &'a AtomicBool) -> Self {
+        Self {
+            plan,
+            stop,
+            words: Words::new(plan.tokenizer, plan.stem),
+            lcs: Lcs::default(),
+            tokens: Numbering::default(),
+            grams: Numbering::default(),
+            keys: Vec::new(),
+            pairs: Vec::new(),
+            numbers: Vec::new(),
+            sides: Vec::new(),
+            lines: Vec::new(),
+            counts: Vec::new(),
+            left: Vec::new(),
+            least_left: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, text: &[u8], references: &[&[u8]], out: &mut [i64]) {
+        let (plan, width) = (self.plan, self.plan.width());
+        let mut distinct = self.read(text, references);
+        self.tally(distinct);
+        for (side, row) in (1..).zip(out.chunks_mut(width)) {
+            let [a, b] = [0, side].map(|side| &self.numbers[self.sides[side].0.clone()]);
+            (row[0], row[1]) = (a.len() as i64, b.len() as i64);
+            if plan.lcs {
+                row[2 + plan.orders.len()] = self.lcs.length(a, b, distinct, self.stop) as i64;
+            }
+            if let Some(limit) = plan.union_limit {
+                row[width - 1] = self.union(side, limit);
+            }
+        }
+        let mut order = 1;
+        for (column, &wanted) in (2..).zip(&plan.orders) {
+            // Two n-grams that touch or overlap identify the longer one that they cover.
+            while order < wanted && !self.stop.load(Relaxed) {
+                let shift = order.min(wanted - order);
+                distinct = self.lengthen(shift);
+                self.tally(distinct);
+                order += shift;
+            }
+            self.least_left.clone_from(&self.counts);
+            for (side, row) in (1..).zip(out.chunks_mut(width)) {
+                row[column] = self.shared(side) as i64;
+            }
+        }
+    }
+
+    /// Tokenizes and numbers every side. Returns the bound on the numbers.
+    #[inline(always)]
+    fn read(&mut self, text: &[u8], references: &[&[u8]]) -> usize {
+        self.words.forget();
+        self.numbers.clear();
+        self.sides.clear();
+        self.lines.clear();
+        let mut distinct = 0;
+        for side in 0..=references.len() {
+            let mut rest = if side == 0 {
+                text
+            } else {
+                references[side - 1]
+            };
+            let (start, first_line) = (self.numbers.len(), self.lines.len());
+            self.keys.clear();
+            while !rest.is_empty() && !self.stop.load(Relaxed) {
+                let end = self
+                    .plan
+                    .union_limit
+                    .and_then(|_| memchr::memchr(b'\n', rest));
+                let (line, later) = rest.split_at(end.map_or(rest.len(), |at| at + 1));
+                let before = self.keys.len();
+                self.words.read(line, &mut self.keys);
+                if self.keys.len() > before {
+                    self.lines.push(start + before..start + self.keys.len());
+                }
+                rest = later;
+            }
+            self.numbers.resize(start + self.keys.len(), 0);
+            if side == 0 {
+                distinct = self.tokens.assign(&self.keys, &mut self.numbers);
+            } else {
+                self.tokens.find(&self.keys, &mut self.numbers[start..]);
+            }
+            self.sides
+                .push((start..self.numbers.len(), first_line..self.lines.len()));
+        }
+        distinct
+    }
+
+    /// Renumbers every side by its n-grams that are `shift` tokens longer.
+    #[inline(always)]
+    fn lengthen(&mut self, shift: usize) -> usize {
+        let mut distinct = 0;
+        for (side, (span, _)) in self.sides.iter_mut().enumerate() {
+            let numbers = &mut self.numbers[span.clone()];
+            let pairs = numbers.iter().zip(&numbers[shift.min(span.len())..]);
+            self.pairs.clear();
+            self.pairs
+                .extend(pairs.map(|(&a, &b)| u64::from(a) << 32 | u64::from(b)));
+            span.end = span.start + self.pairs.len();
+            if side == 0 {
+                distinct = self.grams.assign(&self.pairs, numbers);
+            } else {
+                self.grams.find(&self.pairs, numbers);
+            }
+        }
+        distinct
+    }
+
+    #[inline(always)]
+    fn tally(&mut self, distinct: usize) {
+        self.counts.clear();
+        self.counts.resize(distinct, 0);
+        for &number in &self.numbers[self.sides[0].0.clone()] {
+            self.counts[number as usize] += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn shared(&mut self, side: usize) -> usize {
+        self.left.clone_from(&self.counts);
+        for &number in &self.numbers[self.sides[side].0.clone()] {
+            let left = &mut self.left[number as usize];
+            *left = left.saturating_sub(1);
+        }
+        if self.plan.pooled {
+            for (left, least) in self.left.iter_mut().zip(&mut self.least_left) {
+                *left = (*left).min(*least);
+                *least = *left;
+            }
+        }
+        self.matched()
+    }
+
+    #[inline(always)]
+    fn matched(&self) -> usize {
+        self.sides[0].0.len() - self.left.iter().sum::<u32>() as usize
+    }
+
+    #[inline(always)]
+    fn union(&mut self, side: usize, limit: usize) -> i64 {
+        let text = &self.numbers[self.sides[0].0.clone()];
+        let [own, lines] = [0, side].map(|side| &self.lines[self.sides[side].1.clone()]);
+        if lines
+            .iter()
+            .any(|line| line.len().saturating_mul(text.len()) > limit)
+        {
+            return -1;
+        }
+        self.left.clone_from(&self.counts);
+        for line in lines.iter().take_while(|_| !self.stop.load(Relaxed)) {
+            let line = &self.numbers[line.clone()];
+            let chosen = self.lcs.union(text, own, line, self.counts.len());
+            for (&number, &chosen) in line.iter().zip(chosen) {
+                let left = &mut self.left[number as usize];
+                *left = left.saturating_sub(u32::from(chosen));
+            }
+        }
+        self.matched() as i64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_vector_path_gives_the_counts_worked_by_hand() {
+        let plan = Plan {
+            tokenizer: Tokenizer::Unicode,
+            stem: true,
+            orders: vec![1, 2],
+            pooled: false,
+            lcs: true,
+            union_limit: Some(1 << 20),
+        };
+        let (a, b) = ("Bugs ".repeat(100), "fixed ".repeat(200));
+        let (text, reference) = (format!("{a}\n{b}"), format!("{b}\nbug"));
+        let row = simd::on_every_path(|| {
+            let (mut row, stop) = ([0; 6], AtomicBool::new(false));
+            let (texts, references) = ([text.as_bytes()], [reference.as_bytes()]);
+            count(&texts, &references, &[0, 1], &plan, &mut row, 1, &stop);
+            row
+        });
+        assert_eq!(row, [300, 201, 201, 199, 200, 201]);
+    }
+}
