@@ -69,9 +69,12 @@ def _depth(text: str) -> int:
 def read_json(text: str) -> Any:
     """RFC 8259, without repeated keys or numbers past float64."""
     size = len(text)
-    many = size > 2 * _MOST_DEPTH and text.count("[") + text.count("{") > _MOST_DEPTH
-    if many and _depth(text) > _MOST_DEPTH:
-        raise ValueError(_TOO_DEEP)
+    if size > 2 * _MOST_DEPTH:
+        # Counting costs half as much as parsing, and searching next to nothing.
+        lists = text.count("[") if "[" in text else 0
+        objects = text.count("{") if "{" in text[1:] else 1
+        if lists + objects > _MOST_DEPTH and _depth(text) > _MOST_DEPTH:
+            raise ValueError(_TOO_DEEP)
     try:
         try:
             value, end = _scan(text, 0)

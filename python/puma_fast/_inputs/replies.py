@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from puma_fast._base import show
@@ -10,7 +10,7 @@ from puma_fast._inputs import extraction, formats
 from puma_fast._inputs.arrays import as_column, is_absent
 from puma_fast._inputs.extraction import Span
 from puma_fast._inputs.options import one_of
-from puma_fast._inputs.shapes import shape_check
+from puma_fast._inputs.shapes import is_structure, shape_check
 
 OK, PARSE_FAILURE, FORMAT_FAILURE = "ok", "parse_failure", "format_failure"
 NO_RESPONSE = "no response"
@@ -50,21 +50,25 @@ class Parser:
         self._read, self._languages, self._in_prose = _FORMATS[self.format]
         self._check = shape_check(required, schema, table=self.format == "markdown")
 
-    def strict(self, response: Any) -> Outcome:
-        """The whole response, as it is."""
-        if not isinstance(response, str):
-            if is_absent(response):
-                return PARSE_FAILURE, NO_RESPONSE, None
-            raise TypeError(
-                f"responses has the {type(response).__name__} {show(response)}; "
-                "pass each reply's raw text, or None for a failed call."
-            )
-        try:
-            value = self._read(response)
-        except ValueError as error:
-            return PARSE_FAILURE, str(error) if response.strip() else "empty response", None
-        fault = self._check(value)
-        return FORMAT_FAILURE if fault else OK, fault, value
+    def strict(self, responses: Iterable[Any]) -> Iterator[Outcome]:
+        """Each whole response, as it is. One loop, since a call costs a tenth of a short parse."""
+        read, check, any_object = self._read, self._check, self._check is is_structure
+        for row, response in enumerate(responses):
+            if not isinstance(response, str):
+                if not is_absent(response):
+                    raise TypeError(
+                        f"responses has the {type(response).__name__} {show(response)} at row "
+                        f"{row}; pass each reply's raw text, or None for a failed call."
+                    )
+                yield PARSE_FAILURE, NO_RESPONSE, None
+                continue
+            try:
+                value = read(response)
+            except ValueError as error:
+                yield PARSE_FAILURE, str(error) if response.strip() else "empty response", None
+                continue
+            fault = None if any_object and type(value) is dict else check(value)
+            yield FORMAT_FAILURE if fault else OK, fault, value
 
     def extracted(self, response: Any, strict: Outcome) -> Outcome:
         """The answer among think tags, code fences and prose, given the `strict` outcome."""
@@ -76,13 +80,13 @@ class Parser:
             text = extraction.without_thinking(response.removeprefix("\ufeff"))
         except ValueError as error:
             return PARSE_FAILURE, str(error), None
-        whole = strict if text == response else self.strict(text)
+        whole = strict if text == response else next(self.strict([text]))
         if whole[0] == OK:
             return whole
         return self._from_blocks(text) or self._from_prose(text) or whole
 
     def _from_span(self, span: Span) -> Outcome:
-        outcome = self.strict(span.text)
+        outcome = next(self.strict([span.text]))
         # Only JSON shows by its own brackets that it is complete.
         if span.closed or (self.format == "json" and isinstance(outcome[2], dict | list)):
             return outcome

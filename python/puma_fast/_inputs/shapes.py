@@ -15,7 +15,7 @@ Check = Callable[[Any], str | None]
 def shape_check(required: Any, schema: Any, *, table: bool) -> Check:
     """With neither `required` nor `schema`, any object or list will do."""
     if required is None:
-        return _is_structure if schema is None else _schema_check(schema)
+        return is_structure if schema is None else _schema_check(schema)
     fields = _fields_check(required, table)
     if schema is None:
         return fields
@@ -23,7 +23,7 @@ def shape_check(required: Any, schema: Any, *, table: bool) -> Check:
     return lambda value: fields(value) or fits(value)
 
 
-def _is_structure(value: Any) -> str | None:
+def is_structure(value: Any) -> str | None:
     kind = type(value)
     return None if kind is dict or kind is list else f"{show(value)} is not an object or a list"
 

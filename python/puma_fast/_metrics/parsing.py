@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import itemgetter, not_
 from typing import Any
 from zlib import crc32
 
@@ -79,7 +80,7 @@ def parse_rate(
     """
     parser, texts = Parser(format, required, schema), as_responses(responses)
     strict_statuses, strict_reasons, values = [], [], []
-    for status, reason, value in map(parser.strict, texts):
+    for status, reason, value in parser.strict(texts):
         strict_statuses.append(status)
         strict_reasons.append(reason)
         values.append(value)
@@ -113,14 +114,14 @@ def _read(
     missing: Any = None,
 ) -> Rows:
     parser, texts = Parser(format, required, schema), as_responses(responses)
-    outcomes = map(parser.strict, texts)
+    outcomes = parser.strict(texts)
     if flag(extract, "extract"):
         outcomes = map(parser.extracted, texts, outcomes)
-    reasons = [outcome[1] for outcome in outcomes]
-    passed = np.array([reason is None for reason in reasons]).astype(np.float64)
+    reasons = list(map(itemgetter(1), outcomes))
+    passed = np.frombuffer(bytes(map(not_, reasons)), bool).astype(np.float64)
     digest = None if schema is None else f"{crc32(ascii(schema).encode()):08x}"
     rows = Rows((passed,), settings={"format": parser.format, "extract": extract, "schema": digest})
-    if failed := reasons.count(NO_RESPONSE):
+    if failed := list(filter(None, reasons)).count(NO_RESPONSE):
         # A failed call is what this metric is there to count, unless the caller says otherwise.
         if missing is None:
             rows.notes = [f"{counted(failed, 'call')} with no response counted as failed."]

@@ -18,8 +18,9 @@ Path = str | os.PathLike[str]
 
 _QRELS = ("query", "iteration", "document", "relevance")
 _RUN = ("query", "Q0", "document", "rank", "score", "tag")
-# str.split would also cut an id at a no-break space, which trec_eval does not.
-_FIELD = re.compile(r"[^ \t\n\v\f]+")
+# What str.split does to ASCII. On other text it would cut an id at a no-break space. Files that
+# were joined have a byte-order mark at each seam.
+_FIELD = re.compile(r"[^ \t\n\v\f\x1c-\x1f\ufeff]+")
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -43,16 +44,15 @@ def _read(
         raise TypeError(f"path is {show(path)}; pass the name of a file.")
     table: dict[str, dict[str, Value]] = {}
     for number, line in enumerate(_lines(path), 1):
-        # Files that were joined have a byte-order mark at each seam.
-        fields = line.split() if line.isascii() else _FIELD.findall(line.lstrip("\ufeff"))
+        fields = line.split() if line.isascii() else _FIELD.findall(line)
         if not fields or fields[0][0] == "#":
             continue
         try:
+            if fields[0][0] == '"':
+                raise ValueError(f"the query {show(fields[0])} is in quotes")
             value, documents = value_of(fields), table.setdefault(fields[0], {})
             if fields[2] in documents:
                 raise ValueError(f"query {show(fields[0])} has {show(fields[2])} a second time")
-            if fields[0][0] == '"':
-                raise ValueError(f"the query {show(fields[0])} is in quotes")
         except ValueError as error:
             raise ValueError(
                 f"{path}, line {number}: {error}. Each line must be `{' '.join(layout)}`, "
