@@ -1,4 +1,4 @@
-"""The mean and the quantiles of one sample."""
+"""The mean and the quantiles of one sample, or of the latencies between two columns of times."""
 
 from __future__ import annotations
 
@@ -11,14 +11,23 @@ from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
 from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
+from puma_fast._metrics.operations import read_spans
+
+_TIMES = ("request", "response")
 
 
-def _read(metrics: list[str], values: Any) -> Rows:
-    numbers, gaps = numbers_with_gaps(values, "values")
+def _read(
+    metrics: list[str], *data: Any, timezone: Any = None, dayfirst: Any = None, missing: Any = None
+) -> Rows:
+    if len(data) == 2:
+        return read_spans(data, _TIMES, timezone, dayfirst, missing)
+    if timezone is not None or dayfirst is not None:
+        raise ValueError("timezone= and dayfirst= need two columns: request and response times.")
+    numbers, gaps = numbers_with_gaps(data[0], "values")
     return Rows((numbers,), gaps)
 
 
-VALUES = Family(("values",), _read, truth=0)
+VALUES = Family(("values",), _read, truth=0, other_arguments=_TIMES)
 
 
 def quantile_of(cells: Cells, values: Floats, q: float, method: Any = None) -> Statistic:

@@ -31,6 +31,8 @@ class Columns:
     """The wanted columns, under the names they were asked by."""
     places: Sequence[int]
     """Each row's line, or its number in a format without lines."""
+    short: Sequence[int] = ()
+    """The lines that have fewer cells than the header."""
 
 
 def _folded(name: str) -> str:
@@ -131,8 +133,10 @@ def split_header(
 def _is_units(cells: Sequence[Any], following: Sequence[Any]) -> bool:
     used = filled(cells)
     above_numbers = sum(p < len(following) and is_number(following[p]) for p in used)
-    units = [str(cells[p]).strip() for p in used]
-    return above_numbers > 0 and all(map(_UNIT.fullmatch, units)) and set(units) != {"-"}
+    units = {str(cells[p]).strip() for p in used}
+    if units == {"-"} and above_numbers < len(used):
+        return False
+    return above_numbers > 0 and all(map(_UNIT.fullmatch, units))
 
 
 def read_grid(
@@ -179,7 +183,8 @@ def read_grid(
             what = counted(len(found), f"{'repeated ' * (kind == 'header')}{kind} row")
             notes.append(f"{message.format(what)}, the first on line {found[0]}.")
     places = {name: names.index(own) for name, own in chosen.items()}
-    return Columns(names, {name: [row[p] for row in data] for name, p in places.items()}, lines)
+    values = {name: [row[place] for row in data] for name, place in places.items()}
+    return Columns(names, values, lines, odd["short"])
 
 
 def _is_total(data: Sequence[Sequence[Any]]) -> bool:

@@ -32,7 +32,7 @@ def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            begun = f" in the value that starts on line {line}" * (error.lineno > line)
+            begun = f" in the value that starts on line {line}" * (error.lineno > line > 1)
             raise ValueError(
                 f"{source}, line {max(line, error.lineno)}, column {error.colno}: not valid JSON"
                 f"{begun} ({error.msg}). Correct it, or remove the record if it was cut off."

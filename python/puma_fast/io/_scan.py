@@ -63,7 +63,8 @@ def scan_delimited(
     (line, header), _ = split_header(iter(rows), wanted, file.name, notes)
     names = name_columns(header, notes)
     ragged = any(len(cells) != len(names) for _, cells in rows)
-    if notes or ragged or line != 1 or not _ends_cleanly(file, dialect.separator, len(names)):
+    blank = _blank_end(file, dialect.separator, len(names))
+    if notes or ragged or line != 1 or blank is None:
         return None
     chosen = choose(wanted, names, file.name)
     # When it reads only some columns, polars overlooks surplus cells, and loses the rows between
@@ -77,6 +78,8 @@ def scan_delimited(
         missing_columns="insert",
         glob=False,
     )
+    if blank:
+        frame = frame.head(frame.select(pl.len()).collect(engine="streaming").item() - blank)
     used = list(dict.fromkeys(chosen.values()))
     flawed = pl.any_horizontal(
         pl.col(_SURPLUS).is_not_null(),
@@ -96,9 +99,14 @@ def _refuse(flawed: pl.Series) -> pl.Series:
     return ~flawed.fill_null(False)
 
 
-def _ends_cleanly(file: File, separator: str, width: int) -> bool:
+def _blank_end(file: File, separator: str, width: int) -> int | None:
+    """How many empty lines follow the last row; None if that is cut off or may hold totals."""
     with file.open() as stream:
         stream.seek(max(0, stream.seek(0, os.SEEK_END) - HEAD_SIZE))
-        last = stream.read().rstrip(b"\r\n").rpartition(b"\n")[2].decode("utf-8", "replace")
+        tail = stream.read().decode("utf-8", "replace")
+    body = tail.rstrip("\r\n")
+    last = body.rpartition("\n")[2]
     cells = last.split(separator)
-    return (len(cells) == width or '"' in last) and not any(map(TOTAL.fullmatch, cells))
+    if (len(cells) != width and '"' not in last) or any(map(TOTAL.fullmatch, cells)):
+        return None
+    return max(0, tail.count("\n", len(body)) - 1)

@@ -1,0 +1,190 @@
+"""The time between two columns of moments: datetimes, text or clock readings."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Array, Bools, Floats, nearest, show
+from puma_fast._inputs.arrays import (
+    as_column,
+    check_lengths,
+    is_absent,
+    library,
+    numbers_with_gaps,
+)
+from puma_fast._inputs.dates import AmbiguousDateError, parse_date, shows_day_first
+from puma_fast._inputs.options import flag
+
+_EPOCH = datetime(1970, 1, 1)
+_BLANK = frozenset(["", "nat", "nan", "na", "n/a", "null", "none"])
+
+
+class Spans(NamedTuple):
+    seconds: Floats
+    """NaN where either end is absent. Plain numbers keep their own unit."""
+    no_start: Bools
+    readings: Floats | None = None
+    """The starts, if they were plain numbers."""
+
+
+class _Moments(NamedTuple):
+    """Seconds and their fraction apart, so that no unit overflows and none is rounded."""
+
+    seconds: Floats
+    nanoseconds: Floats
+    zoned: Bools
+
+
+def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: Any) -> Spans:
+    """The second column minus the first. `timezone` is that of the times that state none."""
+    zone = _as_zone(timezone)
+    dayfirst = None if dayfirst is None else flag(dayfirst, "dayfirst")
+    # A pandas column with a zone would come out as objects, one by one.
+    quick = (d.values if library(d) == "pandas" and _has_zone(d) else d for d in data)
+    columns = {name: as_column(column, name) for name, column in zip(names, quick, strict=True)}
+    check_lengths(columns)
+    start, end = columns.values()
+    if all(map(_holds_numbers, columns.values())):
+        found = _between_numbers(columns)
+    else:
+        try:
+            first, second = _all_moments(columns, data, zone, dayfirst)
+        except AmbiguousDateError:
+            if (dayfirst := _day_order(columns)) is None:
+                raise
+            first, second = _all_moments(columns, data, zone, dayfirst)
+        whole, part = second.seconds - first.seconds, second.nanoseconds - first.nanoseconds
+        found = Spans((whole * 1e9 + part) / 1e9, np.isnan(first.seconds))
+        if zone is None and (mixed := (first.zoned != second.zoned) & ~np.isnan(whole)).any():
+            row = mixed.argmax()
+            raise ValueError(
+                f"At row {row}, only one of {names[0]} ({start[row]}) and {names[1]} ({end[row]}) "
+                'has a time zone; pass that of the other, as in timezone="Europe/Madrid".'
+            )
+    if (backward := found.seconds < 0).any():
+        row = backward.argmax()
+        raise ValueError(
+            f"{names[1]} is before {names[0]} at row {row} ({end[row]} and {start[row]}; "
+            f"{backward.sum():,} in all). Check the order of the columns and their time zones, "
+            "or remove such rows."
+        )
+    return found
+
+
+def _as_zone(timezone: Any) -> tzinfo | None:
+    if timezone is None or isinstance(timezone, tzinfo):
+        return timezone
+    if not isinstance(timezone, str):
+        raise TypeError(f'timezone is {show(timezone)}; pass a name such as "Europe/Madrid".')
+    import zoneinfo
+
+    try:
+        return zoneinfo.ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError):
+        known = zoneinfo.available_timezones()
+        hint = nearest(timezone, known) if known else " Zone names need `pip install tzdata`."
+        raise ValueError(f"timezone is {show(timezone)}, which names no zone.{hint}") from None
+
+
+def _has_zone(data: Any) -> bool:
+    """Whether a pandas, polars or Arrow column has one. NumPy then gets it in UTC."""
+    kind = getattr(data, "type" if library(data) == "pyarrow" else "dtype", None)
+    return bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
+
+
+def _is_blank(value: object) -> bool:
+    return value.strip().lower() in _BLANK if isinstance(value, str) else is_absent(value)
+
+
+def _holds_numbers(column: Array) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "iufm"
+    first = next((value for value in column if not _is_blank(value)), 0)
+    return isinstance(first, numbers.Number | timedelta)
+
+
+def _between_numbers(columns: Mapping[str, Array]) -> Spans:
+    start, end = columns.values()
+    if start.dtype.kind == end.dtype.kind == "i":  # nanosecond clocks are too large for a float
+        exact = end.astype(np.int64) - start.astype(np.int64)
+        return Spans(exact.astype(float), np.zeros(len(start), bool), start.astype(float))
+    first, second = (numbers_with_gaps(column, name)[0] for name, column in columns.items())
+    return Spans(second - first, np.isnan(first), first)
+
+
+def _day_order(columns: Mapping[str, Array]) -> bool | None:
+    """Whether the day comes first, if some date shows it."""
+    shown: dict[bool | None, str] = {}
+    for name, column in columns.items():
+        for row, value in enumerate(column):
+            if isinstance(value, str) and (order := shows_day_first(value)) not in shown:
+                shown[order] = f"{show(value)} ({name}, row {row})"
+    if True in shown and False in shown:
+        raise ValueError(
+            f"{shown[True]} has the day first, but {shown[False]} the month; "
+            "write all dates one way."
+        ) from None
+    return True if True in shown else False if False in shown else None
+
+
+def _all_moments(
+    columns: Mapping[str, Array], data: Sequence[Any], zone: tzinfo | None, dayfirst: bool | None
+) -> list[_Moments]:
+    pairs = zip(columns.items(), map(_has_zone, data), strict=True)
+    return [_moments(column, name, in_utc, zone, dayfirst) for (name, column), in_utc in pairs]
+
+
+def _moments(
+    column: Array, name: str, in_utc: bool, zone: tzinfo | None, dayfirst: bool | None
+) -> _Moments:
+    if column.dtype.kind == "M" and (in_utc or zone is None):
+        whole = column.astype("datetime64[s]")
+        seconds = np.where(np.isnat(column), np.nan, whole.astype(np.int64))
+        part = (column - whole) / np.timedelta64(1, "ns")
+        return _Moments(seconds, part, np.full(len(column), in_utc))
+    found = []
+    for row, value in enumerate(column):
+        try:
+            found.append((np.nan, 0, False) if _is_blank(value) else _moment(value, zone, dayfirst))
+        except (TypeError, ValueError) as error:
+            error.args = (f"{name} has {show(value)} at row {row}, which {error}.",)
+            raise
+    seconds, part, zoned = np.array(found, dtype=np.float64).T
+    return _Moments(seconds, part, zoned > 0)
+
+
+def _moment(value: Any, zone: tzinfo | None, dayfirst: bool | None) -> tuple[float, int, bool]:
+    if isinstance(value, str | np.datetime64):
+        moment, part = parse_date(str(value), dayfirst)
+    elif isinstance(value, datetime):
+        moment = datetime(*value.timetuple()[:6])
+        part = value.microsecond * 1000 + getattr(value, "nanosecond", 0)
+        if (offset := value.utcoffset()) is not None:
+            return (moment - _EPOCH - offset).total_seconds(), part, True
+    elif isinstance(value, date):
+        moment, part = datetime(value.year, value.month, value.day), 0
+    else:
+        raise TypeError("is no date; give both columns as dates, or both as numbers")
+    offset = moment.utcoffset()
+    if offset is None and zone is not None:
+        offset = _offset(moment, zone)
+    seconds = (moment.replace(tzinfo=None) - _EPOCH - (offset or timedelta())).total_seconds()
+    return seconds, part, offset is not None
+
+
+def _offset(moment: datetime, zone: tzinfo) -> timedelta | None:
+    if hasattr(zone, "localize"):  # pytz, whose zones ignore `fold`
+        early, late = (zone.localize(moment, is_dst=dst).utcoffset() for dst in (True, False))
+    else:
+        early, late = (moment.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
+    if early != late:
+        raise ValueError(
+            f"was skipped or came twice when the clocks changed in {zone}; write it with its "
+            "offset, as in 2024-10-27T02:30+02:00"
+        )
+    return early  # type: ignore[no-any-return]

@@ -1,0 +1,87 @@
+"""The carbon footprint of energy, and a data centre's overhead."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths
+from puma_fast._inputs.options import real_number
+
+# Lignite, the dirtiest source, gives about 1.2 kg per kWh.
+_MOST_INTENSITY = 2.0
+
+
+def co2eq(energy_kwh: Any, intensity: Any, *, pue: Any = 1.0) -> float | Floats:
+    """Emissions in kg of CO2 equivalent: energy times carbon intensity times PUE.
+
+    Each argument is a number, or a column with a value per run, which gives an array.
+
+    Parameters
+    ----------
+    energy_kwh
+        The energy used, in kWh: watts times seconds over 3,600,000.
+    intensity
+        The grid's carbon intensity, in kg CO2eq per kWh.
+    pue
+        The facility's overhead. Leave it at 1 for CodeCarbon's energy, which includes it.
+
+    Examples
+    --------
+    >>> co2eq(2.0, 0.25, pue=1.5)
+    0.75
+    """
+    energy, grid, overhead = _amounts(energy_kwh=energy_kwh, intensity=intensity, pue=pue)
+    if grid.max() > _MOST_INTENSITY:
+        raise ValueError(
+            f"intensity has {grid.max():g} kg per kWh, more than any grid emits; "
+            "if that is in grams, divide it by 1000."
+        )
+    if overhead.min() < 1:
+        raise ValueError(f"pue has {overhead.min():g}; it must be 1 (no overhead) or more.")
+    return _plain(energy * grid * overhead)
+
+
+def pue(facility_energy: Any, it_energy: Any) -> float | Floats:
+    """Power usage effectiveness: a facility's energy over that of its IT equipment. 1 is ideal.
+
+    Both are in one unit of energy or of power. Columns give an array.
+
+    Examples
+    --------
+    >>> pue(150, 100)
+    1.5
+    """
+    total, it = np.broadcast_arrays(*_amounts(facility_energy=facility_energy, it_energy=it_energy))
+    if (wrong := (it == 0) | (total < it)).any():
+        row = wrong.argmax()
+        raise ValueError(
+            f"facility_energy is {total.flat[row]:g} and it_energy is {it.flat[row]:g}"
+            f"{f' at row {row}' * total.ndim}; the IT equipment must use some energy, and at most "
+            "all of it. Check the order and the units."
+        )
+    return _plain(total / it)
+
+
+def _amounts(**given: Any) -> list[Floats]:
+    """Numbers or equally long columns, none negative."""
+    check_indexes(given.items())
+    amounts = {}
+    for name, data in given.items():
+        if data is None or np.isscalar(data):
+            amounts[name] = np.array(real_number(data, name, 0, math.inf))
+            continue
+        amounts[name] = values = as_numbers(data, name)
+        if values.min() < 0:
+            row = values.argmin()
+            raise ValueError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
+    if columns := {name: values for name, values in amounts.items() if values.ndim}:
+        check_lengths(columns)
+    return list(amounts.values())
+
+
+def _plain(values: Floats) -> float | Floats:
+    return values if values.ndim else float(values)

@@ -1,0 +1,182 @@
+"""CodeCarbon's emissions.csv, of any version."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from puma_fast._base import counted, warn
+from puma_fast._inputs.dates import parse_date
+from puma_fast._results import Result
+from puma_fast.io._delimited import sniff, unfenced
+from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._grid import Columns, find_name, read_grid
+from puma_fast.io._numbers import parse_numbers
+
+_NEEDED = ("emissions", "energy_consumed", "duration")
+_PARTS = ("cpu_energy", "gpu_energy", "ram_energy")
+
+
+@dataclass(frozen=True)
+class Run(Result):
+    """The totals of one tracked run, or of one task."""
+
+    run_id: str | None
+    project: str | None
+    task: str | None
+    co2eq_kg: float
+    energy_kwh: float
+    duration_s: float
+    pue: float | None
+    """Already part of the energy and the emissions."""
+
+
+@dataclass(frozen=True)
+class Emissions(Result):
+    """The totals of all runs."""
+
+    co2eq_kg: float
+    energy_kwh: float
+    duration_s: float
+    runs: tuple[Run, ...]
+    notes: tuple[str, ...]
+
+
+class _Reading(NamedTuple):
+    run: Run
+    started: float
+    """NaN unless the row's run_id is blank, which leaves only this to tell its run by."""
+
+
+def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
+    """Total the emissions and the energy in CodeCarbon's `emissions.csv`.
+
+    A run's rows are running totals, so only its last counts. PUE is already included.
+    The result has `co2eq_kg`, `energy_kwh`, `duration_s`, the same for each of its `runs`, and
+    `notes`. Whatever is skipped or guessed also gives a warning.
+
+    Parameters
+    ----------
+    path
+        A file, a pattern such as `"emissions*.csv"`, or `"-"` for standard input.
+    project
+        Count only the runs with this `project_name`.
+    """
+    notes: list[str] = []
+    readings = [reading for file in find_files(path) for reading in _readings(file, notes)]
+    if not readings:
+        raise ValueError(f"{path} has no row with emissions, energy and duration.")
+    if len({reading.run.task is None for reading in readings}) > 1:
+        raise ValueError(
+            f"{path} takes in both task files and main files, which hold the same energy twice; "
+            "read one kind."
+        )
+    if project is not None:
+        projects = list(dict.fromkeys(r.run.project for r in readings if r.run.project))
+        project = find_name(project, projects, str(path), "project")
+        readings = [reading for reading in readings if reading.run.project == project]
+    runs = _runs(readings, notes)
+    for note in notes:
+        warn(note)
+    if earlier := len(readings) - len(runs):
+        notes.append(f"Left out {counted(earlier, 'earlier running total')}.")
+    return Emissions(
+        math.fsum(run.co2eq_kg for run in runs),
+        math.fsum(run.energy_kwh for run in runs),
+        math.fsum(run.duration_s for run in runs),
+        tuple(runs),
+        tuple(notes),
+    )
+
+
+def _runs(readings: list[_Reading], notes: list[str]) -> list[Run]:
+    runs: dict[object, Run] = {}
+    key: object = None
+    for index, (run, started) in enumerate(readings):
+        before = readings[index - 1]
+        # Timestamps are cut to the second, and are written a little after the measurement.
+        goes_on = index and abs(started - before.started) <= 2 and run.project == before.run.project
+        if run.task is not None or not goes_on:
+            key = run.run_id if run.run_id and run.task is None else index
+        # The largest total is the last, also after a spreadsheet has sorted the rows.
+        if key not in runs or run.energy_kwh >= runs[key].energy_kwh:
+            runs[key] = run
+    if blank := sum(not math.isnan(reading.started) for reading in readings):
+        notes.append(
+            f"Found {counted(blank, 'row')} without a run_id; those that started at the same time "
+            "were taken as one run."
+        )
+    return list(runs.values())
+
+
+def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
+    dialect, text = sniff(unfenced(file.text(notes)))
+    grid = read_grid(dialect.rows(text, file.name), None, file.name, notes)
+    cells = {name.lower(): [c.strip() or None for c in grid.values[name]] for name in grid.names}
+    for name in _NEEDED:
+        find_name(name, grid.names, file.name)
+    short = set(grid.short)
+    if "pue" in cells:  # in a short row, the cell under it is another column's
+        pairs = zip(cells["pue"], grid.places, strict=True)
+        cells["pue"] = [None if line in short else cell for cell, line in pairs]
+    decimal = dialect.decimal(text)
+    columns: dict[str, list[Any]] = dict(cells)
+    for name in (*_NEEDED, *_PARTS, "pue"):
+        if name in cells:
+            columns[name] = _amounts(cells[name], name, grid, file, decimal)
+    unmeasured = []
+    for index, line in enumerate(grid.places):
+        row = {name: column[index] for name, column in columns.items()}
+        if line in short and not _is_in_place(row):
+            raise ValueError(
+                f"{file.name}, line {line}: the row has fewer cells than the header, and its "
+                "energy does not add up. It is cut off, or CodeCarbon 3.2.9 or 3.3.0 left out "
+                "its empty cells; restore them or remove the row."
+            )
+        if any(row[name] is None for name in _NEEDED):
+            unmeasured.append(line)
+            continue
+        task = (row["task_name"] or "") if "task_name" in row else None
+        co2eq, energy, duration = (row[name] for name in _NEEDED)
+        run_id, project = row.get("run_id"), row.get("project_name")
+        yield _Reading(
+            Run(run_id, project, task, co2eq, energy, duration, row.get("pue")), _started(row)
+        )
+    if unmeasured:
+        notes.append(
+            f"Skipped {counted(len(unmeasured), 'row')} of {file.name} without emissions, energy "
+            f"or duration, the first on line {unmeasured[0]}; the totals may be too low."
+        )
+
+
+def _amounts(
+    cells: list[str | None], name: str, grid: Columns, file: File, decimal: str | None
+) -> list[float | None]:
+    def where(row: int) -> str:
+        return f"{file.name}, line {grid.places[row]}, column {name!r}"
+
+    values = parse_numbers(cells, where, decimal, strict=name in _NEEDED and not grid.short)
+    for row, value in enumerate(values):
+        if name in _NEEDED and value is not None and value < 0:
+            raise ValueError(f"{where(row)}: {value:g} is negative; correct or remove the row.")
+    return values
+
+
+def _is_in_place(row: dict[str, Any]) -> bool:
+    """Whether a short row lost only cells after its energy."""
+    total, parts = row["energy_consumed"], [row[name] for name in _PARTS if name in row]
+    return None not in (total, *parts) and math.isclose(sum(parts), total, rel_tol=1e-3)
+
+
+def _started(row: dict[str, Any]) -> float:
+    if "run_id" in row and row["run_id"] is None:
+        with suppress(ValueError):
+            moment = parse_date(row.get("timestamp") or "").moment
+            day = moment.toordinal() * 86_400
+            clock = moment.hour * 3600 + moment.minute * 60 + moment.second
+            return float(day + clock - row["duration"])
+        return math.inf  # equal to no other start
+    return math.nan
