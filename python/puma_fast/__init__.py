@@ -1,6 +1,10 @@
 """Fast, trustworthy error bars for model evaluations."""
 
-from puma_fast._base import VERSION, UndefinedMetricWarning
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from puma_fast._base import VERSION as __version__
+from puma_fast._base import UndefinedMetricWarning
 from puma_fast._dropins import (
     accuracy_score,
     classification_report,
@@ -19,32 +23,71 @@ from puma_fast._dropins import (
     spearmanr,
 )
 from puma_fast._inference.api import bootstrap, score
+from puma_fast._inference.compare import compare
+from puma_fast._inference.means import cohens_d, mean_ci
+from puma_fast._inference.normality import normality, shapiro
+from puma_fast._inference.signed_rank import wilcoxon
+from puma_fast._inference.tally import Tally
 from puma_fast._kernels import backend
 from puma_fast._metrics import list_metrics
+from puma_fast._metrics.bleu import bleu
 from puma_fast._metrics.custom import Metric
+from puma_fast._metrics.judging import judge
+from puma_fast._metrics.parsing import parse_rate
+from puma_fast._metrics.rouge import rouge
 
-__version__ = VERSION
+if _TYPE_CHECKING:
+    from puma_fast import io, plot
+    from puma_fast._study import report
+else:
+
+    def __getattr__(name):
+        """Files and figures load on first use, which keeps the import quick."""
+        if name in ("io", "plot"):
+            return _import_module(f"puma_fast.{name}")
+        if name == "report":
+            return _import_module("puma_fast._study").report
+        raise AttributeError(f"module 'puma_fast' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Metric",
+    "Tally",
     "UndefinedMetricWarning",
+    "__version__",
     "accuracy_score",
     "backend",
+    "bleu",
     "bootstrap",
     "classification_report",
+    "cohens_d",
+    "compare",
     "confusion_matrix",
     "f1_score",
     "fbeta_score",
+    "io",
+    "judge",
     "kendalltau",
     "list_metrics",
     "mean_absolute_error",
+    "mean_ci",
     "median_absolute_error",
+    "normality",
+    "parse_rate",
+    "plot",
     "precision_recall_fscore_support",
     "precision_score",
     "recall_score",
+    "report",
     "roc_auc_score",
     "roc_curve",
     "root_mean_squared_error",
+    "rouge",
     "score",
+    "shapiro",
     "spearmanr",
+    "wilcoxon",
 ]

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
+
+# The usual words for the size of an effect, each with the least size that earns it.
+COHENS_D = {"negligible": 0.0, "small": 0.2, "medium": 0.5, "large": 0.8}
+COHENS_G = {"negligible": 0.0, "small": 0.05, "medium": 0.15, "large": 0.25}
+WILCOXON_R = {"negligible": 0.0, "small": 0.1, "medium": 0.3, "large": 0.5}
+CORRELATION = {"weak": 0.0, "moderate": 0.5, "strong": math.nextafter(0.7, 1)}
+
+
+def magnitude(effect: float, words: Mapping[str, float]) -> str | None:
+    """The word for an effect's size, whatever its sign; None for NaN."""
+    return next((word for word in reversed(list(words)) if abs(effect) >= words[word]), None)
 
 
 class ConfidenceInterval(NamedTuple):
@@ -43,6 +54,22 @@ class Result:
         names = [f.name for f in fields(self) if f.repr]  # type: ignore[arg-type]
         values: dict[str, Any] = plain({name: getattr(self, name) for name in names})
         return values | (values.get("confidence_interval") or {})
+
+
+class Significance(Result):
+    """A test's result, which unpacks as `statistic, pvalue`, like scipy's."""
+
+    statistic: float
+    pvalue: float
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.statistic, self.pvalue))
+
+    def __getitem__(self, index: int) -> float:
+        return (self.statistic, self.pvalue)[index]
+
+    def __len__(self) -> int:
+        return 2
 
 
 def number(value: float, error: float = math.nan) -> str:

@@ -22,6 +22,7 @@ from puma_fast._inputs.arrays import (
 )
 from puma_fast._inputs.options import one_of
 from puma_fast._metrics.estimation import correlation
+from puma_fast._results import CORRELATION, magnitude
 
 
 class SignificanceResult(NamedTuple):
@@ -34,6 +35,11 @@ class SignificanceResult(NamedTuple):
     def correlation(self) -> Any:
         """scipy's older name for the statistic."""
         return self.statistic
+
+    @property
+    def magnitude(self) -> str | None:
+        """For one pair of variables: "weak", "moderate" or "strong"."""
+        return None if np.ndim(self.statistic) else magnitude(self.statistic, CORRELATION)
 
 
 Test = Callable[[Ranking, Ranking], tuple[float, pvalues.Tails] | None]

@@ -51,18 +51,20 @@ class Cells:
 
 
 def merge_rows(
-    columns: Sequence[Column], counts: Ints | None = None, *, always: bool = False
+    columns: Sequence[Column], counts: Ints | None = None, *, limit: int | None = None
 ) -> tuple[list[Column], Ints | None]:
     """The distinct rows in a fixed order, and their counts.
 
-    Rows of numbers that are mostly distinct come back as they are, unless `always`.
+    Past `limit` distinct rows they come back as they are. By default labels always merge, and
+    numbers only where that saves work.
     """
     rows = len(columns[0])
     keys = [c.codes if isinstance(c, Labels) else c.view(np.int64) for c in columns]
     if counts is not None:
         return _merge_counted(columns, counts)
-    always = always or all(isinstance(column, Labels) for column in columns)
-    limit = rows if always else min(rows // 4, _MOST_NUMERIC_CELLS)
+    if limit is None:
+        labelled = all(isinstance(column, Labels) for column in columns)
+        limit = rows if labelled else min(rows // 4, _MOST_NUMERIC_CELLS)
     found = kernels.distinct_rows(keys, limit, thread_count() if rows > 1 << 16 else 1)
     if found is None:
         return list(columns), None

@@ -10,12 +10,15 @@ from puma_fast._base import Array, Floats
 from puma_fast._engine.design import Design
 from puma_fast._engine.order import Quantile
 from puma_fast._engine.reducer import Reducer
-from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler
+from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler, count_type
 from puma_fast._engine.sums import Sums
+from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import parallel_map, slices
 
 Formula = Callable[[Floats], Floats]
 Task = tuple[Reducer, Formula]
+OnHalves = Callable[[list[Floats], list[Floats]], list[Floats]]
+"""From each reducer's totals over one half of the units, and over the other."""
 OnProgress = Callable[[float], None] | None
 
 # Per chunk: weights that stay in the L2 cache, or draws that take about 10 ms.
@@ -112,6 +115,35 @@ def resample_alone(
         reducer, design = reducer.compact(design)
     tasks = [(reducer, formula) for _, formula in tasks]
     return resample(design, tasks, resamples, key, on_progress)
+
+
+def halve(
+    design: Design,
+    reducers: Sequence[Reducer],
+    work: OnHalves,
+    count: int,
+    key: int,
+    every: bool,
+    on_progress: OnProgress = None,
+) -> list[Floats]:
+    """`work` on `count` splits of the units by fair coins, or else on `every` split."""
+    counts = design.unit_counts()
+    whole: Array = counts.astype(count_type(design.draws()))
+
+    def split(chunk: slice) -> list[Floats]:
+        half = np.empty((chunk.stop - chunk.start, len(counts)), whole.dtype)
+        if every:
+            coins = np.arange(chunk.start, chunk.stop)[:, None] >> np.arange(design.draws()) & 1
+            half[:] = np.add.reduceat(coins, counts.cumsum() - counts, axis=1)
+        else:
+            kernels.draw_halves(counts, key, chunk.start, half)
+        # Subtracting totals would be cheaper, but rounding would leave traces of absent classes.
+        sides = design.weights(whole - half), design.weights(half)
+        return work(*([reducer.totals(weights) for reducer in reducers] for weights in sides))
+
+    count = 2 ** design.draws() if every else count
+    step = chunk_length(count, fitting_weights(design, reducers))
+    return in_chunks(split, count, step, on_progress=on_progress)
 
 
 def evaluate(

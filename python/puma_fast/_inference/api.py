@@ -8,27 +8,18 @@ from typing import Any, overload
 import numpy as np
 
 from puma_fast._engine.reducer import Reducer
-from puma_fast._engine.resampling import resample_alone
 from puma_fast._engine.sums import Sums
-from puma_fast._inference.data import by_family, load, resolve
-from puma_fast._inference.estimate import Estimate, own_score
-from puma_fast._inference.progress import progress_bar
+from puma_fast._inference.data import as_asked, by_family, resolve
+from puma_fast._inference.estimate import Estimate, own_score, resample_together
 from puma_fast._inference.results import BootstrapResult
-from puma_fast._inference.settings import RESAMPLES, Settings
+from puma_fast._inference.settings import Settings
+from puma_fast._inference.sources import gather, sample_of
 from puma_fast._kernels.threads import using_threads
 from puma_fast._metrics.custom import Metric, define_function
-from puma_fast._metrics.definition import Definition
 
 One = str | Metric
 Several = list[str] | list[One] | tuple[One, ...]
 Seed = int | np.random.Generator | None
-
-
-def as_asked(metric: Any, definitions: list[Definition], results: dict[str, Any]) -> Any:
-    """One metric's result, or for a list a dict in the list's order."""
-    if isinstance(metric, list | tuple):
-        return {definition.name: results[definition.name] for definition in definitions}
-    return results[definitions[0].name]
 
 
 def score(metric: One | Several, *data: Any, **options: Any) -> Any:
@@ -45,10 +36,11 @@ def score(metric: One | Several, *data: Any, **options: Any) -> Any:
     >>> score("f1_macro", ["bug", "bug", "task"], ["bug", "bug", "task"])
     1.0
     """
-    definitions, scores = resolve(metric, len(data), options, score), {}
+    given, scores = gather(data, options), {}
+    definitions = resolve(metric, given.arity, options, score)
     with np.errstate(all="ignore"):
         for group in by_family(definitions):
-            sample = load(group, {None: data}, options)
+            sample = sample_of(group, given, options)
             for definition in group:
                 statistic = sample.prepare(definition)
                 own = statistic.reducer.own_totals(sample.design)
@@ -98,19 +90,20 @@ def bootstrap(
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress
     )
+    given = gather(data, options, strata, cluster)
     if callable(metric):
         own = {name: value for name, value in options.items() if name != "missing"}
-        definitions = [define_function(metric, len(data), own)]
+        definitions = [define_function(metric, given.arity, own)]
     else:
-        definitions = resolve(metric, len(data), options, bootstrap)
+        definitions = resolve(metric, given.arity, options, bootstrap)
     with np.errstate(all="ignore"), using_threads(settings.workers):
         estimates = []
         for group in by_family(definitions):
-            sample = load(group, {None: data}, options, strata, cluster)
-            estimates += [Estimate(d, sample.prepare(d), sample.design, settings) for d in group]
+            sample = sample_of(group, given, options)
+            estimates += [Estimate(definition, sample, settings) for definition in group]
         settings.check_room(sum(len(estimate.estimate) for estimate in estimates))
         resample_each(estimates)
-        results = {e.definition.name: e.result(options) for e in estimates}
+        results = {e.definition.name: e.result() for e in estimates}
     return as_asked(metric, definitions, results)
 
 
@@ -124,9 +117,4 @@ def resample_each(estimates: list[Estimate]) -> None:
         else:
             sharing.setdefault(reducer, []).append(estimate)
     for group in sharing.values():
-        design, settings = group[0].design, group[0].settings
-        tasks, key = [estimate.task for estimate in group], settings.key(RESAMPLES)
-        with progress_bar(group[0].definition.name, settings.progress) as bar:
-            distributions = resample_alone(design, tasks, settings.n_resamples, key, bar)
-        for estimate, distribution in zip(group, distributions, strict=True):
-            estimate.distribution = distribution
+        resample_together(group)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Ints, counted, nearest, show
+from puma_fast._base import Bools, Floats, Ints, counted, nearest, show
 from puma_fast._engine.cells import Cells, Column, merge_rows
 from puma_fast._engine.design import Design
+from puma_fast._engine.reducer import Reducer
+from puma_fast._engine.resampling import OnHalves, OnProgress, Task, halve, resample, resample_alone
 from puma_fast._inputs.arrays import as_weights, check_indexes, check_lengths, refuse_gaps
 from puma_fast._inputs.labels import Labels, as_labels
 from puma_fast._inputs.options import one_of
@@ -20,6 +22,7 @@ from puma_fast._metrics.custom import Metric, define_sum
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, keywords
 
 _FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
+_UNNAMED = nullcontext()
 
 
 def resolve(
@@ -48,6 +51,13 @@ def resolve(
     return definitions
 
 
+def as_asked(metric: Any, definitions: list[Definition], results: dict[str, Any]) -> Any:
+    """One metric's result, or for a list a dict in the list's order."""
+    if isinstance(metric, list | tuple):
+        return {definition.name: results[definition.name] for definition in definitions}
+    return results[definitions[0].name]
+
+
 def by_family(definitions: list[Definition]) -> list[list[Definition]]:
     groups: dict[Family, list[Definition]] = {}
     for definition in definitions:
@@ -57,6 +67,25 @@ def by_family(definitions: list[Definition]) -> list[list[Definition]]:
 
 def _taken_by(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in keywords(function)}
+
+
+class NoRowsError(ValueError):
+    """Every row was left out."""
+
+
+@dataclass(slots=True)
+class Given:
+    """A call's data: each system's columns, under the name None if there is just one system."""
+
+    systems: Mapping[str | None, Sequence[Any]]
+    extras: Mapping[str, Any]
+    """Those of sample_weight, strata and cluster that were given."""
+    counts: Ints | None = None
+    """How often each row occurs, if the rows are a tally's."""
+
+    @property
+    def arity(self) -> int:
+        return len(next(iter(self.systems.values())))
 
 
 @dataclass(slots=True)
@@ -70,7 +99,7 @@ class Sample:
     options: Mapping[str, Any]
 
     def prepare(self, definition: Definition, system: int = 0) -> Statistic:
-        options = _taken_by(definition.prepare, self.options)
+        options = _taken_by(definition.prepare, self.options) if self.options else {}
         statistic = definition.prepare(self.cells[system], *definition.parameters, **options)
         rows = self.rows[system]
         if rows.notes:
@@ -79,19 +108,50 @@ class Sample:
             statistic.settings = {**rows.settings, **(statistic.settings or {})}
         return statistic
 
+    def resample(
+        self, tasks: Sequence[Task], count: int, key: int, bar: OnProgress
+    ) -> list[Floats]:
+        """Each task's formula on the same `count` resamples."""
+        alone = len({reducer for reducer, _ in tasks}) == 1
+        return (resample_alone if alone else resample)(self.design, tasks, count, key, bar)
+
+    def enumerable(self, count: int) -> bool:
+        """Whether `swap` tries every split, because there are no more than `count`."""
+        return self.design.draws() < count.bit_length()
+
+    def swap(
+        self, reducers: Sequence[Reducer], work: OnHalves, count: int, key: int, bar: OnProgress
+    ) -> list[Floats]:
+        """`work` on each reducer's totals over random halves of the units."""
+        return halve(self.design, reducers, work, count, key, self.enumerable(count), bar)
+
 
 @contextmanager
-def naming(system: str | None) -> Iterator[None]:
-    """Say which system an error is about."""
+def naming(place: str) -> Iterator[None]:
+    """Say which system or partition an error is about."""
     try:
         yield
     except (TypeError, ValueError) as error:
-        if system is not None and len(error.args) == 1:
-            error.args = (f"In system {show(system)}: {error.args[0]}",)
+        if len(error.args) == 1:
+            error.args = (f"In {place}: {error.args[0]}",)
         raise
 
 
-def read(definitions: list[Definition], data: Sequence[Any], options: Mapping[str, Any]) -> Rows:
+def missing_note(count: int, policy: str) -> str:
+    fate = "dropped" if policy.lower() == "drop" else "counted as wrong"
+    return f"{counted(count, 'missing prediction')} {fate}."
+
+
+def _count(mask: Bools, counts: Ints | None) -> int:
+    return int(mask.sum() if counts is None else counts[mask].sum())
+
+
+def _read(
+    definitions: list[Definition],
+    data: Sequence[Any],
+    options: Mapping[str, Any],
+    counts: Ints | None,
+) -> Rows:
     """One system's rows, with its missing predictions allowed by the options."""
     family = definitions[0].family
     if len(data) != len(arguments := family.names(len(data))):
@@ -100,6 +160,8 @@ def read(definitions: list[Definition], data: Sequence[Any], options: Mapping[st
             f"{counted(len(data), 'argument')}. Options are passed by keyword."
         )
     rows = family.read([d.name for d in definitions], *data, **_taken_by(family.read, options))
+    if counts is not None and rows.notes:
+        rows.notes = [f"Counting equal rows once: {note}" for note in rows.notes]
     policy = "raise"
     if "missing" in options:
         policy = one_of(options["missing"], "missing", ("raise", "drop", "wrong"))
@@ -113,52 +175,41 @@ def read(definitions: list[Definition], data: Sequence[Any], options: Mapping[st
         elif policy == "wrong":
             remedy = f"{unable[0]} has no way to count it as wrong, so {remedy}"
         refuse_gaps(rows.missing, arguments[-1], remedy)
-    fate = "dropped" if policy == "drop" else "counted as wrong"
-    rows.notes = [*rows.notes, f"{counted(int(rows.missing.sum()), 'missing prediction')} {fate}."]
+    rows.notes = [*rows.notes, missing_note(_count(rows.missing, counts), policy)]
     if policy == "drop":
         if rows.missing.all():
-            raise ValueError(f"{arguments[-1]} is missing in every row, so none is left to score.")
+            raise NoRowsError(f"{arguments[-1]} is missing in every row, so none is left to score.")
         rows.excluded = rows.missing if rows.excluded is None else rows.excluded | rows.missing
     return rows
 
 
-def load(
-    definitions: list[Definition],
-    systems: Mapping[str | None, Sequence[Any]],
-    options: Mapping[str, Any],
-    strata: Any = None,
-    cluster: Any = None,
-) -> Sample:
+def load(definitions: list[Definition], given: Given, options: Mapping[str, Any]) -> Sample:
     """Read each system's data, and merge the rows that are equal in all of them."""
-    arguments = definitions[0].family.names(max(map(len, systems.values())))
-    given = {"sample_weight": options.get("sample_weight"), "strata": strata, "cluster": cluster}
-    given = {name: data for name, data in given.items() if data is not None}
+    systems, arguments = given.systems, definitions[0].family.names(given.arity)
     named = [pair for data in systems.values() for pair in zip(arguments, data, strict=False)]
-    check_indexes([*named, *given.items()])
+    check_indexes([*named, *given.extras.items()])
     read_rows = []
     for system, data in systems.items():
-        if system is None:
-            read_rows.append(read(definitions, data, options))
-            continue
-        with naming(system):
-            read_rows.append(read(definitions, data, options))
+        places = [] if system is None else [f"system {show(system)}"]
+        places += [] if given.counts is None else ["the tally's distinct rows"]
+        with naming(" of ".join(places)) if places else _UNNAMED:
+            read_rows.append(_read(definitions, data, options, given.counts))
     extras: dict[str, Column] = {
         name: as_weights(data) if name == "sample_weight" else as_labels(data, name)
-        for name, data in given.items()
+        for name, data in given.extras.items()
     }
     if extras or len(systems) > 1:
         names = (arguments[-1] if name is None else f"system {show(name)}" for name in systems)
-        check_lengths(
-            {n: rows.columns[0] for n, rows in zip(names, read_rows, strict=True)} | extras
-        )
-    return _merge(read_rows, extras, options)
+        lengths = {name: rows.columns[0] for name, rows in zip(names, read_rows, strict=True)}
+        check_lengths(lengths | extras)
+    return _merge(read_rows, extras, options, given.counts)
 
 
 def _merge(
     systems: list[Rows],
     extras: dict[str, Column],
     options: Mapping[str, Any],
-    counts: Ints | None = None,
+    counts: Ints | None,
 ) -> Sample:
     columns: list[Column] = list(systems[0].columns)
     places = [list(range(len(columns)))]
@@ -167,7 +218,7 @@ def _merge(
         places.append([0] * shared + [len(columns) + i for i in range(len(rows.columns) - shared)])
         columns += rows.columns[shared:]
     columns += extras.values()
-    if (kept := _kept(systems)) is not None:
+    if (kept := _kept(systems, counts)) is not None:
         columns = [column[kept] for column in columns]
         counts = None if counts is None else counts[kept]
     total = len(columns[0]) if counts is None else int(counts.sum())
@@ -180,13 +231,12 @@ def _merge(
 
 
 def _same(a: Column, b: Column) -> bool:
-    if isinstance(a, Labels) or isinstance(b, Labels):
-        both = isinstance(a, Labels) and isinstance(b, Labels)
-        return both and a.names == b.names and np.array_equal(a.codes, b.codes)  # type: ignore[union-attr]
-    return np.array_equal(a, b)
+    if isinstance(a, Labels) and isinstance(b, Labels):
+        return (a.names, a.kind) == (b.names, b.kind) and np.array_equal(a.codes, b.codes)
+    return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.array_equal(a, b)
 
 
-def _kept(systems: list[Rows]) -> Bools | None:
+def _kept(systems: list[Rows], counts: Ints | None) -> Bools | None:
     """The rows that no system leaves out; None if that is all of them."""
     excluded = [rows.excluded for rows in systems if rows.excluded is not None]
     if not excluded:
@@ -194,9 +244,9 @@ def _kept(systems: list[Rows]) -> Bools | None:
     kept: Bools = ~np.logical_or.reduce(excluded)
     if not kept.any():
         reasons = " ".join(note for rows in systems for note in rows.notes)
-        raise ValueError(f"No rows are left to score. {reasons}")
+        raise NoRowsError(f"No rows are left to score. {reasons}")
     for rows in systems:
-        if others := int((~kept if rows.excluded is None else ~kept & ~rows.excluded).sum()):
+        if others := _count(~kept if rows.excluded is None else ~kept & ~rows.excluded, counts):
             rows.notes = [*rows.notes, f"{counted(others, 'row')} dropped with another system's."]
     return kept
 

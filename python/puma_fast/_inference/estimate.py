@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from puma_fast._engine.order import Quantile
 from puma_fast._engine.resampling import Task
 from puma_fast._engine.sums import Sums
 from puma_fast._inference import intervals
+from puma_fast._inference.data import Sample
 from puma_fast._inference.evidence import Evidence, few_clusters, freedom
 from puma_fast._inference.jackknife import Jackknife, jackknife
 from puma_fast._inference.progress import progress_bar
@@ -21,6 +20,7 @@ from puma_fast._inference.results import BootstrapResult
 from puma_fast._inference.settings import JACKKNIFE, PRIOR, RESAMPLES, Settings
 from puma_fast._inference.studentized import Pivots, Smooth
 from puma_fast._metrics.definition import Definition, Statistic
+from puma_fast._results import CORRELATION, magnitude
 
 # The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
 # studentized interval, at half the cost.
@@ -48,10 +48,13 @@ class Estimate(Evidence):
     """`distribution` is set by the caller, who may resample several estimates together."""
 
     def __init__(
-        self, definition: Definition, statistic: Statistic, design: Design, settings: Settings
+        self, definition: Definition, sample: Sample, settings: Settings, system: int = 0
     ) -> None:
+        design = sample.design
         check_resampling(design)
-        self.definition, self.statistic, self.design = definition, statistic, design
+        statistic = sample.prepare(definition, system)
+        self.definition, self.statistic = definition, statistic
+        self.sample, self.system, self.design = sample, system, design
         self.settings, self.limits, self.freedom = settings, definition.bounds, freedom(design)
         self.own = statistic.reducer.own_totals(design)
         score, warnings = own_score(definition.name, statistic, self.own)
@@ -117,8 +120,18 @@ class Estimate(Evidence):
             self.notes.append(wider.note)
         return bounds, method
 
-    def result(self, options: Mapping[str, Any]) -> BootstrapResult:
-        """`options` are the caller's, for the signature."""
+    def stated_options(self) -> dict[str, object]:
+        """What a signature says of the options and the sampling design."""
+        design, taken = self.design, {"missing", *self.definition.options}
+        return {
+            **{name: value for name, value in self.sample.options.items() if name in taken},
+            **(self.statistic.settings or {}),
+            "sample_weight": None if design.sample_weight is None else "yes",
+            "strata": None if design.strata is None else int(design.strata.max()) + 1,
+            "clusters": None if design.cluster is None else design.draws(),
+        }
+
+    def result(self) -> BootstrapResult:
         auto = self.settings.method == "auto"
         bounds, method = self._auto_bounds() if auto else self.bounds(self.method)
         interval = self.finish(bounds)
@@ -126,7 +139,7 @@ class Estimate(Evidence):
             "metric": self.definition.name,
             "n": self.design.rows,
             "method": f"auto:{method}" if auto else self.settings.method,
-            **stated_options(self.definition, self.statistic, self.design, options),
+            **self.stated_options(),
         }
         return BootstrapResult(
             self.definition.name,
@@ -135,25 +148,23 @@ class Estimate(Evidence):
             self.shaped(self.standard_error),
             self.settings.confidence_level,
             self.design.rows,
+            magnitude(self.estimate[0], CORRELATION) if self.definition.correlation else None,
             self.statistic.labels,
             method,
             self.notes,
             self.settings.signature(details),
-            self.distribution[:, 0] if self.scalar else self.distribution.T,
+            self.public_distribution(),
         )
 
 
-def stated_options(
-    definition: Definition, statistic: Statistic, design: Design, options: Mapping[str, Any]
-) -> dict[str, object]:
-    """What a signature says of the options and the sampling design."""
-    return {
-        **{k: v for k, v in options.items() if k in definition.options or k == "missing"},
-        **(statistic.settings or {}),
-        "sample_weight": None if design.sample_weight is None else "yes",
-        "strata": None if design.strata is None else int(design.strata.max()) + 1,
-        "clusters": None if design.cluster is None else design.draws(),
-    }
+def resample_together(estimates: list[Estimate]) -> None:
+    """Give estimates on one sample their distributions, from the same resamples."""
+    first, tasks = estimates[0], [estimate.task for estimate in estimates]
+    count, key = first.settings.n_resamples, first.settings.key(RESAMPLES)
+    with progress_bar(first.definition.name, first.settings.progress) as bar:
+        distributions = first.sample.resample(tasks, count, key, bar)
+    for estimate, distribution in zip(estimates, distributions, strict=True):
+        estimate.distribution = distribution
 
 
 def _describe(design: Design) -> list[str]:

@@ -13,9 +13,9 @@ from puma_fast._base import Floats, counted
 from puma_fast._engine.design import Design
 from puma_fast._inference import intervals
 from puma_fast._inference.jackknife import Jackknife
-from puma_fast._results import ConfidenceInterval
 from puma_fast._inference.settings import Settings
 from puma_fast._inference.studentized import Pivots
+from puma_fast._results import ConfidenceInterval
 
 # With fewer clusters than this, resampling them understates the spread (docs/coverage.md).
 FEW_CLUSTERS = 100
@@ -69,10 +69,14 @@ class Evidence(ABC):
         """A float for a single score, and otherwise the array."""
         return float(values[0]) if self.scalar else values
 
-    def bounds(self, method: str) -> tuple[Floats, str]:
+    def public_distribution(self) -> Floats:
+        """With the resamples on the last axis, as scipy has them."""
+        return self.distribution[:, 0] if self.scalar else self.distribution.T
+
+    def bounds(self, method: str, tails: Floats | None = None) -> tuple[Floats, str]:
         """The (2, scores) bounds, and the method that was really used."""
         bounds, failed = np.full((2, len(self.estimate)), np.nan), 0
-        tails = self.settings.tails()
+        tails = self.settings.tails() if tails is None else tails
         for k, (estimate, ordered) in enumerate(zip(self.estimate, self.ordered, strict=True)):
             if len(ordered) and not math.isnan(estimate):
                 found = self._bounds(method, k, tails)
@@ -102,10 +106,14 @@ class Evidence(ABC):
             return intervals.studentized(estimate, scores[:, k], errors[:, k], tails)
         return estimate + self.cluster_error(k) * intervals.student_quantiles(tails, self.freedom)
 
+    @property
+    def inflation(self) -> float:
+        """A bootstrap's variance divides by n where an unbiased one divides by n - 1."""
+        return math.sqrt(1 + 1 / self.freedom)
+
     def cluster_error(self, k: int) -> float:
         """The jackknife's error, or the bootstrap's where ties hide the spread from it."""
-        inflation = math.sqrt(1 + 1 / self.freedom)
-        return float(np.nanmax([self.moments[0][k], inflation * self.standard_error[k], 0]))
+        return float(np.nanmax([self.moments[0][k], self.inflation * self.standard_error[k], 0]))
 
     def finish(self, bounds: Floats) -> ConfidenceInterval:
         """Open the unused side, keep `auto` within range, and note what is unusual."""

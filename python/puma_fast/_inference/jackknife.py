@@ -50,7 +50,7 @@ class Jackknife:
         return error, (squares * influence).sum() / (6 * squares.sum() ** 1.5)
 
 
-def jackknife(design: Design, task: Task, key: int, *, exact: bool = False) -> Jackknife:
+def jackknife(design: Design, task: Task, key: int) -> Jackknife:
     """Tasks on one design and key leave out the same units if all or none of them are `Sums`."""
     (reducer, formula), counts = task, design.unit_counts()
     if isinstance(reducer, Sums):
@@ -58,7 +58,7 @@ def jackknife(design: Design, task: Task, key: int, *, exact: bool = False) -> J
         scores = in_chunks(lambda part: [formula(own - units[:, part].T)], len(counts), 1 << 15)[0]
         return Jackknife(scores.reshape(len(counts), -1), counts, design.strata)
     whole: Array = counts.astype(count_type(design.draws()))
-    if exact or len(counts) <= _MOST_UNITS:
+    if len(counts) <= _MOST_UNITS:
 
         def without(part: slice) -> Array:
             rest = np.tile(whole, (part.stop - part.start, 1))

@@ -22,6 +22,8 @@ class BootstrapResult(Result):
     confidence_level: float
     n: int
     """The rows that were scored."""
+    magnitude: str | None
+    """For a correlation: "weak", "moderate" or "strong"."""
     labels: list[Any] | None
     method: str
     """The method that was really used."""

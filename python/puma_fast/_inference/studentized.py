@@ -41,8 +41,8 @@ class Smooth:
         reducer = statistic.reducer
         if not isinstance(reducer, Sums | Bins):
             raise ValueError(
-                "method is 'studentized', which needs a metric made of sums; "
-                "use 'auto', 'BCa' or 'percentile' for quantiles, ranks and functions."
+                "method is 'studentized', which needs a metric made of sums, in memory; use "
+                "'auto', 'BCa' or 'percentile' for quantiles, ranks, functions and partitions."
             )
         sparse = isinstance(reducer, Bins)
         if reducer.width > _MOST_TOTALS or (

@@ -17,6 +17,11 @@ def library(data: object) -> str:
     return type(data).__module__.partition(".")[0]
 
 
+def is_partitioned(data: object) -> bool:
+    """Whether this is a Dask collection."""
+    return type(data) is not np.ndarray and library(data) in ("dask", "dask_expr")
+
+
 def is_absent(value: object) -> bool:
     """Whether one value is None, NaN, NA, NaT or masked."""
     if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):

@@ -6,16 +6,35 @@ import re
 from collections.abc import Callable
 
 from puma_fast._base import nearest
-from puma_fast._metrics import classification, estimation, sample, scores
+from puma_fast._metrics import (
+    bleu,
+    classification,
+    estimation,
+    judging,
+    parsing,
+    perplexity,
+    retrieval,
+    rouge,
+    sample,
+    scores,
+)
 from puma_fast._metrics.definition import Definition
 
-_NAMED = {
-    definition.name: definition
-    for family in (classification, scores, estimation, sample)
-    for definition in family.DEFINITIONS
-}
+_FAMILIES = (
+    classification,
+    scores,
+    estimation,
+    sample,
+    rouge,
+    bleu,
+    perplexity,
+    retrieval,
+    parsing,
+    judging,
+)
+_NAMED = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
 # Metrics with a number in their name, keyed with a capital N or @k in its place.
-_NUMBERED: dict[str, Callable[[int], Definition]] = {}
+_NUMBERED: dict[str, Callable[[int], Definition]] = rouge.NUMBERED | retrieval.NUMBERED
 
 
 def list_metrics() -> list[str]:

@@ -227,7 +227,9 @@ def _beta(beta: Any) -> float:
 def _define(
     name: str, prepare: Callable[..., Statistic], *parameters: Any, low: float = 0.0
 ) -> Definition:
-    return Definition(name, LABEL_PAIRS, prepare, bounds=(low, 1.0), parameters=parameters)
+    return Definition(
+        name, LABEL_PAIRS, prepare, bounds=(low, 1.0), parameters=parameters, separable=False
+    )
 
 
 _BETAS = {"precision": PRECISION, "recall": RECALL, "f1": 1.0}

@@ -170,4 +170,4 @@ def define_function(
 
     family = _family(arity, read)
     name = getattr(function, "__name__", type(function).__name__)
-    return Definition(name, family, prepare, None, ANY, counts_missing=False)
+    return Definition(name, family, prepare, None, ANY, counts_missing=False, separable=False)

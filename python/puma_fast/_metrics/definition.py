@@ -79,6 +79,8 @@ class Statistic:
     """From the data's own totals, a warning that part of the score is undefined."""
     items: Callable[[], Floats] | None = None
     """Each cell's own score or error, for tests and effect sizes on items."""
+    items_lower_it: bool = False
+    """Whether larger items make the metric smaller, as errors do to SA."""
     trials: Callable[[Floats], Floats | None] | None = None
     """From the data's own totals, the denominator, if the score is a plain proportion."""
     widen: Callable[[Floats, Floats, np.random.Generator], Widening | None] | None = None
@@ -100,6 +102,9 @@ class Definition:
     parameters: tuple[Any, ...] = ()
     counts_missing: bool = True
     """Whether `missing="wrong"` has a meaning."""
+    separable: bool = True
+    """Whether its totals are sums of numbers that a partition can find from its own rows."""
+    correlation: bool = False
     options: frozenset[str] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -38,11 +38,13 @@ def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
 
 
 NUMBER_PAIRS = Family(("y_true", "y_pred"), _read)
+TRUTH_POOL = "truth pool"
+"""The key of all that these metrics need from other rows. A partition is given the whole's."""
 
 
-def _pool(cells: Cells, train: Any) -> tuple[Pool, Any]:
+def _pool(cells: Cells, train: Any) -> Pool:
     if train is None:
-        return cells.once("pool", lambda: Pool.of(cells.columns[0], cells.weights()))
+        return cells.once(TRUTH_POOL, lambda: Pool.of(cells.columns[0], cells.weights()))
     return cells.once("train", lambda: Pool.of(as_numbers(train, "train")))
 
 
@@ -54,7 +56,7 @@ def _errors(cells: Cells, train: Any, squared: bool = False) -> Floats:
     if not math.isfinite(errors.max()):
         if np.isinf(errors).any():
             raise ValueError("y_true - y_pred overflows float64; divide both by a constant.")
-        gaps, pool = np.isnan(errors), _pool(cells, train)[0]
+        gaps, pool = np.isnan(errors), _pool(cells, train)
         errors[gaps] = (pool.root_square_distance if squared else pool.distance)(truth[gaps])
     return errors
 
@@ -107,25 +109,27 @@ def sa(cells: Cells, *, train: Any = None, baseline: Any = "random") -> Statisti
         "settings": {"baseline": baseline},
         "undefined": "its baseline makes no error, as when y_true is constant",
         "items": lambda: errors,
+        "items_lower_it": True,
     }
     if not isinstance(baseline, str):
         return of_means([errors], lambda means: _gain(means[..., 0], np.array(baseline)), **details)
-    pool, places = _pool(cells, train)
+    pool = _pool(cells, None)
     if train is not None:
+        known, values = _pool(cells, train), pool.values
         guesses = (
-            pool.distance(truth) if "random" in baseline else abs(truth - pool.guess(baseline))
+            known.distance(values) if "random" in baseline else abs(values - known.guess(baseline))
         )
-        fixed = np.average(guesses, weights=cells.weights())
+        fixed = np.average(guesses, weights=pool.weights)
         return of_means([errors], lambda means: _gain(means[..., 0], fixed), **details)
 
     # Leaving a row out of its own pool removes only the pairs that have no error.
-    others = 1.0
+    others, total = 1.0, pool.weights.sum()
     if baseline == "random_other":
-        squares = cells.weights() * (1 if cells.sample_weight is None else cells.sample_weight)
-        others = 1 - squares.sum() / cells.weights().sum() ** 2
+        squares = total if cells.sample_weight is None else cells.weights() @ cells.sample_weight
+        others = 1 - squares / total**2
 
     def linear() -> Statistic:
-        terms = pool.first_order_errors(baseline, pool.values)[places] / others
+        terms = pool.first_order_errors(baseline, truth) / others
         return of_means([errors, terms], lambda m: _gain(m[..., 0], m[..., 1]), **details)
 
     def exact(totals: Floats) -> Floats:
@@ -135,6 +139,7 @@ def sa(cells: Cells, *, train: Any = None, baseline: Any = "random") -> Statisti
 
     if len(cells) > _MOST_EXACT_CELLS:
         return linear()
+    places = pool.values.searchsorted(truth)
     bins = np.stack([np.zeros_like(places), places + 1]).astype(np.int64)
     reducer = Bins(bins, len(pool.values) + 1, np.stack([errors, np.ones(len(errors))]))
     return Statistic(reducer, exact, linear=linear, **details)
@@ -163,10 +168,12 @@ _ranks = partial(
     prepare=_rank_correlation,
     bounds=(-1.0, 1.0),
     counts_missing=False,
+    separable=False,
+    correlation=True,
 )
 DEFINITIONS = [
     _error("mae", prepare=mae),
-    _error("mdae", prepare=mdae),
+    _error("mdae", prepare=mdae, separable=False),
     _error("rmse", prepare=rmse),
     Definition("sa", NUMBER_PAIRS, sa, bounds=(-math.inf, 1.0)),
     _ranks("spearman", parameters=(RankProducts,)),

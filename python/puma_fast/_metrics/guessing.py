@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from puma_fast._base import Array, Floats
+from puma_fast._base import Floats
+from puma_fast._engine.ranks import rank
 
 BASELINES = ("random", "random_other", "majority", "median", "mean")
 
@@ -19,10 +20,13 @@ class Pool:
     weights: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None) -> tuple[Pool, Array]:
-        """The pool, and each value's place in it."""
-        distinct, places = np.unique(values, return_inverse=True)
-        return cls(distinct, np.bincount(places, weights).astype(np.float64)), places
+    def of(cls, values: Floats, weights: Floats | None = None) -> Pool:
+        order, opens = rank(values)
+        starts, weights = (
+            np.flatnonzero(opens),
+            np.ones(len(values)) if weights is None else weights,
+        )
+        return cls(values[order[starts]], np.add.reduceat(weights[order], starts))
 
     def shares(self) -> Floats:
         shares: Floats = self.weights / self.weights.sum(axis=-1, keepdims=True)
@@ -34,7 +38,9 @@ class Pool:
         below, above = shares.cumsum(), shares[::-1].cumsum()[::-1]
         down = np.append(0, (below[:-1] * gaps).cumsum())
         up = np.append((above[1:] * gaps)[::-1].cumsum()[::-1], 0)
-        right = values.searchsorted(points)
+        # Searching in order is several times faster among many values.
+        order, right = rank(points).order, np.empty(len(points), np.int64)
+        right[order] = values.searchsorted(points[order])
         left, last = np.maximum(right - 1, 0), np.minimum(right, len(values) - 1)
         to_lower = np.where(right > 0, down[left] + below[left] * (points - values[left]), 0)
         to_upper = np.where(right <= last, up[last] + above[last] * (values[last] - points), 0)

@@ -196,9 +196,9 @@ def ece(cells: Cells, *, pos_label: Any = None, labels: Any = None, n_bins: Any 
 
 _define = partial(Definition, family=SCORED_LABELS, counts_missing=False)
 DEFINITIONS = [
-    _define("roc_auc", prepare=roc_auc),
-    _define("roc_auc_ovr", prepare=roc_auc_ovr),
-    _define("average_precision", prepare=average_precision),
+    _define("roc_auc", prepare=roc_auc, separable=False),
+    _define("roc_auc_ovr", prepare=roc_auc_ovr, separable=False),
+    _define("average_precision", prepare=average_precision, separable=False),
     _define("brier", prepare=brier, higher_is_better=False, bounds=(0.0, 2.0)),
     _define("ece", prepare=ece, higher_is_better=False),
 ]

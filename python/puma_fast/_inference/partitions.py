@@ -1,0 +1,167 @@
+"""Dask columns, reduced where they lie: to a tally if their distinct rows are few enough."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import counted, show
+from puma_fast._engine.cells import merge_rows
+from puma_fast._inference.data import Given, naming
+from puma_fast._inference.tally_columns import (
+    Batch,
+    check_kinds,
+    merge_batches,
+    to_arguments,
+    to_columns,
+)
+from puma_fast._inputs.arrays import check_indexes, check_lengths, is_partitioned
+from puma_fast._kernels.threads import using_threads
+
+_FAN_IN = 8
+
+
+class TooManyRowsError(ValueError):
+    """The distinct rows exceed the limit that was set for a tally."""
+
+
+@dataclass
+class Partitions:
+    """The pieces of a call's columns, as Dask's delayed objects."""
+
+    names: list[str]
+    """What messages call each column."""
+    pieces: list[list[Any]]
+    """Per partition, a piece of each column."""
+    systems: dict[str | None, list[int]]
+    extras: dict[str, int]
+    """Both give places among the columns, of which a shared one is kept once."""
+
+    @classmethod
+    def of(cls, given: Given, arguments: Sequence[str]) -> Partitions:
+        columns: dict[int, tuple[str, Any]] = {}
+
+        def place(name: str, column: Any) -> int:
+            if not is_partitioned(column):
+                raise TypeError(
+                    f"{name} is a {type(column).__name__}, but other columns are Dask's; "
+                    "make them all Dask columns, or compute them all."
+                )
+            columns.setdefault(id(column), (name, column))
+            return list(columns).index(id(column))
+
+        names = [*arguments, *(f"data[{i}]" for i in range(len(arguments), given.arity))]
+        systems = {
+            system: [
+                place(f"{name} of {show(system)}" if number else name, column)
+                for name, column in zip(names, data, strict=False)
+            ]
+            for number, (system, data) in enumerate(given.systems.items())
+        }
+        extras = {name: place(name, column) for name, column in given.extras.items()}
+        names, collections = map(list, zip(*columns.values(), strict=True))
+        pieces = [_delayed(column, collections[0]) for column in collections]
+        for name, own in zip(names, pieces, strict=True):
+            if len(own) != len(pieces[0]):
+                raise ValueError(
+                    f"{names[0]} has {counted(len(pieces[0]), 'partition')} but {name} has "
+                    f"{len(own):,}; take them from one DataFrame, or repartition them alike."
+                )
+        return cls(names, [list(row) for row in zip(*pieces, strict=True)], systems, extras)
+
+    def given(self, columns: Sequence[Any], counts: Any = None) -> Given:
+        systems = {name: [columns[i] for i in places] for name, places in self.systems.items()}
+        return Given(systems, {name: columns[i] for name, i in self.extras.items()}, counts)
+
+    def without_data(self) -> Partitions:
+        """The layout alone, which is all that a task should carry."""
+        return Partitions(self.names, [], self.systems, self.extras)
+
+    def only(self, column: int) -> Partitions:
+        return Partitions(
+            [self.names[column]], [[row[column]] for row in self.pieces], {None: [0]}, {}
+        )
+
+    def task(self, work: Callable[..., Any], index: int, *arguments: Any) -> Any:
+        """A delayed `work(columns, *arguments)` on one partition; None if that is empty."""
+        from dask import delayed
+
+        return delayed(_run)(work, index, self.names, self.pieces[index], *arguments)
+
+    def tally(self, limit: int) -> Given:
+        """The distinct rows with counts. The first partition goes alone, to refuse early."""
+        tasks = [self.task(_tally, index, limit) for index in range(len(self.pieces))]
+        tasks[0] = compute(tasks[0])
+        found = compute(tree(lambda *parts: _merge(parts, limit), tasks))
+        if found is None:
+            raise ValueError(f"{self.names[0]} is empty; pass at least one item.")
+        columns, counts = found.batch
+        return self.given(to_arguments(columns, found.widths), counts)
+
+
+def _delayed(column: Any, first: Any) -> list[Any]:
+    if not hasattr(column, "chunks"):
+        return list(column.to_delayed())
+    rows = column.chunks[0]
+    if hasattr(first, "chunks") and column.shape[0] == first.shape[0]:
+        rows = first.chunks[0]
+    chunks = (rows, *((size,) for size in column.shape[1:]))
+    if column.ndim > 1 or rows is not column.chunks[0]:
+        column = column.rechunk(chunks)
+    return list(column.to_delayed().ravel())
+
+
+def compute(task: Any) -> Any:
+    """On the active scheduler or client."""
+    return task.compute() if is_partitioned(task) else task
+
+
+def tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
+    """Combine in a fixed order, so that the workers cannot change a bit of the result."""
+    from dask import delayed
+
+    while True:
+        tasks = [delayed(combine)(*tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+        if len(tasks) == 1:
+            return tasks[0]
+
+
+def _run(
+    work: Callable[..., Any], index: int, names: list[str], columns: list[Any], *arguments: Any
+) -> Any:
+    # Dask already runs a task on every core.
+    with naming(f"partition {index}"), using_threads(1), np.errstate(all="ignore"):
+        named = dict(zip(names, columns, strict=True))
+        check_lengths(named)
+        check_indexes(named.items())
+        return work(named, *arguments) if len(columns[0]) else None
+
+
+class _Tallied:
+    """A plain class, because Dask would search a tuple or dataclass for tasks."""
+
+    def __init__(self, batch: Batch, widths: list[int]) -> None:
+        self.batch, self.widths = batch, widths
+
+
+def _tally(named: Mapping[str, Any], limit: int) -> _Tallied:
+    tables = [to_columns(column, name) for name, column in named.items()]
+    columns, counts = merge_rows([column for table in tables for column in table], limit=limit)
+    if counts is None:
+        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
+    return _Tallied((columns, counts), list(map(len, tables)))
+
+
+def _merge(parts: Sequence[_Tallied | None], limit: int) -> _Tallied | None:
+    found = [part for part in parts if part is not None]
+    if not found:
+        return None
+    batches = [part.batch for part in found]
+    check_kinds(batches)
+    batch = merge_batches(batches)
+    if len(batch[1]) > limit:
+        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
+    return _Tallied(batch, found[0].widths)

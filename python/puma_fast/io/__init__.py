@@ -1,0 +1,6 @@
+"""Readers of outside formats. `read_table` needs the `report` extra."""
+
+from puma_fast.io._table import read_table
+from puma_fast.io._trec import read_qrels, read_run
+
+__all__ = ["read_qrels", "read_run", "read_table"]
