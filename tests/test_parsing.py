@@ -226,6 +226,7 @@ class TestYaml:
             ("a: !!int x", "tag"),
             ("a: 0x" + "f" * 5000, "too large"),
             ("{[1]: 2}", "key"),
+            ("[" * 900 + "@", "100 levels"),
             ("- " * 101 + "a", "100 levels"),
             ("a0: &a0 []\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(200)), "100"),
             (

@@ -10,7 +10,6 @@ import atheris
 
 with atheris.instrument_imports(include=["puma_fast"]):
     import puma_fast as pf
-    import puma_fast.io  # noqa: F401
 
 # Bytes from 224 stand for pieces that chance would seldom spell.
 PIECES = (b"q 0 a 1\n", b"q Q0 a 1 2.5 t\n", b"q 0 ", b" 1 2 t\n", b"nan", b"inf", b"\xef\xbb\xbf")

@@ -182,6 +182,8 @@ def read_yaml(text: str) -> Any:
     """One document of YAML 1.2. It is built from the parser's events, so no tag can run code."""
     if len(text) > _MOST_YAML_CHARACTERS:
         raise ValueError(f"longer than {_MOST_YAML_CHARACTERS:,} characters")
+    if _depth(text) > _MOST_DEPTH:  # The parser reads ahead, in time quadratic in open brackets.
+        raise ValueError(_TOO_DEEP)
     events, documents = _yaml_events(text), []
     for event in events:
         if type(event).__name__ == "DocumentStartEvent":
