@@ -44,9 +44,7 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
     """The second column minus the first. `timezone` is that of the times that state none."""
     zone = _as_zone(timezone)
     dayfirst = None if dayfirst is None else flag(dayfirst, "dayfirst")
-    # A pandas column with a zone would come out as objects, one by one.
-    quick = (d.values if library(d) == "pandas" and _has_zone(d) else d for d in data)
-    columns = {name: as_column(column, name) for name, column in zip(names, quick, strict=True)}
+    columns = {name: _column(column, name) for name, column in zip(names, data, strict=True)}
     check_lengths(columns)
     start, end = columns.values()
     if all(map(_holds_numbers, columns.values())):
@@ -95,6 +93,12 @@ def _has_zone(data: Any) -> bool:
     """Whether a pandas, polars or Arrow column has one. NumPy then gets it in UTC."""
     kind = getattr(data, "type" if library(data) == "pyarrow" else "dtype", None)
     return bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
+
+
+def _column(data: Any, name: str) -> Array:
+    if library(data) == "pandas" and _has_zone(data):  # which would come out as objects
+        data = getattr(data, "dt", data).tz_convert(None)
+    return as_column(data, name)
 
 
 def _is_blank(value: object) -> bool:

@@ -158,7 +158,11 @@ def _amounts(
     def where(row: int) -> str:
         return f"{file.name}, line {grid.places[row]}, column {name!r}"
 
-    values = parse_numbers(cells, where, decimal, strict=name in _NEEDED and not grid.short)
+    values = parse_numbers(cells, where, decimal, strict=False)
+    if name in _NEEDED:  # text in a short row has a better message of its own
+        short = set(grid.short)
+        whole = [None if line in short else c for c, line in zip(cells, grid.places, strict=True)]
+        parse_numbers(whole, where, decimal if decimal in (".", ",") else ".")
     for row, value in enumerate(values):
         if name in _NEEDED and value is not None and value < 0:
             raise ValueError(f"{where(row)}: {value:g} is negative; correct or remove the row.")

@@ -101,11 +101,11 @@ def find_header(head: Sequence[Row], wanted: Sequence[str] | None) -> int:
     # The second half lies below any title, however short the table.
     lower = rows[len(rows) // 2 :]
     usual = {p for p in counts if 2 * sum(p in used for _, _, used in lower) > len(lower)}
-    for position, (index, cells, used) in enumerate(rows[:30]):
+    for position, (index, cells, used) in enumerate(rows[:-1][:30]):
         # pandas leaves its index, the first column, without a name.
         if usual - {0} <= used and (len(used) > 1 or len(usual) < 2 or used == {1}):
-            below = [later for _, later, _ in rows[position + 1 :]]
-            recurs = any(p < len(row) and row[p] == cells[p] for row in below for p in used)
+            others = [other for _, other, _ in rows[1:] if other != cells]
+            recurs = any(p < len(row) and row[p] == cells[p] for row in others for p in used)
             if position == 0 or not (recurs or any(is_number(cells[p]) for p in used)):
                 return index
     return next((index for index, _, used in rows if 2 * len(used & usual) > len(usual)), 0)

@@ -34,7 +34,7 @@ _EVENT_FRAME = re.compile(r"(?<![^\r\n])(?:data:|(?:event|id|retry)?:[^\r\n]*)")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LlmLog(Result):
-    """An entry per request. What a log does not say, or a request failed to give, is NaN or None."""
+    """An entry per request. What the log lacks, or a request failed to give, is NaN or None."""
 
     models: list[str | None]
     input_tokens: Floats

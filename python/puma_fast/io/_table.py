@@ -266,7 +266,7 @@ def _series(values: list[Any]) -> pl.Series:
     import polars as pl
 
     values = [None if value == "" or value != value else value for value in values]
-    types = set(map(type, values)) - {type(None)}
+    types: set[Any] = set(map(type, values)) - {type(None)}
     if types == {date, datetime}:  # a workbook's midnight comes as a date
         values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
         types = {datetime}
