@@ -254,7 +254,7 @@ def _truth_pool(job: _Job, partitions: Partitions) -> Pool | None:
 
 
 def _path(sizes: Ints, index: int) -> Ints:
-    """The way down a binary tree to a partition: (node, rows on the left, rows, whether it is left).
+    """The way down a binary tree to a partition, as (node, rows on the left, rows, goes left).
 
     Each partition walks its own, so a resample's split never has to be stored or sent.
     """

@@ -103,8 +103,8 @@ class Confusion:
         """
         rows, step = self.cells.row_counts(), len(self.classes) + 1
         support = np.bincount(self.true, rows, step)
-        small = np.arange(step)[classes]
-        small = small[(support[small] > 0) & (support[small] < SMALL_CLASS)]
+        small = np.arange(step - 1)[classes]
+        small = small[support[small] < SMALL_CLASS]
         if not len(small):
             return None
         importance = self.cells.sample_weight
@@ -138,7 +138,11 @@ class Confusion:
     def _swing(self, formula: Formula, own: Floats, k: int) -> float:
         """How far the score moves if one of class k's answers changes between right and wrong."""
         step, changed = len(self.classes) + 1, own.copy()
-        one_row = own[0, step + k] / self.cells.row_counts()[self.true == k].sum()
-        change = -min(one_row, own[0, k]) if own[0, k] else one_row
-        changed[0, [k, 2 * step + k, 3 * step - 1]] += [change, change, -change]
+        rows = self.cells.row_counts()
+        if not own[0, step + k]:
+            changed[0, step + k] += self.cells.weights().sum() / rows.sum()
+        else:
+            one_row = own[0, step + k] / rows[self.true == k].sum()
+            change = -min(one_row, own[0, k]) if own[0, k] else one_row
+            changed[0, [k, 2 * step + k, 3 * step - 1]] += [change, change, -change]
         return float(np.nan_to_num(np.abs(formula(changed) - formula(own))).max())
