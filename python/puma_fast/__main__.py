@@ -1,0 +1,8 @@
+"""`python -m puma_fast`."""
+
+import sys
+
+from puma_fast._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

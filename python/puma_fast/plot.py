@@ -1,0 +1,284 @@
+"""Figures for a paper. Each function draws on `ax`, or on new axes, and returns them.
+
+Colours are Okabe and Ito's, which colour-blind readers can tell apart, and lines also differ in
+their dashes. Labels are drawn as typed, never as mathematics. Needs the `report` extra.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from puma_fast._base import show
+from puma_fast._dropins import roc_curve
+from puma_fast._inference.api import score
+from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
+from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps
+from puma_fast._inputs.options import flag
+from puma_fast._markup import terminal_text
+from puma_fast._metrics.classes import declared_classes
+from puma_fast._results import with_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = [
+    "bootstrap_distribution",
+    "confusion_matrix",
+    "forest",
+    "latency",
+    "predicted_vs_actual",
+    "qq",
+    "roc",
+]
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+_GUIDE: dict[str, Any] = {"color": "#777777", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+_AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+_LONGEST_LABEL = 48
+_MOST_CLASSES = 60
+# More points than this are drawn as one image, which keeps a PDF small.
+_MOST_VECTOR_POINTS = 2000
+
+
+def forest(results: Any, *, reference: float | None = None, ax: Axes | None = None) -> Axes:
+    """Estimates with their intervals, one a row, from the top down.
+
+    Args:
+        results: A dict from names to bootstrap results or to differences, a comparison (for its
+            scores), or the result of a per-class metric.
+        reference: Where to draw a vertical line, such as 0 for differences.
+        ax: The axes to draw on.
+    """
+    results = getattr(results, "scores", results)
+    if not isinstance(results, Mapping):
+        results = {getattr(results, "metric", ""): results}
+    rows: list[tuple[Any, ...]] = []
+    metrics = set()
+    for name, result in results.items():
+        if not hasattr(result, "confidence_interval"):
+            raise TypeError(
+                f"results holds {show(result)}; pass what bootstrap or compare returns."
+            )
+        value = result.difference if hasattr(result, "difference") else result.estimate
+        metrics.add("Difference" if hasattr(result, "difference") else result.metric)
+        names = [name]
+        if np.ndim(value):
+            labels = getattr(result, "labels", None) or range(len(value))
+            names = [f"{name}: {label}" if len(results) > 1 else label for label in labels]
+        rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
+    if not rows:
+        raise ValueError("results is empty; pass at least one result.")
+    ax = _axes(ax, 5.5, 0.9 + 0.32 * len(rows))
+    values, lows, highs = np.array([row[1:] for row in rows], dtype=np.float64).T
+    places = np.arange(len(rows))
+    ax.plot(values, places, "o", color=_COLOURS[0])
+    if reference is not None:
+        ax.axvline(reference, **_GUIDE)
+    # The open end of a one-sided interval runs to the edge.
+    ends = np.stack([lows, highs])
+    ax.update_datalim([(end, 0) for end in ends[np.isfinite(ends)]])
+    ax.autoscale_view()
+    limits = ax.get_xlim()
+    ax.hlines(places, *np.clip(ends, *limits), color=_COLOURS[0], linewidth=1.6)
+    ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.5))
+    ax.set_yticks(places, [_short(row[0]) for row in rows], **_AS_TYPED)
+    ax.tick_params(axis="y", length=0)
+    ax.locator_params(axis="x", nbins=6)
+    ax.grid(axis="x", color="#e6e6e6")
+    ax.set_axisbelow(True)
+    return _named(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
+
+
+def confusion_matrix(
+    y_true: Any, y_pred: Any, *, labels: Any = None, normalize: bool = False, ax: Axes | None = None
+) -> Axes:
+    """True classes in rows and predictions in columns, shaded by their share of the row.
+
+    The classes are `labels`, then y_true's others. Predictions outside them get a column
+    "(other)", and missing ones "(failed)". `normalize` prints shares in place of counts.
+    """
+    check_indexes([("y_true", y_true), ("y_pred", y_pred)])
+    truth, predicted = as_labels(y_true, "y_true"), labels_with_gaps(y_pred, "y_pred")
+    check_lengths({"y_true": truth, "y_pred": predicted})
+    (known, true_places), (answers, answer_places) = truth.distinct(), predicted.distinct()
+    if answers[-1] is not None:
+        check_same_kind(known[0], "y_true", answers[-1], "y_pred")
+    declared = [] if labels is None else declared_classes(labels, known[0])
+    place = {label: k for k, label in enumerate(dict.fromkeys([*declared, *sorted(known)]))}
+    size = len(place)
+    if size > _MOST_CLASSES:
+        raise ValueError(
+            f"There are {size:,} classes, and a figure shows at most {_MOST_CLASSES}; "
+            "merge the rare ones."
+        )
+    rows = np.array([place[label] for label in known])[true_places]
+    columns = np.array([place.get(a, size + (a is None)) for a in answers])[answer_places]
+    counts = np.zeros((size, size + 2), np.int64)
+    np.add.at(counts, (rows, columns), 1)
+    names = [*map(_short, place), "(other)", "(failed)"]
+    shown = [k for k in range(size + 2) if k < size or counts[:, k].any()]
+    counts = counts[:, shown]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax = _axes(ax, 2 + 0.55 * len(shown), 1.5 + 0.5 * size)
+    ax.pcolormesh(np.arange(len(shown) + 1) - 0.5, np.arange(size + 1) - 0.5, shares,
+                  cmap="Blues", vmin=0, vmax=1)  # fmt: skip
+    as_shares = flag(normalize, "normalize")
+    for row, column in np.ndindex(counts.shape) if size <= 12 else np.argwhere(counts):
+        share = shares[row, column]
+        text = f"{share:.0%}" if as_shares else f"{counts[row, column]:,}"
+        colour = "white" if share > 0.6 else "black"
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+    slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(shown)), [names[k] for k in shown], **slanted, **_AS_TYPED)
+    ax.set_yticks(range(size), names[:size], **_AS_TYPED)
+    ax.set_ylim(size - 0.5, -0.5)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return _named(ax, "Predicted", "True")
+
+
+def roc(y_true: Any, y_score: Any, *, pos_label: Any = None, ax: Axes | None = None) -> Axes:
+    """The ROC curve and its area. `y_score` may be a dict from systems to their scores."""
+    ax, curves = _axes(ax, 4.2, 4), {}
+    for name, scores in _systems(y_score).items():
+        area = score("roc_auc", y_true, scores, pos_label=pos_label)
+        curves[f"{_short(name)} (AUC {area:.3f})" if name else f"AUC {area:.3f}"] = roc_curve(
+            y_true, scores, pos_label=pos_label
+        )[:2]
+    ax.axline((0, 0), (1, 1), **_GUIDE)
+    _lines(ax, curves.items())
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
+    return _named(ax, "False positive rate", "True positive rate")
+
+
+def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
+    """A histogram of a bootstrap result's resamples, with its estimate and interval."""
+    if not hasattr(result, "bootstrap_distribution"):
+        raise TypeError(f"result is {show(result)}; pass what bootstrap returns.")
+    if np.ndim(result.estimate):
+        raise ValueError(f"{result.metric} has a score per class; draw it with plot.forest.")
+    values = result.bootstrap_distribution
+    values = values[np.isfinite(values)]
+    ax = _axes(ax, 5, 3)
+    distinct, counts = np.unique(values.round(12), return_counts=True)
+    if len(distinct) <= 100:
+        # Bins would hold uneven numbers of the few possible values, and draw a false comb.
+        ax.vlines(distinct, 0, counts, color=_COLOURS[5], linewidth=3)
+        ax.set_ylim(bottom=0)
+    else:
+        ax.hist(values, bins=40, color=_COLOURS[5])
+    ax.axvline(result.estimate, color="black")
+    for end in result.confidence_interval:
+        if np.isfinite(end):
+            ax.axvline(end, color="black", linestyle="--", linewidth=0.9)
+    interval = with_interval(result.estimate, result.confidence_interval, result.standard_error)
+    level = f"{100 * result.confidence_level:g}%"
+    return _named(ax, f"{_short(result.metric)} = {interval}, {level} interval", "Resamples")
+
+
+def qq(values: Any, *, ax: Axes | None = None) -> Axes:
+    """Sorted values against normal quantiles. Normal data follows the dashed line."""
+    from puma_fast import normality
+
+    numbers = as_numbers(values, "values")
+    expected, observed = normality(numbers).qq
+    ax = _axes(ax, 4.2, 3.6)
+    ax.scatter(expected, observed, s=12, color=_COLOURS[0], rasterized=_many(observed))
+    ax.axline((0, numbers.mean()), slope=numbers.std(ddof=1), **_GUIDE)
+    return _named(ax, "Normal quantile", "Observed value")
+
+
+def predicted_vs_actual(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
+    """Estimates against true values. Equal pairs share a dot, whose area grows with their count.
+
+    Missing estimates are counted in the axis label.
+    """
+    check_indexes([("y_true", y_true), ("y_pred", y_pred)])
+    truth, predicted = as_numbers(y_true, "y_true"), numbers_with_gaps(y_pred, "y_pred")[0]
+    check_lengths({"y_true": truth, "y_pred": predicted})
+    valid = ~np.isnan(predicted)
+    pairs = Counter(zip(truth[valid].tolist(), predicted[valid].tolist(), strict=True))
+    x, y = np.reshape(list(pairs), (-1, 2)).T
+    counts = np.array(list(pairs.values()))
+    areas = np.maximum(counts * min(16, 320 / counts.max(initial=1)), 5)
+    ax = _axes(ax, 4.2, 4)
+    ax.scatter(x, y, s=areas, color=_COLOURS[0], alpha=0.6, linewidths=0, rasterized=_many(x))
+    ends = (min(truth.min(), y.min(initial=np.inf)), max(truth.max(), y.max(initial=-np.inf)))
+    ax.plot(ends, ends, **_GUIDE)
+    ax.set_aspect("equal")
+    missing = "" if valid.all() else f" ({(~valid).sum():,} missing)"
+    return _named(ax, "Actual", "Predicted" + missing)
+
+
+def latency(values: Any, *, unit: str = "ms", ax: Axes | None = None) -> Axes:
+    """The share of calls done within each time. `values` may be a dict from systems to times."""
+    # Finer steps would not show, and the tail gets its own so that the slowest calls do.
+    shares = np.union1d(np.linspace(0, 1, 501), 1 - np.geomspace(1e-6, 0.01, 50))
+    curves = {
+        _short(name): (
+            np.quantile(as_numbers(times, "values"), shares, method="inverted_cdf"),
+            100 * shares,
+        )
+        for name, times in _systems(values).items()
+    }
+    ax = _axes(ax, 5.5, 3.4)
+    for percent in (50, 95):
+        ax.axhline(percent, **_GUIDE)
+    _lines(ax, curves.items())
+    times = np.concatenate([curve[0] for curve in curves.values()])
+    if times.max() > 30 * times.min() > 0:
+        ax.set_xscale("log")
+    ax.set(ylim=(0, 102), yticks=[0, 25, 50, 75, 95])
+    return _named(ax, f"Latency ({unit})", "Calls finished (%)")
+
+
+def _axes(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is None:
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("Plots need matplotlib: pip install 'puma-fast[report]'") from error
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _named(ax: Axes, x: str, y: str) -> Axes:
+    ax.set_xlabel(terminal_text(x), **_AS_TYPED)
+    ax.set_ylabel(terminal_text(y), **_AS_TYPED)
+    return ax
+
+
+def _short(label: object) -> str:
+    """Cut in the middle, as models' names often differ only at the end."""
+    text, half = terminal_text(label), _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _many(points: Any) -> bool:
+    return len(points) > _MOST_VECTOR_POINTS
+
+
+def _systems(data: Any) -> Mapping[Any, Any]:
+    if isinstance(data, Mapping) and not data:
+        raise ValueError("The dict of systems is empty; pass at least one.")
+    return data if isinstance(data, Mapping) else {"": data}
+
+
+def _lines(ax: Axes, curves: Iterable[tuple[str, Any]]) -> None:
+    """Add curves to those that the axes hold, each in the next style, and name them all."""
+    lines = [line for line in ax.lines if line.get_gid() == "system"]
+    for name, points in curves:
+        colour, dashes = _COLOURS[len(lines) % len(_COLOURS)], _DASHES[len(lines) % len(_DASHES)]
+        lines += ax.plot(*points, color=colour, linestyle=dashes, gid="system", label=name or "_")
+    named = [line for line in lines if line.get_label() != "_"]
+    if named:
+        # The names are set afterwards, as a legend hides those that start with an underscore.
+        legend = ax.legend(named, ["x"] * len(named), loc="lower right", fontsize=9, edgecolor="w")
+        for text, line in zip(legend.get_texts(), named, strict=True):
+            text.set(text=line.get_label(), **_AS_TYPED)
