@@ -261,7 +261,9 @@ def test_lsum_refuses_past_its_limit():
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
-@pytest.mark.parametrize(("kind", "unit"), [("rougeL", "a b " * 10), ("rougeLsum", "a\n")])
+@pytest.mark.parametrize(
+    ("kind", "unit"), [("rougeL", "a b " * 10), ("rougeLsum", "a\n")], ids=["L", "Lsum"]
+)
 def test_ctrl_c_stops_one_huge_pair(kind, unit):
     # Left alone, each of these would take far longer than the timeout.
     script = f"""

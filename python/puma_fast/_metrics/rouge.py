@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats, counted, nearest, show, warn
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, Column
 from puma_fast._inputs.labels import Labels
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._inputs.text import Texts, as_texts
@@ -168,7 +168,7 @@ def _read(
         "tokenize": "given" if texts.tokenized else tokenize.lower(),
         "use_stemmer": bool(use_stemmer),
     }
-    columns = (heading, *(parts[-1] for parts in scores.values()))
+    columns: tuple[Column, ...] = (heading, *(parts[-1] for parts in scores.values()))
     return Rows(columns, texts.missing, notes=texts.notes, settings=settings)
 
 

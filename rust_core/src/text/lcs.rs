@@ -84,6 +84,7 @@ impl Lcs {
         lines: &[Range<usize>],
         b: &[u32],
         distinct: usize,
+        stop: &AtomicBool,
     ) -> &[bool] {
         self.make_room(distinct);
         self.table.resize(a.len() * b.len().div_ceil(64), 0);
@@ -106,7 +107,7 @@ impl Lcs {
         }
         self.chosen.clear();
         self.chosen.resize(b.len(), false);
-        for line in lines {
+        for line in lines.iter().take_while(|_| !stop.load(Relaxed)) {
             let (mut i, mut j) = (b.len(), line.end);
             while i > 0 && j > line.start {
                 let same = b[i - 1] == a[j - 1];

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
@@ -24,12 +25,12 @@ impl<K: Copy + Default + Eq + Hash> Numbering<K> {
         self.slots.resize(room.next_power_of_two(), 0);
         self.keys
             .resize(self.keys.len().max(keys.len() + 1), K::default());
+        let (hasher, slots, known) = (self.hasher.clone(), &mut self.slots[..], &mut self.keys[..]);
         let mut next = 1;
         for (&key, number) in keys.iter().zip(out) {
-            let (slot, found) = self.probe(key);
-            *number = select_unpredictable(found == 0, next, found);
-            self.slots[slot] = *number;
-            self.keys[next as usize] = key;
+            let (slot, found) = probe(slots, known, key, hasher.hash_one(key));
+            let new = select_unpredictable(found == 0, next, found);
+            (*number, slots[slot], known[next as usize]) = (new, new, key);
             next += u32::from(found == 0);
         }
         next as usize
@@ -38,23 +39,79 @@ impl<K: Copy + Default + Eq + Hash> Numbering<K> {
     /// The numbers that `assign` gave to `keys`.
     #[inline(always)]
     pub fn find(&self, keys: &[K], out: &mut [u32]) {
+        let (hasher, slots, known) = (self.hasher.clone(), &self.slots[..], &self.keys[..]);
         for (&key, number) in keys.iter().zip(out) {
-            *number = self.probe(key).1;
+            *number = probe(slots, known, key, hasher.hash_one(key)).1;
         }
     }
+}
 
-    #[inline(always)]
-    fn probe(&self, key: K) -> (usize, u32) {
-        let mut slot = self.hasher.hash_one(key) as usize;
-        loop {
-            slot &= self.slots.len() - 1;
-            let number = self.slots[slot];
-            let other = self.keys[number as usize] != key;
-            // Opaque, or the compiler splits this into the two branches that we avoid.
-            if std::hint::black_box(select_unpredictable(other, number, 0)) == 0 {
-                return (slot, number);
-            }
-            slot += 1;
+/// The slot that holds `key` or should, and the number in it.
+#[inline(always)]
+fn probe<K: Copy + Eq>(slots: &[u32], known: &[K], key: K, hash: u64) -> (usize, u32) {
+    let mut slot = hash as usize;
+    loop {
+        slot &= slots.len() - 1;
+        let number = slots[slot];
+        let other = known[number as usize] != key;
+        // Opaque, or the compiler splits this into the two branches that we avoid.
+        if std::hint::black_box(select_unpredictable(other, number, 0)) == 0 {
+            return (slot, number);
         }
+        slot += 1;
+    }
+}
+
+/// Numbers for pairs of numbers, and so for longer n-grams.
+#[derive(Default)]
+pub struct Pairs {
+    /// A short text needs no hashing: this has a cell for every pair. All zero between calls.
+    grid: Vec<u8>,
+    cells: Vec<u16>,
+    hashed: Numbering<u64>,
+    keys: Vec<u64>,
+}
+
+impl Pairs {
+    /// Renumbers each span of `numbers` by its pairs that lie `shift` apart, which shortens it.
+    /// The first span is the text's, and starts at 0. What lies between the spans becomes
+    /// meaningless. Takes and returns a bound on the numbers.
+    #[inline(always)]
+    pub fn renumber(
+        &mut self,
+        numbers: &mut [u32],
+        spans: &mut [Range<usize>],
+        shift: usize,
+        distinct: usize,
+    ) -> usize {
+        for span in spans.iter_mut() {
+            span.end = span.start + span.len().saturating_sub(shift);
+        }
+        let later = &numbers[shift.min(numbers.len())..];
+        let pairs = numbers.iter().zip(later);
+        let own = spans[0].len();
+        if distinct.max(own + 1) > 256 {
+            self.keys.clear();
+            self.keys
+                .extend(pairs.map(|(&a, &b)| u64::from(a) << 32 | u64::from(b)));
+            let distinct = self.hashed.assign(&self.keys[..own], numbers);
+            self.hashed.find(&self.keys[own..], &mut numbers[own..]);
+            return distinct;
+        }
+        self.grid.resize(1 << 16, 0);
+        let grid = &mut self.grid[..1 << 16];
+        self.cells.clear();
+        self.cells
+            .extend(pairs.map(|(&a, &b)| a.wrapping_mul(distinct as u32).wrapping_add(b) as u16));
+        for (at, &cell) in self.cells[..own].iter().enumerate() {
+            grid[usize::from(cell)] = at as u8 + 1;
+        }
+        for (number, &cell) in numbers.iter_mut().zip(&self.cells) {
+            *number = grid[usize::from(cell)].into();
+        }
+        for &cell in &self.cells[..own] {
+            grid[usize::from(cell)] = 0;
+        }
+        own + 1
     }
 }

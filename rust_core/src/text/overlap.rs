@@ -1,17 +1,20 @@
 //! Each text against its references, in parallel over the texts.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::lcs::Lcs;
-use super::numbering::Numbering;
+use super::numbering::{Numbering, Pairs};
 use super::tokenize::Tokenizer;
 use super::words::{Key, Words};
 use crate::{pool, simd};
 
 /// Bytes of text that a thread takes at a time: about 0.1 ms of work.
 const BATCH: usize = 1 << 15;
+/// Counters for the n-grams that the text lacks. With just one, each update waits for the last.
+const SPARE: usize = 16;
 
 /// What to count. A row of counts has the tokens of the text and of the reference, and then
 /// what is asked for here, in this order.
@@ -86,13 +89,13 @@ struct Worker<'a> {
     words: Words,
     lcs: Lcs,
     tokens: Numbering<Key>,
-    grams: Numbering<u64>,
     keys: Vec<Key>,
-    pairs: Vec<u64>,
+    pairs: Pairs,
     /// The number of each token, and later of the n-gram that starts there. 0 if the text lacks it.
     numbers: Vec<u32>,
     /// The text and then each reference: where its numbers are, and which `lines` are its own.
-    sides: Vec<(Range<usize>, Range<usize>)>,
+    spans: Vec<Range<usize>>,
+    own_lines: Vec<Range<usize>>,
     lines: Vec<Range<usize>>,
     /// By number: how often the text has it, and how many of those are still unmatched.
     counts: Vec<u32>,
@@ -108,11 +111,11 @@ impl<'a> Worker<'a> {
             words: Words::new(plan.tokenizer, plan.stem),
             lcs: Lcs::default(),
             tokens: Numbering::default(),
-            grams: Numbering::default(),
             keys: Vec::new(),
-            pairs: Vec::new(),
+            pairs: Pairs::default(),
             numbers: Vec::new(),
-            sides: Vec::new(),
+            spans: Vec::new(),
+            own_lines: Vec::new(),
             lines: Vec::new(),
             counts: Vec::new(),
             left: Vec::new(),
@@ -126,7 +129,7 @@ impl<'a> Worker<'a> {
         let mut distinct = self.read(text, references);
         self.tally(distinct);
         for (side, row) in (1..).zip(out.chunks_mut(width)) {
-            let [a, b] = [0, side].map(|side| &self.numbers[self.sides[side].0.clone()]);
+            let [a, b] = [0, side].map(|side| &self.numbers[self.spans[side].clone()]);
             (row[0], row[1]) = (a.len() as i64, b.len() as i64);
             if plan.lcs {
                 row[2 + plan.orders.len()] = self.lcs.length(a, b, distinct, self.stop) as i64;
@@ -140,7 +143,9 @@ impl<'a> Worker<'a> {
             // Two n-grams that touch or overlap identify the longer one that they cover.
             while order < wanted && !self.stop.load(Relaxed) {
                 let shift = order.min(wanted - order);
-                distinct = self.lengthen(shift);
+                distinct = self
+                    .pairs
+                    .renumber(&mut self.numbers, &mut self.spans, shift, distinct);
                 self.tally(distinct);
                 order += shift;
             }
@@ -156,7 +161,8 @@ impl<'a> Worker<'a> {
     fn read(&mut self, text: &[u8], references: &[&[u8]]) -> usize {
         self.words.forget();
         self.numbers.clear();
-        self.sides.clear();
+        self.spans.clear();
+        self.own_lines.clear();
         self.lines.clear();
         let mut distinct = 0;
         for side in 0..=references.len() {
@@ -186,28 +192,8 @@ impl<'a> Worker<'a> {
             } else {
                 self.tokens.find(&self.keys, &mut self.numbers[start..]);
             }
-            self.sides
-                .push((start..self.numbers.len(), first_line..self.lines.len()));
-        }
-        distinct
-    }
-
-    /// Renumbers every side by its n-grams that are `shift` tokens longer.
-    #[inline(always)]
-    fn lengthen(&mut self, shift: usize) -> usize {
-        let mut distinct = 0;
-        for (side, (span, _)) in self.sides.iter_mut().enumerate() {
-            let numbers = &mut self.numbers[span.clone()];
-            let pairs = numbers.iter().zip(&numbers[shift.min(span.len())..]);
-            self.pairs.clear();
-            self.pairs
-                .extend(pairs.map(|(&a, &b)| u64::from(a) << 32 | u64::from(b)));
-            span.end = span.start + self.pairs.len();
-            if side == 0 {
-                distinct = self.grams.assign(&self.pairs, numbers);
-            } else {
-                self.grams.find(&self.pairs, numbers);
-            }
+            self.spans.push(start..self.numbers.len());
+            self.own_lines.push(first_line..self.lines.len());
         }
         distinct
     }
@@ -215,18 +201,20 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn tally(&mut self, distinct: usize) {
         self.counts.clear();
-        self.counts.resize(distinct, 0);
-        for &number in &self.numbers[self.sides[0].0.clone()] {
-            self.counts[number as usize] += 1;
+        self.counts.resize(distinct + SPARE, 0);
+        let counts = &mut self.counts[..];
+        for &number in &self.numbers[self.spans[0].clone()] {
+            counts[number as usize] += 1;
         }
     }
 
     #[inline(always)]
     fn shared(&mut self, side: usize) -> usize {
         self.left.clone_from(&self.counts);
-        for &number in &self.numbers[self.sides[side].0.clone()] {
-            let left = &mut self.left[number as usize];
-            *left = left.saturating_sub(1);
+        let (spare, left) = (self.left.len() - SPARE, &mut self.left[..]);
+        for (at, &number) in self.numbers[self.spans[side].clone()].iter().enumerate() {
+            let place = select_unpredictable(number == 0, spare + at % SPARE, number as usize);
+            left[place] = left[place].saturating_sub(1);
         }
         if self.plan.pooled {
             for (left, least) in self.left.iter_mut().zip(&mut self.least_left) {
@@ -239,13 +227,13 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     fn matched(&self) -> usize {
-        self.sides[0].0.len() - self.left.iter().sum::<u32>() as usize
+        self.spans[0].len() - self.left.iter().sum::<u32>() as usize
     }
 
     #[inline(always)]
     fn union(&mut self, side: usize, limit: usize) -> i64 {
-        let text = &self.numbers[self.sides[0].0.clone()];
-        let [own, lines] = [0, side].map(|side| &self.lines[self.sides[side].1.clone()]);
+        let text = &self.numbers[self.spans[0].clone()];
+        let [own, lines] = [0, side].map(|side| &self.lines[self.own_lines[side].clone()]);
         if lines
             .iter()
             .any(|line| line.len().saturating_mul(text.len()) > limit)
@@ -255,7 +243,9 @@ impl<'a> Worker<'a> {
         self.left.clone_from(&self.counts);
         for line in lines.iter().take_while(|_| !self.stop.load(Relaxed)) {
             let line = &self.numbers[line.clone()];
-            let chosen = self.lcs.union(text, own, line, self.counts.len());
+            let chosen = self
+                .lcs
+                .union(text, own, line, self.counts.len(), self.stop);
             for (&number, &chosen) in line.iter().zip(chosen) {
                 let left = &mut self.left[number as usize];
                 *left = left.saturating_sub(u32::from(chosen));

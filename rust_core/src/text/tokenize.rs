@@ -52,10 +52,21 @@ impl Tokenizer {
 
 #[inline(always)]
 fn ascii_words(text: &[u8], out: &mut Vec<u8>) {
-    out.extend(text.iter().map(|&byte| {
-        let kept = (byte | 32).is_ascii_lowercase() | byte.is_ascii_digit();
-        if kept { byte | 32 } else { b' ' }
-    }));
+    let start = out.len();
+    // Whole blocks, as a scalar loop over the last few bytes took as long as all the rest.
+    for block in text.chunks(32) {
+        let mut bytes = [0; 32];
+        match block.first_chunk() {
+            Some(whole) => bytes = *whole,
+            None => bytes[..block.len()].copy_from_slice(block),
+        }
+        for byte in &mut bytes {
+            let kept = (*byte | 32).is_ascii_lowercase() | byte.is_ascii_digit();
+            *byte = if kept { *byte | 32 } else { b' ' };
+        }
+        out.extend_from_slice(&bytes);
+    }
+    out.truncate(start + text.len());
 }
 
 fn unicode_words(text: &[u8], out: &mut Vec<u8>) {
@@ -202,14 +213,8 @@ fn punctuated(text: &[u8], padded: bool, alone: impl Fn(u32) -> bool, out: &mut 
     // The substitution for "a stop after a non-digit" uses up both characters, so in a row of
     // stops it takes every other one. This is the place after the last that it took.
     let mut used = usize::MAX;
-    let mut at = 0;
-    while at < text.len() {
-        let plain = plain_prefix(&text[at..]);
-        out.extend_from_slice(&text[at..at + plain]);
-        at += plain;
-        if at == text.len() {
-            break;
-        }
+    let mut done = 0;
+    let mut visit = |at: usize| {
         let (point, length) = first_point(&text[at..]);
         let apart = match text[at] {
             b'.' | b',' if at != used && no_digit(at.wrapping_sub(1)) => {
@@ -221,23 +226,41 @@ fn punctuated(text: &[u8], padded: bool, alone: impl Fn(u32) -> bool, out: &mut 
             b'\'' => false,
             byte => byte.is_ascii_punctuation() || alone(point),
         };
-        put(point, &text[at..at + length], apart, out);
-        at += length;
-    }
-}
-
-/// How many leading bytes are ASCII letters, digits or spaces.
-#[inline(always)]
-fn plain_prefix(text: &[u8]) -> usize {
-    let plain = |byte: u8| (byte | 32).is_ascii_lowercase() | byte.is_ascii_digit() | (byte == 32);
-    let (blocks, tail) = text.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
-        let others = u128::from_le_bytes(block.map(|byte| u8::from(!plain(byte))));
-        if others != 0 {
-            return 16 * index + others.trailing_zeros() as usize / 8;
+        if apart || is_space(point) {
+            out.extend_from_slice(&text[done.min(at)..at]);
+            put(point, &text[at..at + length], true, out);
+            done = at + length;
+        }
+    };
+    let (blocks, tail) = text.as_chunks::<64>();
+    let mut last = [b' '; 64];
+    last[..tail.len()].copy_from_slice(tail);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        // Letters, digits, spaces and the later bytes of a character need no look.
+        let mut others = !bits_where(block, |byte| {
+            let word = (byte | 32).is_ascii_lowercase() | byte.is_ascii_digit();
+            word | (byte == b' ') | (byte & 0xC0 == 0x80)
+        });
+        while others != 0 {
+            visit(64 * index + others.trailing_zeros() as usize);
+            others &= others - 1;
         }
     }
-    16 * blocks.len() + tail.iter().take_while(|&&byte| plain(byte)).count()
+    out.extend_from_slice(&text[done..]);
+}
+
+/// A bit for each byte that passes `test`.
+#[inline(always)]
+pub fn bits_where(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
+    let mut flags = [0; 64];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from(test(byte));
+    }
+    // Opaque, or the compiler takes the vector of flags apart byte by byte.
+    let eights = std::hint::black_box(&flags).as_chunks::<8>().0.iter().rev();
+    eights.fold(0, |bits, eight| {
+        bits << 8 | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
-//! Tokens as 128-bit keys, which are equal exactly when the tokens are.
+//! Tokens as 128-bit keys, which are equal exactly when the tokens, or their stems, are.
 
 use foldhash::HashMap;
 
 use super::porter;
-use super::tokenize::Tokenizer;
+use super::tokenize::{Tokenizer, bits_where};
 
 /// A token of up to 15 bytes is its bytes, with its length on top. A longer one is a number.
 pub type Key = u128;
@@ -26,16 +26,6 @@ const SHAPES: [(Key, Key); SHORT + 1] = {
 fn short_key(bytes: &[u8; 16], length: usize) -> Key {
     let (mask, top) = SHAPES[length];
     Key::from_le_bytes(*bytes) & mask | top
-}
-
-/// A bit for each byte that is not a space.
-#[inline(always)]
-fn filled(block: &[u8; 64]) -> u64 {
-    let flags = block.map(|byte| u8::from(byte != b' '));
-    let eights = flags.as_chunks::<8>().0.iter().rev();
-    eights.fold(0, |bits, eight| {
-        bits << 8 | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
 }
 
 /// Porter stems of the ASCII tokens of over three letters.
@@ -88,7 +78,7 @@ impl Words {
         let first = keys.len();
         let (mut open, mut start) = (0, 0);
         for (index, block) in spaced.as_chunks::<64>().0.iter().enumerate() {
-            let (base, bits) = (64 * index, filled(block));
+            let (base, bits) = (64 * index, bits_where(block, |byte| byte != b' '));
             let (mut starts, mut ends) = (bits & !(bits << 1 | open), !bits & (bits << 1 | open));
             let take = |edges: &mut u64| {
                 let at = base + edges.trailing_zeros() as usize;
@@ -108,14 +98,7 @@ impl Words {
         }
         self.spaced = spaced;
         if let Some(stems) = &mut self.stems {
-            for key in &mut keys[first..] {
-                *key = match stems.get(key) {
-                    Some(&stem) => stem,
-                    None => *stems
-                        .entry(*key)
-                        .or_insert(short_stem(*key, &mut self.word)),
-                };
-            }
+            stem_all(&mut keys[first..], stems, &mut self.word);
         }
     }
 
@@ -155,6 +138,19 @@ fn padded_key(token: &[u8]) -> Key {
     short_key(&bytes, token.len())
 }
 
+/// Rare words miss the CPU's cache, and that is most of the cost. Neither entries of half the
+/// size nor prefetching were faster.
+#[inline(never)]
+fn stem_all(keys: &mut [Key], stems: &mut HashMap<Key, Key>, word: &mut Vec<u8>) {
+    for key in keys {
+        *key = match stems.get(key) {
+            Some(&stem) => stem,
+            None => *stems.entry(*key).or_insert(short_stem(*key, word)),
+        };
+    }
+}
+
+#[cold]
 fn short_stem(key: Key, word: &mut Vec<u8>) -> Key {
     let length = (key >> 120) as usize;
     if length == 0 || length > SHORT {
