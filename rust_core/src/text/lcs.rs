@@ -84,7 +84,6 @@ impl Lcs {
         lines: &[Range<usize>],
         b: &[u32],
         distinct: usize,
-        stop: &AtomicBool,
     ) -> &[bool] {
         self.make_room(distinct);
         self.table.resize(a.len() * b.len().div_ceil(64), 0);
@@ -97,8 +96,10 @@ impl Lcs {
             for line in lines {
                 let mut column = u64::MAX;
                 for j in line.clone() {
-                    advance(&mut column, self.masks[a[j] as usize], &mut self.carries[j]);
-                    columns[j] = column;
+                    let mask = self.masks[a[j] as usize];
+                    advance(&mut column, mask, &mut self.carries[j]);
+                    // Where the walk back leaves this column: at a match, or where the length grows.
+                    columns[j] = mask | !column;
                 }
             }
             for &token in strip {
@@ -107,14 +108,18 @@ impl Lcs {
         }
         self.chosen.clear();
         self.chosen.resize(b.len(), false);
-        for line in lines.iter().take_while(|_| !stop.load(Relaxed)) {
+        for line in lines {
             let (mut i, mut j) = (b.len(), line.end);
             while i > 0 && j > line.start {
-                let same = b[i - 1] == a[j - 1];
-                let level = self.table[(i - 1) / 64 * a.len() + j - 1] >> ((i - 1) % 64) & 1 == 1;
+                let turns = self.table[(i - 1) / 64 * a.len() + j - 1] << (63 - (i - 1) % 64);
+                if turns == 0 {
+                    i = (i - 1) / 64 * 64;
+                    continue;
+                }
+                (i, j) = (i - turns.leading_zeros() as usize, j - 1);
+                let same = b[i - 1] == a[j];
                 self.chosen[i - 1] |= same;
-                i -= usize::from(same | level);
-                j -= usize::from(same | !level);
+                i -= usize::from(same);
             }
         }
         &self.chosen

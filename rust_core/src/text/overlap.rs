@@ -243,9 +243,7 @@ impl<'a> Worker<'a> {
         self.left.clone_from(&self.counts);
         for line in lines.iter().take_while(|_| !self.stop.load(Relaxed)) {
             let line = &self.numbers[line.clone()];
-            let chosen = self
-                .lcs
-                .union(text, own, line, self.counts.len(), self.stop);
+            let chosen = self.lcs.union(text, own, line, self.counts.len());
             for (&number, &chosen) in line.iter().zip(chosen) {
                 let left = &mut self.left[number as usize];
                 *left = left.saturating_sub(u32::from(chosen));

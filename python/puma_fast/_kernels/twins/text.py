@@ -230,17 +230,20 @@ def _choose(numbers: Ints, own: Ints, start: int, end: int, masks: Array, carrie
             for at in range(own[line], own[line + 1]):
                 carry = u64(carries[at]) & u64(strip > 0)
                 column, carries[at] = _advance(column, masks[numbers[at]], carry)
-                table[strip, at - own[0]] = column
+                table[strip, at - own[0]] = masks[numbers[at]] | ~column
         _mark(numbers, start + 64 * strip, end, masks)
     chosen = np.zeros(end - start, np.uint8)
     for line in range(len(own) - 1):
         i, j = end - start - 1, own[line + 1] - 1
         while i >= 0 and j >= own[line]:
-            if numbers[start + i] == numbers[j]:
+            turns = table[i // 64, j - own[0]] << u64(63 - i % 64)
+            if turns == 0:
+                i -= i % 64 + 1
+            elif turns >> u64(63) == 0:
+                i -= 1
+            elif numbers[start + i] == numbers[j]:
                 chosen[i] = 1
                 i, j = i - 1, j - 1
-            elif table[i // 64, j - own[0]] >> u64(i % 64) & u64(1):
-                i -= 1
             else:
                 j -= 1
     return chosen
