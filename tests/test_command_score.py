@@ -52,11 +52,11 @@ def test_the_interval_is_the_librarys(tmp_path):
     y, p = np.random.default_rng(0).integers(1, 9, (2, 80))
     (score,) = run("score", write_csv(tmp_path / "a.csv", y=y, p=p), MAE, "--seed 5").json()
     expected = pf.bootstrap("mae", y, p, rng=5, n_resamples=99).confidence_interval
-    assert (score["low"], score["high"]) == pytest.approx(expected)
+    assert (score["low"], score["high"]) == pytest.approx(tuple(expected))
 
 
 def test_every_format_gives_the_same_result(tmp_path, monkeypatch):
-    frame = pl.DataFrame({"y": [1.5, 2, 3, 8], "p": [1, None, 3.25, 5]})
+    frame = pl.DataFrame({"y": [1.5, 2, 3, 8], "p": [1.0, None, 3.25, 5]})
     frame.write_csv(tmp_path / "a.csv")
     frame.write_parquet(tmp_path / "a.parquet")
     frame.write_ndjson(tmp_path / "a.jsonl")

@@ -59,7 +59,7 @@ def test_five_methods(shared, tmp_path):
     options = {"task": "estimation", "truth": "y_true", "against": "median_baseline"}
     (study,) = studies(path, pred=methods, **options)
     assert estimate(study, "tfidf_ridge", "mae") == pytest.approx(1.9649803869925564)
-    assert estimate(study, "always the median, 3", "mae", "baselines") == pytest.approx(1.9672131)
+    assert estimate(study, "always the median (3)", "mae", "baselines") == pytest.approx(1.9672131)
     assert list(study["scores"])[::4] == ["sbert_cnn", "mean_baseline"]
     pvalues = {d["first"]: d["pvalue"] for d in study["wilcoxon"]}
     assert pvalues["tfidf_ridge"] == pytest.approx(0.7492461631027094, abs=0.01)
@@ -98,6 +98,7 @@ def test_the_example_against_scikit_learn():
             "tokens_per_second": 1000 * rows["tokens"].sum() / rows["latency_ms"].sum(),
         })  # fmt: skip
     assert counts(study)["medium", "absent"] == 1
+    assert any("By accuracy, which charges both alike, medium leads" in w for w in study["warnings"])
 
 
 def test_scores_replies_units_and_emissions(tmp_path):

@@ -232,7 +232,13 @@ def latency(values: Any, *, unit: str = "ms", ax: Axes | None = None) -> Axes:
     _lines(ax, curves.items())
     times = np.concatenate([curve[0] for curve in curves.values()])
     if times.max() > 30 * times.min() > 0:
+        from matplotlib import ticker
+
         ax.set_xscale("log")
+        steps = (1, 2, 5) if times.max() < 300 * times.min() else (1,)
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
+        ax.xaxis.set_major_formatter("{x:,g}")
+        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     ax.set(ylim=(0, 102), yticks=[0, 25, 50, 75, 95])
     return _named(ax, f"Latency ({unit})", "Calls finished (%)")
 

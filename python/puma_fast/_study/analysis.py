@@ -183,7 +183,7 @@ def _add_baselines(found: Analysis, study: Study) -> None:
     if found.task == "estimation":
         for rule in ("median", "mean"):
             guess = pf.score(rule, items["truth"])
-            guesses[f"always the {rule}, {guess:.4g}"] = guess
+            guesses[f"always the {rule} ({guess:.4g})"] = guess
     guesses = {name: guess for name, guess in guesses.items() if name not in study.answers}
     trivial = {name: study.always(guess) for name, guess in guesses.items()}
     study = replace(study, answers=study.answers | trivial)

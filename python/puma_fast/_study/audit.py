@@ -36,6 +36,7 @@ def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
         frames = _labelled(frames, answers, request, audit)
     for system, rows in frames.items():
         audit += _failures(system, rows)
+    audit.sort(key=lambda entry: entry.system or "")
     return Study(frames, request.settings, options, audit)
 
 

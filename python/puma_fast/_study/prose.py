@@ -115,11 +115,13 @@ def finding(found: Analysis, loaded: Loaded) -> str:
         sentences.append(f"The data cannot tell it apart from {listed}.")
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
             sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
+    if len(found.comparisons) > 1 and rivals:
+        sentences.append("These p-values are Holm-adjusted.")
     for difference in found.against_baseline:
         if difference.first == best:
             verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
             trivial = short(found.baselines[difference.second][metric].estimate)
-            sentences.append(f"It {verdict} a trivial baseline ({difference.second}: {trivial}).")
+            sentences.append(f"It {verdict} the trivial baseline, {difference.second}, at {trivial}.")
     if found.valid_only:
         sentences.append(f"Failed predictions {_FAILURE_COST[found.task]}.")
     return " ".join(sentences)
@@ -149,11 +151,20 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
     for system, own in found.scores.items():
         if (spr := found.operations[system]["spr"].estimate) < _RELIABLE:
             yield f"{system} gave a usable answer in only {spr:.1%} of calls; under 90% is a risk."
-        if valid := found.valid_only.get(system, {}).get(metric):
+        score, valid = own[metric], found.valid_only.get(system, own).get(metric)
+        if valid and abs(valid.estimate - score.estimate) > score.standard_error / 2:
             yield (
                 f"Without its failures, the {title(metric)} of {system} would read "
-                f"{short(valid.estimate)} in place of {short(own[metric].estimate)}. That leaves "
+                f"{short(valid.estimate)} in place of {short(score.estimate)}. That leaves "
                 "out items which may be the hard ones, so do not rank systems by it."
+            )
+    best = next(iter(found.scores))
+    if metric == "f1_macro" and best in found.valid_only:
+        leader = max(found.scores, key=lambda system: found.scores[system]["accuracy"].estimate)
+        if leader != best:
+            yield (
+                f"A failure costs F1 less than a wrong label does, as it spares precision, and "
+                f"{best} has failures. By accuracy, which charges both alike, {leader} leads."
             )
     dropping = [title(name) for name in found.metrics if not find(name).counts_missing]
     if dropping and any(r.n < found.items for own in found.scores.values() for r in own.values()):
@@ -164,7 +175,7 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
             yield f"{entry} That is a large share: check that the {what} agree."
     if weak := [d.first for d in found.against_baseline if not _beats(d, metric, loaded)]:
         trivial = found.against_baseline[0].second
-        yield f"Not clearly better than a trivial baseline ({trivial}): {_listed(weak)}."
+        yield f"Not clearly better than the trivial baseline, {trivial}: {_listed(weak)}."
     if found.items < 30:
         yield f"With {counted(found.items, 'item')}, even the intervals are rough."
     if found.groups:

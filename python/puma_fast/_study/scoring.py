@@ -43,7 +43,7 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
     request.check_options(metrics)
     if scheduler is not None:
         return _on_cluster(request, kinds, scheduler)
-    if streaming.can_stream(request, kinds):
+    if streaming.can_stream(request, kinds) and streaming.is_large(request):
         return list(_scores(streaming.tallied(request, kinds), metrics))
     studies = load(request, kinds)
     return [

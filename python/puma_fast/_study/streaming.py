@@ -32,6 +32,11 @@ def can_stream(request: Request, kinds: Kinds) -> bool:
     return bool(request.pred) and simple and not joined
 
 
+def is_large(request: Request) -> bool:
+    """Small inputs take the report's way, so that both commands print the same interval."""
+    return sum(map(os.path.getsize, filter(os.path.isfile, expanded(request.files)))) >= _SMALL_BYTES
+
+
 def tallied(request: Request, kinds: Kinds, client: Any = None) -> Study:
     """A study of distinct rows with counts. With a Dask client, its workers read the files."""
     paths, work = _paths(request, client), partial(_distinct_rows, request=request, kinds=kinds)

@@ -100,7 +100,7 @@ def comparisons(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
 
 def _effect(difference: Difference) -> str:
     size, magnitude = difference.effect_size, difference.magnitude
-    return short(size) + (f" ({magnitude})" if magnitude else "")
+    return f"{round(size, 2) + 0:.2f} ({magnitude})" if magnitude else "-"
 
 
 def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
