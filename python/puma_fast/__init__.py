@@ -31,6 +31,7 @@ from puma_fast._inference.tally import Tally
 from puma_fast._kernels import backend
 from puma_fast._metrics import list_metrics
 from puma_fast._metrics.bleu import bleu
+from puma_fast._metrics.carbon import co2eq, pue
 from puma_fast._metrics.custom import Metric
 from puma_fast._metrics.judging import judge
 from puma_fast._metrics.parsing import parse_rate
@@ -63,6 +64,7 @@ __all__ = [
     "bleu",
     "bootstrap",
     "classification_report",
+    "co2eq",
     "cohens_d",
     "compare",
     "confusion_matrix",
@@ -80,6 +82,7 @@ __all__ = [
     "plot",
     "precision_recall_fscore_support",
     "precision_score",
+    "pue",
     "recall_score",
     "report",
     "roc_auc_score",

@@ -11,6 +11,7 @@ from puma_fast._metrics import (
     classification,
     estimation,
     judging,
+    operations,
     parsing,
     perplexity,
     retrieval,
@@ -30,6 +31,7 @@ _FAMILIES = (
     perplexity,
     retrieval,
     parsing,
+    operations,
     judging,
 )
 _NAMED = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
