@@ -221,6 +221,12 @@ def test_each_run_counts_once_and_pue_is_not_applied_again(tmp_path):
         assert (own.co2eq_kg, own.to_dict()["runs"][0]["pue"]) == (4, 1.5)
 
 
+def test_a_run_without_a_duration_still_emits(tmp_path):
+    (tmp_path / "emissions.csv").write_text(RUNS + "p,c,,2,4,4,,1\n")
+    totals = pf.io.read_codecarbon(tmp_path / "emissions.csv").to_dict()
+    assert (totals["co2eq_kg"], totals["duration_s"]) == (6.5, None)
+
+
 def test_task_files_are_summed_but_never_added_to_the_main_file(tmp_path):
     tasks = "task_name,run_id,duration,emissions,energy_consumed\nload,a,1,1,2\nrun,a,2,3,6\n"
     (tmp_path / "emissions_base_a.csv").write_text(tasks)

@@ -68,7 +68,7 @@ def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
     notes: list[str] = []
     readings = [reading for file in find_files(path) for reading in _readings(file, notes)]
     if not readings:
-        raise ValueError(f"{path} has no row with emissions, energy and duration.")
+        raise ValueError(f"{path} has no row with emissions and energy.")
     if len({reading.run.task is None for reading in readings}) > 1:
         raise ValueError(
             f"{path} takes in both task files and main files, which hold the same energy twice; "
@@ -136,7 +136,9 @@ def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
                 "energy does not add up. It is cut off, or CodeCarbon 3.2.9 or 3.3.0 left out "
                 "its empty cells; restore them or remove the row."
             )
-        if any(row[name] is None for name in _NEEDED):
+        if row["duration"] is None:
+            row["duration"] = math.nan
+        if row["emissions"] is None or row["energy_consumed"] is None:
             unmeasured.append(line)
             continue
         task = (row["task_name"] or "") if "task_name" in row else None
@@ -147,8 +149,8 @@ def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
         )
     if unmeasured:
         notes.append(
-            f"Skipped {counted(len(unmeasured), 'row')} of {file.name} without emissions, energy "
-            f"or duration, the first on line {unmeasured[0]}; the totals may be too low."
+            f"Skipped {counted(len(unmeasured), 'row')} of {file.name} without emissions or "
+            f"energy, the first on line {unmeasured[0]}; the totals may be too low."
         )
 
 
@@ -176,11 +178,12 @@ def _is_in_place(row: dict[str, Any]) -> bool:
 
 
 def _started(row: dict[str, Any]) -> float:
-    if "run_id" in row and row["run_id"] is None:
+    if "run_id" not in row or row["run_id"] is not None:
+        return math.nan
+    if not math.isnan(row["duration"]):
         with suppress(ValueError):
             moment = parse_date(row.get("timestamp") or "").moment
             day = moment.toordinal() * 86_400
             clock = moment.hour * 3600 + moment.minute * 60 + moment.second
             return float(day + clock - row["duration"])
-        return math.inf  # equal to no other start
-    return math.nan
+    return math.inf  # equal to no other start

@@ -18,7 +18,9 @@ Row = tuple[int, Sequence[Any]]
 
 HEAD_ROWS = 200
 TOTAL = re.compile(r"\W*(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計)\W*", re.I)
-_UNIT = re.compile(r"[(\[].{0,20}[)\]]|[-%]|[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|tokens|points")
+_UNIT = re.compile(
+    r"[(\[].{0,20}[)\]]|[-%]|[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|(?i:[kmg]b)|tokens|points"
+)
 
 
 @dataclass

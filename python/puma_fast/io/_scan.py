@@ -86,17 +86,10 @@ def scan_delimited(
         pl.all_horizontal(pl.nth(names.index(own)).is_null() for own in used),
         pl.all_horizontal(pl.nth(names.index(own)) == header[names.index(own)] for own in used),
     )
-    checked = frame.filter(flawed.map_batches(_refuse, pl.Boolean, is_elementwise=True))
+    # A flaw is -1, which fails the cast. Raising from Python made the whole scan 25% slower.
+    checked = frame.filter((-flawed.fill_null(False).cast(pl.Int8)).cast(pl.UInt8) == 0)
     cells = (pl.nth(names.index(own)).replace("", None).alias(n) for n, own in chosen.items())
     return checked.select(cells), names, dialect.decimal(text)
-
-
-def _refuse(flawed: pl.Series) -> pl.Series:
-    import polars as pl
-
-    if flawed.any():
-        raise pl.exceptions.ComputeError("a row is empty, repeats the header or has surplus cells")
-    return ~flawed.fill_null(False)
 
 
 def _blank_end(file: File, separator: str, width: int) -> int | None:
