@@ -7,6 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from puma_fast._base import warn
 from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.sums import Sums
 from puma_fast._inference.data import as_asked, by_family, resolve
@@ -41,6 +42,10 @@ def score(metric: One | Several, *data: Any, **options: Any) -> Any:
     with np.errstate(all="ignore"):
         for group in by_family(definitions):
             sample = sample_of(group, given, options)
+            # A bare number has no notes, so rows that were left out unasked need a warning.
+            for rows in sample.rows:
+                if rows.excluded is not None and rows.excluded is not rows.missing:
+                    warn(" ".join(rows.notes))
             for definition in group:
                 statistic = sample.prepare(definition)
                 own = statistic.reducer.own_totals(sample.design)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from puma_fast._base import Floats
@@ -58,12 +58,16 @@ def _quantile(cells: Cells, *, q: Any = None, quantile_method: Any = None) -> St
     return quantile_of(cells, cells.columns[0], real_number(q, "q", 0, 1), quantile_method)
 
 
-_define = partial(
-    Definition, family=VALUES, higher_is_better=None, bounds=ANY, counts_missing=False
-)
+def _define(name: str, prepare: Callable[..., Statistic], *parameters: float) -> Definition:
+    separable = prepare is _mean
+    return Definition(
+        name, VALUES, prepare, None, ANY, parameters, counts_missing=False, separable=separable
+    )
+
+
 DEFINITIONS = [
-    _define("mean", prepare=_mean),
-    _define("median", prepare=_percentile, parameters=(0.5,)),
-    _define("quantile", prepare=_quantile),
-    *(_define(f"p{p}", prepare=_percentile, parameters=(p / 100,)) for p in (50, 95, 99)),
+    _define("mean", _mean),
+    _define("median", _percentile, 0.5),
+    _define("quantile", _quantile),
+    *(_define(f"p{p}", _percentile, p / 100) for p in (50, 95, 99)),
 ]
