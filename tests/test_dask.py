@@ -1,0 +1,158 @@
+"""Dask columns, on a real cluster of worker processes on loopback."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import puma_fast as pf
+from puma_fast._inference import distributed
+
+N = 80_000
+UNEVEN = (70_000, 0, 1, 9_000, 999)
+
+
+@contextmanager
+def two_workers():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as local, Client(local, set_as_default=False) as new:
+        yield new
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with two_workers() as new:
+        yield new
+
+
+@pytest.fixture
+def client(cluster, backend):
+    """The active scheduler, with its workers on the backend under test."""
+    cluster.run(lambda: os.environ.update(PUMA_FAST_BACKEND=backend))
+    with dask.config.set(scheduler=cluster):
+        yield cluster
+
+
+def spread(*columns, chunks=UNEVEN):
+    return [da.from_array(column, chunks=(chunks,)) for column in columns]
+
+
+def assert_agree(found, expected):
+    """Equal estimates, and intervals within the Monte Carlo error of 999 resamples."""
+    assert (found.n, found.labels) == (expected.n, expected.labels)
+    assert found.estimate == pytest.approx(expected.estimate, rel=1e-12)
+    assert found.standard_error == pytest.approx(expected.standard_error, rel=0.12)
+    close = 0.5 * expected.standard_error
+    np.testing.assert_allclose(found.confidence_interval, expected.confidence_interval, atol=close)
+
+
+def test_discrete_data_gives_the_tallys_bits(client):
+    y, p, _ = naive.data("f1_macro", 3000)
+    names = np.array(["bug", "task", "epic", "other"])
+    frame = pd.DataFrame({"y": names[y], "p": names[p]}).sort_values("y", ignore_index=True)
+    parts = dd.from_pandas(frame, npartitions=10)
+    parts, frame = parts[parts.y != "epic"], frame[frame.y != "epic"]
+    tally = pf.Tally()
+    tally.update(frame.y, frame.p)
+    found = pf.bootstrap("f1_macro", parts.y, parts.p, rng=0)
+    assert found.to_dict() == pf.bootstrap("f1_macro", tally, rng=0).to_dict()
+    assert_agree(found, pf.bootstrap("f1_macro", frame.y, frame.p, rng=1))
+
+
+@pytest.mark.parametrize("metric", ["mdae", "spearman", "roc_auc"])
+def test_quantiles_and_ranks_go_through_the_tally(client, metric):
+    y, p, _ = naive.data(metric, N, ties=True)
+    options = {"n_resamples": 999, "rng": 0}
+    assert_agree(
+        pf.bootstrap(metric, *spread(y, p), **options), pf.bootstrap(metric, y, p, **options)
+    )
+
+
+def sorted_errors():
+    """With the errors sorted, resampling each partition alone would be far too narrow."""
+    rng = np.random.default_rng(0)
+    y = rng.choice([1.0, 2, 3, 5, 8], N)
+    return y, y + np.sort(rng.lognormal(size=N))
+
+
+def test_distinct_sums_on_sorted_uneven_and_empty_partitions(client):
+    y, p = sorted_errors()
+    options = {"n_resamples": 999, "rng": 0, "method": "BCa"}
+    found = pf.bootstrap(["mae", "rmse", "sa"], *spread(y, p), **options)
+    for metric, expected in pf.bootstrap(list(found), y, p, **options).items():
+        assert_agree(found[metric], expected)
+
+
+@pytest.mark.parametrize(
+    "options", [{"missing": "wrong"}, {"missing": "drop"}, {"missing": "drop", "weighted": True}]
+)
+def test_gaps_and_weights(client, options):
+    y, p = sorted_errors()
+    p[::50] = p[70_000] = np.nan
+    weights = 1 + np.arange(N) % 3 if options.get("weighted") else None
+    shared = {"missing": options["missing"], "n_resamples": 999, "rng": 0}
+    parts = None if weights is None else spread(weights)[0]
+    found = pf.bootstrap("mae", *spread(y, p), sample_weight=parts, **shared)
+    assert_agree(found, pf.bootstrap("mae", y, p, sample_weight=weights, **shared))
+    assert any("1,600" in note for note in found.notes)
+
+
+def test_compare_pairs_its_resamples_in_every_partition(client):
+    y, a = sorted_errors()
+    b = a + np.random.default_rng(1).normal(0, 0.01, N)
+    truth, *systems = spread(y, a, b)
+    found = pf.compare("mae", truth, dict(zip("ab", systems, strict=True)), n_resamples=999, rng=0)
+    expected = pf.compare("mae", y, {"a": a, "b": b}, n_resamples=999, rng=0)["a", "b"]
+    assert found["a", "b"].difference == pytest.approx(expected.difference, abs=1e-13)
+    assert found["a", "b"].standard_error == pytest.approx(expected.standard_error, rel=0.12)
+    assert found["a", "b"].pvalue == pytest.approx(expected.pvalue, abs=0.08)
+
+
+def test_workers_change_no_bit_even_if_one_is_killed(client, tmp_path):
+    columns = spread(*sorted_errors(), chunks=(N // 10,) * 10)
+
+    def run(metric):
+        return pf.bootstrap(metric, *columns, n_resamples=199, rng=0).bootstrap_distribution
+
+    def errors(y, p):
+        # Each pass prepares the partitions once, so this call falls amid the resampling.
+        if os.getpid() != test_process:
+            with open(tmp_path / "calls", "ab") as calls:
+                calls.write(b".")
+                calls.flush()
+                if calls.tell() == 15:
+                    (tmp_path / "killed").touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+        return np.abs(y - p)
+
+    test_process, expected = os.getpid(), run("mae")
+    for scheduler in ("synchronous", "threads"):
+        with dask.config.set(scheduler=scheduler):
+            np.testing.assert_array_equal(run("mae"), expected)
+    with two_workers() as doomed, dask.config.set(scheduler=doomed):
+        np.testing.assert_array_equal(run(pf.Metric("fatal", rows=errors)), expected)
+    assert (tmp_path / "killed").exists()
+
+
+def test_refusals_say_why(client, monkeypatch):
+    y, p = spread(*sorted_errors())
+    monkeypatch.setattr(distributed, "MOST_DISTINCT", 1000)
+    for metric in ("spearman", "mdae"):
+        with pytest.raises(ValueError, match=f"{metric} needs the distinct rows on one machine"):
+            pf.score(metric, y, p)
+    with pytest.raises(ValueError, match="p95 needs the distinct rows"):
+        pf.score("p95", p)
+    with pytest.raises(ValueError, match="cluster= cannot be used with Dask"):
+        pf.bootstrap("mae", y, p, cluster=y)
+    with pytest.raises(TypeError, match="y_pred is a list"):
+        pf.score("mae", y, [1, 2])
+    with pytest.raises(ValueError, match=r"In partition 3: y_pred has a missing value .* row 4"):
+        pf.score("mae", y, da.where(da.arange(N, chunks=(UNEVEN,)) == 70_005, np.nan, p))

@@ -1,0 +1,291 @@
+"""`bootstrap`: its intervals, its result and its reproducibility."""
+
+import json
+import pickle
+import re
+
+import naive
+import numpy as np
+import pytest
+from scipy import stats
+
+import puma_fast as pf
+from puma_fast._inference.data import Given, load
+from puma_fast._inference.estimate import Estimate
+from puma_fast._inference.settings import Settings
+from puma_fast._kernels.threads import cpu_quota
+from puma_fast._metrics import find
+
+SKEWED = np.random.default_rng(0).lognormal(size=60)
+
+
+def ends(*args, **options):
+    return tuple(pf.bootstrap(*args, **{"rng": 0, **options}).confidence_interval)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+@pytest.mark.parametrize("method", ["percentile", "basic", "BCa"])
+def test_a_mean_agrees_with_scipy(method, alternative):
+    options = {"method": method, "alternative": alternative, "confidence_level": 0.9}
+    expected = stats.bootstrap((SKEWED,), np.mean, n_resamples=40_000, rng=0, **options)
+    found = pf.bootstrap("mean", SKEWED, n_resamples=200_000, rng=0, **options)
+    assert found.standard_error == pytest.approx(expected.standard_error, rel=0.02)
+    close = 0.06 * expected.standard_error
+    np.testing.assert_allclose(found.confidence_interval, expected.confidence_interval, atol=close)
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "rmse", "sa", "mdae", "roc_auc", "spearman"])
+def test_bca_equals_scipys_on_the_same_resamples(metric):
+    """Given our distribution, scipy adds only its own jackknife and formula."""
+    y, p, _ = naive.data(metric, 81)
+    found = pf.bootstrap(metric, y, p, method="BCa", rng=0)
+    # Ties with the estimate count half, which scipy finds only if they are exact.
+    estimate, drawn = naive.METRICS[metric](y, p), found.bootstrap_distribution
+    drawn = np.where(np.abs(drawn - estimate) < 1e-13, estimate, drawn)
+    earlier = type("Earlier", (), {"bootstrap_distribution": drawn})
+    options = {"paired": True, "vectorized": False, "n_resamples": 0, "bootstrap_result": earlier}
+    expected = stats.bootstrap((y, p), naive.METRICS[metric], **options)
+    np.testing.assert_allclose(found.confidence_interval, expected.confidence_interval, atol=1e-9)
+
+
+def test_stratified_bca_agrees_with_scipys_two_samples():
+    a, b = SKEWED[:20], SKEWED[20:] + 5
+
+    def pooled(a, b, axis):
+        return (20 * a.mean(axis) + 40 * b.mean(axis)) / 60
+
+    expected = stats.bootstrap((a, b), pooled, n_resamples=40_000, rng=0)
+    found = ends(
+        "mean", np.append(a, b), strata=[0] * 20 + [1] * 40, method="BCa", n_resamples=10**5
+    )
+    np.testing.assert_allclose(
+        found, expected.confidence_interval, atol=0.08 * expected.standard_error
+    )
+
+
+def test_the_grouped_jackknife_finds_the_acceleration():
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) < 30
+    s = rng.normal(size=6000) + 2 * y
+    sample = load([find("roc_auc")], Given({None: (y, s)}, {}), {})
+    found = Estimate(find("roc_auc"), sample, Settings.checked(9, 0.9, "less", "BCa", 0, 1, False))
+    wins = s[y][:, None] > s[~y]
+    influence = np.append((wins.mean(1) - wins.mean()) / 30, (wins.mean(0) - wins.mean()) / 5970)
+    expected = (influence**3).sum() / (6 * (influence**2).sum() ** 1.5)
+    assert expected < -0.03
+    assert found.moments[1][0] == pytest.approx(expected, abs=0.012)
+
+
+def test_the_normal_interval_is_the_estimate_and_its_error():
+    r = pf.bootstrap("mean", SKEWED, method="normal", rng=0)
+    expected = stats.norm.interval(0.95, SKEWED.mean(), r.bootstrap_distribution.std(ddof=1))
+    np.testing.assert_allclose(r.confidence_interval, expected, rtol=1e-12)
+
+
+def bootstrap_t(terms, resampled):
+    """`terms` gives the scores and each row's influence, along the last axis."""
+    (own, influence), (scores, influences) = terms(np.arange(resampled.shape[1])), terms(resampled)
+    pivots = (scores - own) / influences.std(axis=-1)
+    return own - influence.std() * np.quantile(pivots, [0.975, 0.025])
+
+
+@pytest.mark.parametrize("case", ["mean", "offset", "one stratum", "rmse", "weighted", "f1"])
+def test_studentized_agrees_with_the_textbook(case):
+    rng = np.random.default_rng(1)
+    x, w, y = SKEWED, rng.random(60) + 0.5, rng.random(60) < 0.5
+    p = y ^ (rng.random(60) < 0.3)
+
+    def ratio(top, bottom):
+        def terms(rows):
+            score = top[rows].mean(-1, keepdims=True) / bottom[rows].mean(-1, keepdims=True)
+            return score[..., 0], (top[rows] - score * bottom[rows]) / bottom[rows].mean(
+                -1, keepdims=True
+            )
+
+        return terms
+
+    def root(rows):
+        score = np.sqrt((x[rows] ** 2).mean(-1, keepdims=True))
+        return score[..., 0], x[rows] ** 2 / (2 * score)
+
+    terms, arguments, options = {
+        "mean": (ratio(x, np.ones(60)), ("mean", x), {}),
+        "offset": (ratio(x + 1e9, np.ones(60)), ("mean", x + 1e9), {}),
+        "one stratum": (ratio(x, np.ones(60)), ("mean", x), {"strata": np.zeros(60)}),
+        "rmse": (root, ("rmse", x, 0 * x), {}),
+        "weighted": (ratio(x * w, w), ("mean", x), {"sample_weight": w}),
+        "f1": (ratio(2.0 * (y & p), 1.0 * y + p), ("f1", y, p), {}),
+    }[case]
+    expected = bootstrap_t(terms, rng.integers(60, size=(40_000, 60)))
+    found = ends(*arguments, method="studentized", n_resamples=40_000, **options)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=0.025 * (expected[1] - expected[0]))
+
+
+def test_few_clusters_give_the_t_interval_of_their_means():
+    result = pf.bootstrap("mean", SKEWED, cluster=np.arange(60) // 10, rng=0, n_resamples=10**5)
+    expected = stats.ttest_1samp(SKEWED.reshape(6, 10).mean(axis=1), 0).confidence_interval()
+    np.testing.assert_allclose(result.confidence_interval, expected, rtol=0.01)
+    assert result.method == "jackknife"
+    assert "sampling unit is the cluster" in result.notes[0]
+
+
+def test_a_vanishing_class_is_left_out_of_the_mean():
+    y = np.repeat([0, 1, 2], [25, 24, 1])
+    for method in ("percentile", "basic", "BCa", "normal", "studentized"):
+        assert ends("f1_macro", y, y, method=method) == (1, 1)
+    y = np.append(np.arange(10**6) % 2, 2)
+    assert ends("f1_macro", y, y, method="percentile") == (1, 1)
+
+
+def test_auto_widens_for_a_small_class_and_names_it():
+    y = np.repeat(["bug", "task", "epic"], [25, 24, 1])
+    result = pf.bootstrap("f1_macro", y, y, rng=0)
+    assert result.confidence_interval.low < 0.8
+    assert any("'epic' has only 1 true row" in note and "0.33" in note for note in result.notes)
+    per_class = pf.bootstrap("f1_per_class", y, y, rng=0)
+    assert per_class.labels == ["bug", "epic", "task"]
+    assert (per_class.confidence_interval.low < 1).tolist() == [False, True, False]
+    assert per_class.bootstrap_distribution.shape == (3, 9999)
+
+
+def test_undefined_resamples_are_counted():
+    result = pf.bootstrap("roc_auc", np.arange(10) == 6, np.arange(10), rng=0)
+    undefined = np.isnan(result.bootstrap_distribution).sum()
+    assert undefined / 9999 == pytest.approx(0.9**10, abs=0.02)
+    assert any(f"{undefined:,} of 9,999" in note for note in result.notes)
+    assert 0 <= result.confidence_interval.low < 2 / 3 < result.confidence_interval.high <= 1
+
+
+def test_bca_falls_back_and_says_so():
+    constant = pf.bootstrap("mean", [3] * 10, method="BCa", rng=0)
+    assert constant.confidence_interval == (3, 3)
+    assert any("zero width" in note for note in constant.notes)
+    median = pf.bootstrap("median", [1, 2, 2, 3, 3, 3, 3, 5, 8], method="BCa", rng=0)
+    assert (median.confidence_interval, median.method) == ((2, 5), "percentile")
+    assert "fallback" in median.notes[0]
+
+
+def test_nineteen_and_twenty_of_twenty():
+    y, p = [1] * 20, [1] * 19 + [0]
+    assert ends("accuracy", y, p, method="percentile") == (0.85, 1)
+    assert ends("accuracy", y, p, method="BCa", n_resamples=10**5) == (0.75, 1)
+    basic = pf.bootstrap("accuracy", y, p, method="basic", rng=0)
+    assert basic.confidence_interval == pytest.approx((0.9, 1.05))
+    assert "outside the possible range" in basic.notes[-1]
+    assert ends("accuracy", y, y) == pytest.approx((0.8389, 1), abs=5e-5)
+    wilson = stats.binomtest(19, 20, alternative="greater").proportion_ci(method="wilson")
+    assert ends("accuracy", y, p, alternative="greater") == pytest.approx(wilson)
+
+
+@pytest.mark.filterwarnings("ignore::puma_fast.UndefinedMetricWarning")
+@pytest.mark.parametrize("metric", naive.METRICS)
+def test_auto_is_defined_and_in_range_on_tiny_samples(metric):
+    for seed in range(30):
+        y, p, _ = naive.data(metric, 2 + seed % 6, seed, ties=seed % 2)
+        cluster = np.arange(len(y)) % 2 if seed % 3 == 0 else None
+        r = pf.bootstrap(metric, y, p, cluster=cluster, n_resamples=99, rng=seed)
+        (low, high), (least, most) = r.confidence_interval, find(metric).bounds
+        assert np.isnan([low, r.estimate, high]).all() or least <= low <= r.estimate <= high <= most
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+def test_a_seed_gives_equal_bits_on_any_threads_and_equal_values_on_any_backend(
+    metric, monkeypatch
+):
+    y, p, _ = naive.data(metric, 70_000)
+    first, *others = (
+        pf.bootstrap(metric, y, p, n_resamples=20, rng=4, workers=w) for w in (1, 2, 7)
+    )
+    for other in others:
+        assert other.to_dict() == first.to_dict()
+        np.testing.assert_array_equal(other.bootstrap_distribution, first.bootstrap_distribution)
+    small = pf.bootstrap(metric, y[:200], p[:200], rng=4, workers=7).bootstrap_distribution
+    alone = pf.bootstrap(metric, y[:200], p[:200], rng=4, workers=1).bootstrap_distribution
+    np.testing.assert_array_equal(small, alone)
+    monkeypatch.setenv("PUMA_FAST_BACKEND", "numba")
+    twin = pf.bootstrap(metric, y, p, n_resamples=20, rng=4)
+    np.testing.assert_allclose(twin.bootstrap_distribution, first.bootstrap_distribution, atol=1e-9)
+
+
+def test_neighbouring_seeds_share_nothing():
+    a, b = (pf.bootstrap("mean", SKEWED, rng=seed).bootstrap_distribution for seed in (1, 2))
+    assert not np.intersect1d(a, b).size
+
+
+@pytest.mark.parametrize("rng", [None, np.random.default_rng(0)])
+def test_the_signature_has_the_seed_that_reproduces_a_run(rng):
+    first = pf.bootstrap("mean", SKEWED, rng=rng)
+    seed = int(re.search(r"seed=(\d+)", first.signature)[1])
+    assert pf.bootstrap("mean", SKEWED, rng=seed).to_dict() == first.to_dict()
+
+
+def test_a_list_of_metrics_gives_each_ones_own_result():
+    y, p, _ = naive.data("mae", 100)
+    together = pf.bootstrap(["sa", "mdae", "mae", "kendall"], y, p, rng=0, baseline="median")
+    assert list(together) == ["sa", "mdae", "mae", "kendall"]
+    assert together["mae"].to_dict() == pf.bootstrap("mae", y, p, rng=0).to_dict()
+    assert "baseline=median" in together["sa"].signature
+
+
+def test_results_are_plain_json_and_can_be_pickled():
+    y = np.array([1, 2, 2, 1] * 20)
+    result = pf.bootstrap("recall_per_class", y, y[::-1], alternative="less", method="percentile")
+    stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert (stored["labels"], stored["low"], stored["high"]) == ([1, 2], [None, None], [1, 1])
+    assert "bootstrap_distribution" not in stored
+    assert pickle.loads(pickle.dumps(result)).to_dict() == stored
+
+
+def test_a_users_metric_and_a_function_get_the_same_resamples():
+    y, p, _ = naive.data("mae", 50)
+    mape = pf.Metric(
+        "mape", rows=lambda y, p: abs((y - p) / y)[:, None], formula=lambda m: m[..., 0]
+    )
+    options = {"method": "BCa", "n_resamples": 500}
+    slow = ends(lambda y, p, power: np.mean(abs((y - p) / y) ** power), y, p, power=1, **options)
+    assert ends(mape, y, p, **options) == pytest.approx(slow, rel=1e-9)
+    assert "mape" not in pf.list_metrics()
+    with pytest.raises(ValueError, match=r"'mape' gave \[inf\] at row 1"):
+        pf.score(mape, [1, 0], [1, 1])
+    assert pf.score(mape, [2, 2], [1, None], missing="drop") == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"n_resamples": 10**12}, ValueError, "n_resamples is 1000000000000"),
+        ({"n_resamples": 1e3}, TypeError, "n_resamples"),
+        ({"confidence_level": 95}, ValueError, "such as 0.95"),
+        ({"method": "percentil"}, ValueError, "Did you mean 'percentile'"),
+        ({"n_resample": 5}, ValueError, "Did you mean 'n_resamples'"),
+        ({"rng": -1}, ValueError, "rng is -1"),
+        ({"workers": 0}, ValueError, "workers is 0"),
+        ({"cluster": [1, 1, 1, 1]}, ValueError, "cluster has one value"),
+        ({"cluster": [1, 1, 2, 2], "strata": [1, 2, 1, 2]}, ValueError, "several strata"),
+        ({"strata": [1, 1, None, 2]}, ValueError, "strata has a missing value .* row 2"),
+        ({"method": "studentized"}, ValueError, "made of sums"),
+    ],
+)
+def test_bad_settings_are_named(options, error, words):
+    with pytest.raises(error, match=words):
+        pf.bootstrap("median", [1, 2, 3, 4], **options)
+
+
+def test_one_row_has_no_interval():
+    with pytest.raises(ValueError, match="one row"):
+        pf.bootstrap("mean", [1])
+
+
+def test_the_bar_is_drawn_only_when_wanted(capsys):
+    pf.bootstrap("mean", SKEWED)
+    assert capsys.readouterr().err == ""
+    pf.bootstrap("mean", SKEWED, progress=True)
+    assert "mean [" in capsys.readouterr().err
+
+
+def test_the_tightest_cgroup_quota_counts(tmp_path):
+    (tmp_path / "a" / "b").mkdir(parents=True)
+    (tmp_path / "self").write_text("0::/a/b\n")
+    for folder, limit in {".": "max", "a": "250000", "a/b": "800000"}.items():
+        (tmp_path / folder / "cpu.max").write_text(f"{limit} 100000\n")
+    assert cpu_quota(str(tmp_path), str(tmp_path / "self")) == 3
