@@ -73,7 +73,7 @@ def test_every_format_gives_the_same_result(tmp_path, monkeypatch):
 def test_systems_are_joined_by_id_and_a_lost_row_is_a_failure(tmp_path):
     path = write_csv(
         tmp_path / "a.csv",
-        id=["7", "007", "8", "8", "7", "7"],
+        id=["7", "007", "8", " 8\u200b", "7", "7"],
         model="aaabbb",
         y="xyyyxx",
         p="xyxyxx",
@@ -137,6 +137,11 @@ def test_predictions_from_replies(tmp_path, reply, right):
     path = write_csv(tmp_path / "a.csv", y=["bug", "question"], r=[reply, '{"label": "question"}'])
     (score,) = run("score", path, "--metric accuracy --truth y --response r --json").json()
     assert (score["estimate"], audit(score).get("failed", 0)) == ((1, 0) if right else (0.5, 1))
+
+
+def test_spr_is_of_the_raw_replies(tmp_path):
+    path = write_csv(tmp_path / "a.csv", r=['{"a": 1}', '<think>Hm.</think>{"a": 1}'])
+    assert estimates(run("score", path, "--metric spr --response r --json")) == {"r": 0.5}
 
 
 def test_numbers_from_replies(tmp_path):
@@ -226,6 +231,7 @@ def test_a_streamed_file_still_names_the_place(tmp_path, logs):
     assert "data row 501, column 'y'" in run("score", tmp_path / "a.parquet", F1).refusal()
 
 
+@pytest.mark.parametrize("backend", ["rust"], indirect=True)
 def test_on_a_cluster(tmp_path, logs):
     from distributed import LocalCluster
 

@@ -92,13 +92,16 @@ def test_the_example_against_scikit_learn():
         assert estimate(study, model, "f1_per_class", "classes") == pytest.approx(f1(rows, None))
         atlas = study["groups"][0]["scores"][model]["estimate"]
         assert atlas == pytest.approx(f1(rows.filter(project="atlas")))
-        assert {name: result["estimate"] for name, result in study["operations"][model].items()} == pytest.approx({
+        measured = {name: one["estimate"] for name, one in study["operations"][model].items()}
+        assert measured == pytest.approx({
             "spr": rows["answer"].count() / 300,
             **{f"latency_ms_p{q}": np.percentile(rows["latency_ms"], q) for q in (50, 95, 99)},
             "tokens_per_second": 1000 * rows["tokens"].sum() / rows["latency_ms"].sum(),
         })  # fmt: skip
     assert counts(study)["medium", "absent"] == 1
-    assert any("By accuracy, which charges both alike, medium leads" in w for w in study["warnings"])
+    assert any(
+        "By accuracy, which charges both alike, medium leads" in w for w in study["warnings"]
+    )
 
 
 def test_scores_replies_units_and_emissions(tmp_path):

@@ -193,7 +193,7 @@ def _add_baselines(found: Analysis, study: Study) -> None:
     if trivial and first in metrics:
         best = next(iter(_ranked(found.baselines, first)))
         found.against_baseline = study.compare(
-            first, [*found.scores, best], against=best
+            first, [*found.scores, best], against=best, correction="none"
         ).differences
 
 

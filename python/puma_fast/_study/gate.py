@@ -15,7 +15,7 @@ from puma_fast._results import ConfidenceInterval, Result
 from puma_fast._study import render
 from puma_fast._study.audit import audited
 from puma_fast._study.loading import answers_in
-from puma_fast._study.prose import already_said, interval, title, with_error
+from puma_fast._study.prose import already_said, bracketed, interval, title
 from puma_fast._study.request import Request, kinds_of
 from puma_fast._study.study import Entry, Study
 
@@ -41,7 +41,7 @@ class Verdict(Result):
     def to_markdown(self) -> str:
         scores = {"base": self.base, "new": self.new}
         rows = [[name, interval(score), f"{self.spr[name]:.1%}"] for name, score in scores.items()]
-        gain = with_error(self.gain, self.confidence_interval, self.standard_error)
+        gain = bracketed(self.gain, *self.confidence_interval)
         table = Table(["", title(self.metric), "SPR"], [*rows, ["gain", gain, ""]])
         caption = f"{counted(self.n, 'item')}, {100 * self.base.confidence_level:g}% intervals:"
         blocks: list[render.Block] = [

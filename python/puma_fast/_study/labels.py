@@ -15,12 +15,14 @@ from puma_fast._study.study import Entry
 
 # pandas writes 1 as 1.0 in any column that has an empty cell.
 _WHOLE = re.compile(r"\A(-?\d+)[.,]00?\Z")
+PADDING = "\x00\u200b\ufeff"
+"""Invisible, but no space to `strip`. Fixed-width exports pad with the first."""
 _BOOLEANS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 def folded(label: str) -> str:
     """What is left of a label without its letter case, outer spaces and Unicode form."""
-    text = unicodedata.normalize("NFKC", label).strip().strip("\u200b\ufeff").casefold()
+    text = unicodedata.normalize("NFKC", label).strip().strip(PADDING).casefold()
     return _WHOLE.sub(r"\1", text.strip())
 
 
@@ -36,7 +38,7 @@ class Classes:
         self._names: dict[str, str] = {}
         for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
             if folded(label):
-                self._names.setdefault(folded(label), label.strip())
+                self._names.setdefault(folded(label), label.strip().strip(PADDING))
         self.names = sorted(self._names.values())
 
     def find(self, label: object) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from puma_fast._base import VERSION, counted
 from puma_fast._metrics import find
-from puma_fast._results import number, with_interval
+from puma_fast._results import number
 from puma_fast._study.analysis import Analysis
 from puma_fast._study.loading import Loaded
 
@@ -45,18 +45,18 @@ def interval(result: Any) -> str:
     if result is None:
         return "-"
     value = result.difference if hasattr(result, "difference") else result.estimate
-    return with_error(value, result.confidence_interval, result.standard_error)
+    return bracketed(value, *result.confidence_interval)
 
 
-def with_error(value: float, ends: Any, error: float) -> str:
-    """With the same decimals throughout: three, or more if the interval needs them."""
+def bracketed(value: float, low: float, high: float) -> str:
+    """With the same decimals throughout: three, or as many as the interval's width needs."""
     if math.isnan(value):
         return "undefined"
-    if not 1e-6 < error < 1e6:
-        return with_interval(value, ends, error)
-    decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10(2 * error)))
-    middle, low, high = (f"{round(x, decimals) + 0:,.{decimals}f}" for x in (value, *ends))
-    return f"{middle} [{low}, {high}]"
+    texts = list(map(short, (value, low, high)))
+    if 1e-6 < high - low < 1e9:
+        decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10((high - low) / 2)))
+        texts = [f"{round(x, decimals) + 0:,.{decimals}f}" for x in (value, low, high)]
+    return "{} [{}, {}]".format(*texts)
 
 
 def short(value: float) -> str:
@@ -69,9 +69,11 @@ def pvalue(p: float) -> str:
     return "-" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def _p(difference: Any) -> str:
-    text = pvalue(difference.adjusted_pvalue)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
+def _rivals(differences: dict[str, Any]) -> str:
+    """The closest three, each with its p-value."""
+    pvalues = {name: pvalue(d.adjusted_pvalue) for name, d in differences.items()}
+    named = [f"{name} (p {p if p[0] == '<' else f'= {p}'})" for name, p in pvalues.items()]
+    return _listed(named[:3] + [counted(len(named) - 3, "other")] * (len(named) > 3))
 
 
 def _listed(names: list[str]) -> str:
@@ -108,11 +110,10 @@ def finding(found: Analysis, loaded: Loaded) -> str:
         for d in found.comparisons
         if best in (d.first, d.second)
     }
-    if behind := [f"{name} ({_p(d)})" for name, d in rivals.items() if _clear(d, loaded)]:
-        sentences.append(f"It is better than {_listed(behind)}.")
-    if close := {name: d for name, d in rivals.items() if not _clear(d, loaded)}:
-        listed = _listed([f"{name} ({_p(d)})" for name, d in close.items()])
-        sentences.append(f"The data cannot tell it apart from {listed}.")
+    if behind := {name: d for name, d in rivals.items() if _clear(d, loaded)}:
+        sentences.append(f"It is better than {_rivals(behind)}.")
+    if close := {name: d for name, d in rivals.items() if name not in behind}:
+        sentences.append(f"The data cannot tell it apart from {_rivals(close)}.")
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
             sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
     if len(found.comparisons) > 1 and rivals:
@@ -121,7 +122,9 @@ def finding(found: Analysis, loaded: Loaded) -> str:
         if difference.first == best:
             verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
             trivial = short(found.baselines[difference.second][metric].estimate)
-            sentences.append(f"It {verdict} the trivial baseline, {difference.second}, at {trivial}.")
+            sentences.append(
+                f"It {verdict} the trivial baseline, {difference.second}, at {trivial}."
+            )
     if found.valid_only:
         sentences.append(f"Failed predictions {_FAILURE_COST[found.task]}.")
     return " ".join(sentences)

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from puma_fast._base import counted, show, show_some
-from puma_fast._study.labels import Classes, counts_of
+from puma_fast._study.labels import PADDING, Classes, counts_of
 from puma_fast._study.replies import read_replies
 from puma_fast._study.request import MILLISECONDS, Kinds, Request
 from puma_fast._study.study import Entry, total
@@ -239,7 +239,8 @@ def _names(source: Source, name: str, flag: str, blank: str | None = None) -> pl
     cells = source.frame[source.column(name)]
     if cells.dtype.is_float() and (cells.is_finite() & (cells == cells.round())).all():
         cells = cells.cast(pl.Int128)
-    names = _text(source, cells).str.strip_chars().replace("", None)
+    names = _text(source, cells).str.strip_chars().str.strip_chars(PADDING)
+    names = names.str.normalize("NFC").replace("", None)
     if blank is None and names.has_nulls():
         place = source.where(names.is_null().arg_true()[0], name)
         raise ValueError(f"{place}: the cell is empty, but {flag} needs a value in every row.")

@@ -96,6 +96,9 @@ class Request:
         for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
             if name in given:
                 given[name] = one_of(given[name], _flag(name), choices)
+        if given["metric"] == ("spr",) and not given["pred"]:
+            # This metric wants the replies themselves, not the answers in them.
+            given["pred"], given["response"] = given["response"], ()
         request = cls(**given)
         request._check()
         return request

@@ -34,7 +34,9 @@ def can_stream(request: Request, kinds: Kinds) -> bool:
 
 def is_large(request: Request) -> bool:
     """Small inputs take the report's way, so that both commands print the same interval."""
-    return sum(map(os.path.getsize, filter(os.path.isfile, expanded(request.files)))) >= _SMALL_BYTES
+    return (
+        sum(map(os.path.getsize, filter(os.path.isfile, expanded(request.files)))) >= _SMALL_BYTES
+    )
 
 
 def tallied(request: Request, kinds: Kinds, client: Any = None) -> Study:

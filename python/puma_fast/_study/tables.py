@@ -11,7 +11,7 @@ from puma_fast._results import number
 from puma_fast._study.analysis import PER_CLASS, Analysis
 from puma_fast._study.labels import counts_of
 from puma_fast._study.loading import Loaded
-from puma_fast._study.prose import interval, level, pvalue, short, title, with_error
+from puma_fast._study.prose import bracketed, interval, level, pvalue, short, title
 from puma_fast._study.render import Captioned
 
 _AUDITED = {
@@ -83,7 +83,7 @@ def comparisons(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     ]
     caption = (
         f"Paired differences in {title(found.metrics[0])}, with {level(loaded)} intervals "
-        f"and a {first.test} test. The intervals are not adjusted for their number."
+        f"and the {first.test} test. The intervals are not adjusted for their number."
     )
     yield Captioned(caption, Table(header, rows, 2))
     if found.wilcoxon:
@@ -110,9 +110,7 @@ def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         for k, label in enumerate(found.classes[systems[0]][PER_CLASS[0]].labels or ()):
             for system in systems:
                 cells = (
-                    with_error(
-                        r.estimate[k], [e[k] for e in r.confidence_interval], r.standard_error[k]
-                    )
+                    bracketed(r.estimate[k], *(end[k] for end in r.confidence_interval))
                     for r in found.classes[system].values()
                 )
                 rows.append([label, system, f"{sizes[label]:,}", *cells])
