@@ -8,6 +8,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from puma_fast._cli import commands
 from puma_fast._cli.flags import parser
@@ -40,14 +41,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     except (ValueError, TypeError, OSError, MissingExtraError, ModuleNotFoundError) as error:
-        print(f"puma-fast: {terminal_text(_message(error))}", file=sys.stderr)
+        _complain(terminal_text(_message(error)))
         return BAD_INPUT
     except BaseException:  # A panic in Rust is no Exception.
-        traceback.print_exc()
-        print(
-            "puma-fast: this is a fault in puma_fast, not a verdict on your data.", file=sys.stderr
-        )
+        _complain(f"a fault in puma_fast, not a verdict on your data.\n{traceback.format_exc()}")
         return CRASHED
+
+
+def _complain(text: str) -> None:
+    # Failing to say why must not become a crash, with code 1.
+    with suppress(OSError):
+        print(f"puma-fast: {text}", file=sys.stderr)
 
 
 def _message(error: Exception) -> str:
