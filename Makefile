@@ -6,12 +6,16 @@ CRATE := --manifest-path rust_core/Cargo.toml
 SOURCES := pyproject.toml $(wildcard build_backend/*.py rust_core/Cargo.*) \
 	$(shell find rust_core/src -name '*.rs')
 
-.PHONY: demo test test-rust lint bench build
+.PHONY: demo test test-rust test-installs lint api bench build
 # Two installs into one environment must not overlap, nor anything with a benchmark.
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
+	@echo
+	$(BIN)/puma-fast report examples/synthetic_study.csv --task classification --out build/report \
+		--id issue --system model --truth truth --pred answer \
+		--by project --latency latency_ms --tokens tokens
 
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
@@ -19,10 +23,18 @@ test: $(VENV)/installed-dev
 test-rust:
 	cargo test $(CRATE)
 
+test-installs: $(VENV)/installed-dev
+	bash .ci/installs $(VENV)
+
+# Rewrites the list of public names. A line that goes or changes breaks someone's code.
+api: $(VENV)/installed-dev
+	$(BIN)/python tests/public_api.py
+
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	cargo fmt $(CRATE) --check
 	PYO3_PYTHON="$(abspath $(BIN))/python" \
 		cargo clippy $(CRATE) --all-targets --all-features -- -D warnings
@@ -33,7 +45,7 @@ bench: $(VENV)/installed-bench
 
 # Rebuilds even if no source changed, as is needed after installing Rust.
 build: | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable '.[report]'
 	touch $(VENV)/installed
 
 $(BIN)/pip:

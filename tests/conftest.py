@@ -8,15 +8,16 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def unavailable(reason):
-    """Skip the test, except in CI, where nothing may be left untested."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """Skip a test that needs outside data or a program. In CI, fail, unless told it may skip."""
+    required = os.environ.get("CI") and not os.environ.get("PUMA_FAST_MAY_SKIP")
+    (pytest.fail if required else pytest.skip)(reason)
 
 
 @pytest.fixture(autouse=True, params=["rust", "numba"])
 def backend(request, monkeypatch):
     """Run every test on both backends. Subprocesses inherit the choice."""
     if request.param == "rust" and find_spec("puma_fast._core") is None:
-        unavailable("the Rust extension is not built")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the Rust extension is not built")
     monkeypatch.setenv("PUMA_FAST_BACKEND", request.param)
     return request.param
 
