@@ -23,6 +23,19 @@ def replies(words, rng, rows):
     return (texts,)
 
 
+def nested_replies(rng, rows):
+    """Plans of five steps, half of them indented. One in fifty is cut off."""
+    texts = []
+    for row, words in enumerate(rng.choice(WORDS, (rows, 5, 3)).tolist()):
+        steps = [
+            {"id": step, "tags": tags, "cost": {"hours": round(rng.random(), 2), "risky": False}}
+            for step, tags in enumerate(words)
+        ]
+        text = json.dumps({"plan": {"steps": steps, "owner": None}}, indent=2 if row % 2 else None)
+        texts.append(text[:-9] + "," if row % 50 == 0 else text)
+    return (texts,)
+
+
 def loads_loop(texts):
     parsed = 0
     for text in texts:
@@ -34,16 +47,20 @@ def loads_loop(texts):
     return parsed / len(texts)
 
 
-def spr_case(name, words, rows):
+def spr_case(name, inputs, rows):
     return Case(
         f"spr_{name}",
         f"SPR, {name} JSON replies",
         rows=rows,
-        inputs=partial(replies, words),
+        inputs=inputs,
         ours=lambda texts: pf.score("spr", texts),
         expected=lambda texts: sum(text.endswith("}") for text in texts) / len(texts),
-        peers=(Peer("json.loads loop", loads_loop, must=1),),
+        peers=(Peer("json.loads loop", loads_loop, must=1, numba_must=1),),
     )
 
 
-CASES = [spr_case("short", 8, 100_000), spr_case("long", 100, 20_000)]
+CASES = [
+    spr_case("short", partial(replies, 8), 100_000),
+    spr_case("long", partial(replies, 100), 20_000),
+    spr_case("nested", nested_replies, 20_000),
+]

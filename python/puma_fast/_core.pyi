@@ -9,6 +9,7 @@ from typing import Any
 from puma_fast._base import Array, Floats, Ints
 
 _Ranking = tuple[Array, Array]
+_Joined = tuple[Array, Ints]
 
 def draw_counts(
     blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array
@@ -27,6 +28,7 @@ def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
 def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None: ...
 def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]: ...
 def encode_strings(items: list[Any] | Array, codes: Ints) -> list[int]: ...
+def vouch_json(texts: _Joined, required: _Joined, most_depth: int, out: Array) -> None: ...
 def count_overlaps(
     texts: list[str],
     references: list[str],

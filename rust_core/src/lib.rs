@@ -8,6 +8,7 @@ pub mod binomial;
 pub mod concordance;
 pub mod distinct;
 pub mod intern;
+pub mod json;
 pub mod pool;
 pub mod random;
 pub mod ranks;

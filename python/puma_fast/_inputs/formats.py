@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from itertools import accumulate
 from typing import Any, NamedTuple, NoReturn
 
-from puma_fast._base import counted, show
+import numpy as np
+
+from puma_fast._base import Array, Bools, Ints, counted, show
+from puma_fast._kernels import kernels
 
 _MOST_DEPTH = 100
 _MOST_YAML_CHARACTERS = 100_000  # ruamel.yaml can take seconds for this much.
@@ -57,8 +60,6 @@ def _constant(text: str) -> NoReturn:
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_unique, parse_float=_finite, parse_constant=_constant
 )
-# json.loads spends more on its Python wrappers than this scanner does on a short reply.
-_scan = _DECODER.scan_once  # type: ignore[attr-defined]
 
 
 def _depth(text: str) -> int:
@@ -68,22 +69,30 @@ def _depth(text: str) -> int:
 
 def read_json(text: str) -> Any:
     """RFC 8259, without repeated keys or numbers past float64."""
-    size = len(text)
-    if size > 2 * _MOST_DEPTH:
-        # Counting costs half as much as parsing, and searching next to nothing.
-        lists = text.count("[") if "[" in text else 0
-        objects = text.count("{") if "{" in text[1:] else 1
-        if lists + objects > _MOST_DEPTH and _depth(text) > _MOST_DEPTH:
-            raise ValueError(_TOO_DEEP)
+    if text.count("[") + text.count("{") > _MOST_DEPTH and _depth(text) > _MOST_DEPTH:
+        raise ValueError(_TOO_DEEP)
     try:
-        try:
-            value, end = _scan(text, 0)
-        except StopIteration:
-            return _DECODER.decode(text)
-        return value if end == size or not text[end:].strip(" \t\r\n") else _DECODER.decode(text)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         problem = error.msg.removesuffix(" at")
         raise ValueError(f"{problem} at line {error.lineno}, column {error.colno}") from None
+
+
+def _joined(texts: Iterable[Any]) -> tuple[Array, Ints]:
+    """The bytes of them all, and the offsets that part them. What is no text is empty."""
+    parts = [t.encode("utf-8", "surrogatepass") if isinstance(t, str) else b"" for t in texts]
+    sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+    return np.frombuffer(b"".join(parts), np.uint8), np.append(0, sizes.cumsum())
+
+
+def surely_json(texts: list[Any], required: Iterable[str]) -> Bools:
+    """Where `read_json` would surely give an object with these keys, or with none also a list.
+
+    This is several times faster than reading. False leaves the question open.
+    """
+    sure = np.empty(len(texts), bool)
+    kernels.vouch_json(_joined(texts), _joined(set(required)), _MOST_DEPTH, sure)
+    return sure
 
 
 # YAML

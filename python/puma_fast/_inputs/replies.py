@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from puma_fast._base import show
+import numpy as np
+
+from puma_fast._base import Bools, show
 from puma_fast._inputs import extraction, formats
 from puma_fast._inputs.arrays import as_column, is_absent
 from puma_fast._inputs.extraction import Span
 from puma_fast._inputs.options import one_of
-from puma_fast._inputs.shapes import is_structure, shape_check
+from puma_fast._inputs.shapes import field_names, shape_check
+from puma_fast._kernels.threads import slices
 
 OK, PARSE_FAILURE, FORMAT_FAILURE = "ok", "parse_failure", "format_failure"
 NO_RESPONSE = "no response"
+_BATCH = 512  # The copy of so many replies stays in the cache.
 
 Outcome = tuple[str, str | None, Any]
 """The status, the reason for a failure, and the value if there is one."""
@@ -40,6 +45,16 @@ def as_responses(responses: Any) -> list[Any]:
     return texts
 
 
+def sure_values(responses: list[Any], sure: Bools) -> list[Any]:
+    """The values of the responses that are `surely_ok`, with None for the others."""
+    texts = [text if ok else "null" for text, ok in zip(responses, sure.tolist(), strict=True)]
+    values = []
+    for part in slices(len(texts), _BATCH):
+        # As one array they cost a single call, and share the strings of their keys.
+        values += json.loads(f"[{','.join(texts[part])}]")
+    return values
+
+
 class Parser:
     """Reads replies in one format, and checks their shape."""
 
@@ -48,27 +63,37 @@ class Parser:
         if self.format == "yaml":
             formats.need("ruamel.yaml", 'format="yaml"')
         self._read, self._languages, self._in_prose = _FORMATS[self.format]
-        self._check = shape_check(required, schema, table=self.format == "markdown")
+        self._required, self._schema = field_names(required), schema
+        self._check = shape_check(self._required, schema, table=self.format == "markdown")
 
-    def strict(self, responses: Iterable[Any]) -> Iterator[Outcome]:
-        """Each whole response, as it is. One loop, since a call costs a tenth of a short parse."""
-        read, check, any_object = self._read, self._check, self._check is is_structure
-        for row, response in enumerate(responses):
-            if not isinstance(response, str):
-                if not is_absent(response):
-                    raise TypeError(
-                        f"responses has the {type(response).__name__} {show(response)} at row "
-                        f"{row}; pass each reply's raw text, or None for a failed call."
-                    )
-                yield PARSE_FAILURE, NO_RESPONSE, None
-                continue
-            try:
-                value = read(response)
-            except ValueError as error:
-                yield PARSE_FAILURE, str(error) if response.strip() else "empty response", None
-                continue
-            fault = None if any_object and type(value) is dict else check(value)
-            yield FORMAT_FAILURE if fault else OK, fault, value
+    def surely_ok(self, responses: list[Any]) -> Bools:
+        """Most of the responses that are ok as they are, found without parsing them."""
+        # An empty list of fields asks for an object, which the kernel cannot be told.
+        if self.format != "json" or self._schema is not None or self._required == []:
+            return np.zeros(len(responses), bool)
+        batches = (responses[part] for part in slices(len(responses), _BATCH))
+        return np.concatenate([formats.surely_json(b, self._required or ()) for b in batches])
+
+    def strict(self, responses: list[Any], rows: Bools) -> Iterator[tuple[int, Outcome]]:
+        """Each of these rows, with the outcome of its whole response as it is."""
+        for row in np.flatnonzero(rows).tolist():
+            if isinstance(response := responses[row], str):
+                yield row, self._strict(response)
+            elif is_absent(response):
+                yield row, (PARSE_FAILURE, NO_RESPONSE, None)
+            else:
+                raise TypeError(
+                    f"responses has the {type(response).__name__} {show(response)} at row "
+                    f"{row}; pass each reply's raw text, or None for a failed call."
+                )
+
+    def _strict(self, text: str) -> Outcome:
+        try:
+            value = self._read(text)
+        except ValueError as error:
+            return PARSE_FAILURE, str(error) if text.strip() else "empty response", None
+        fault = self._check(value)
+        return FORMAT_FAILURE if fault else OK, fault, value
 
     def extracted(self, response: Any, strict: Outcome) -> Outcome:
         """The answer among think tags, code fences and prose, given the `strict` outcome."""
@@ -80,13 +105,13 @@ class Parser:
             text = extraction.without_thinking(response.removeprefix("\ufeff"))
         except ValueError as error:
             return PARSE_FAILURE, str(error), None
-        whole = strict if text == response else next(self.strict([text]))
+        whole = strict if text == response else self._strict(text)
         if whole[0] == OK:
             return whole
         return self._from_blocks(text) or self._from_prose(text) or whole
 
     def _from_span(self, span: Span) -> Outcome:
-        outcome = next(self.strict([span.text]))
+        outcome = self._strict(span.text)
         # Only JSON shows by its own brackets that it is complete.
         if span.closed or (self.format == "json" and isinstance(outcome[2], dict | list)):
             return outcome

@@ -12,10 +12,22 @@ Check = Callable[[Any], str | None]
 """From a value to what is wrong with it, if anything."""
 
 
-def shape_check(required: Any, schema: Any, *, table: bool) -> Check:
+def field_names(required: Any) -> list[str] | None:
+    if required is None:
+        return None
+    listed = isinstance(required, Iterable) and not isinstance(required, str | Mapping)
+    names = list(required) if listed else [required]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(
+            f"required is {show(required)}; pass a list of field names, or use schema= for types."
+        )
+    return names
+
+
+def shape_check(required: list[str] | None, schema: Any, *, table: bool) -> Check:
     """With neither `required` nor `schema`, any object or list will do."""
     if required is None:
-        return is_structure if schema is None else _schema_check(schema)
+        return _is_structure if schema is None else _schema_check(schema)
     fields = _fields_check(required, table)
     if schema is None:
         return fields
@@ -23,18 +35,12 @@ def shape_check(required: Any, schema: Any, *, table: bool) -> Check:
     return lambda value: fields(value) or fits(value)
 
 
-def is_structure(value: Any) -> str | None:
+def _is_structure(value: Any) -> str | None:
     kind = type(value)
     return None if kind is dict or kind is list else f"{show(value)} is not an object or a list"
 
 
-def _fields_check(required: Any, table: bool) -> Check:
-    listed = isinstance(required, Iterable) and not isinstance(required, str | Mapping)
-    names = list(required) if listed else [required]
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(
-            f"required is {show(required)}; pass a list of field names, or use schema= for types."
-        )
+def _fields_check(names: list[str], table: bool) -> Check:
     wanted = set(names)
 
     def check(value: Any) -> str | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from operator import itemgetter, not_
 from typing import Any
 from zlib import crc32
 
@@ -19,6 +18,7 @@ from puma_fast._inputs.replies import (
     PARSE_FAILURE,
     Parser,
     as_responses,
+    sure_values,
 )
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
 from puma_fast._results import Result
@@ -79,15 +79,14 @@ def parse_rate(
     ['ok', 'ok', 'parse_failure', 'format_failure']
     """
     parser, texts = Parser(format, required, schema), as_responses(responses)
-    strict_statuses, strict_reasons, values = [], [], []
-    for status, reason, value in parser.strict(texts):
-        strict_statuses.append(status)
-        strict_reasons.append(reason)
-        values.append(value)
+    sure = parser.surely_ok(texts)
+    values = sure_values(texts, sure)
+    strict_statuses = [OK] * len(texts)
+    strict_reasons: list[str | None] = [None] * len(texts)
     statuses, reasons = strict_statuses.copy(), strict_reasons.copy()
-    for row in [row for row, reason in enumerate(reasons) if reason]:
-        outcome = parser.extracted(texts[row], (statuses[row], reasons[row], values[row]))
-        statuses[row], reasons[row], values[row] = outcome
+    for row, outcome in parser.strict(texts, ~sure):
+        strict_statuses[row], strict_reasons[row], _ = outcome
+        statuses[row], reasons[row], values[row] = parser.extracted(texts[row], outcome)
     strict_rate = strict_statuses.count(OK) / len(texts)
     return ParseRate(
         strict_rate,
@@ -114,19 +113,20 @@ def _read(
     missing: Any = None,
 ) -> Rows:
     parser, texts = Parser(format, required, schema), as_responses(responses)
-    outcomes = parser.strict(texts)
-    if flag(extract, "extract"):
-        outcomes = map(parser.extracted, texts, outcomes)
-    reasons = list(map(itemgetter(1), outcomes))
-    passed = np.frombuffer(bytes(map(not_, reasons)), bool).astype(np.float64)
+    extract = flag(extract, "extract")
+    passed, absent = parser.surely_ok(texts), np.zeros(len(texts), bool)
+    for row, outcome in parser.strict(texts, ~passed):
+        status, reason, _ = parser.extracted(texts[row], outcome) if extract else outcome
+        passed[row], absent[row] = status == OK, reason == NO_RESPONSE
     digest = None if schema is None else f"{crc32(ascii(schema).encode()):08x}"
-    rows = Rows((passed,), settings={"format": parser.format, "extract": extract, "schema": digest})
-    if failed := list(filter(None, reasons)).count(NO_RESPONSE):
+    settings = {"format": parser.format, "extract": extract, "schema": digest}
+    rows = Rows((passed.astype(np.float64),), settings=settings)
+    if failed := int(absent.sum()):
         # A failed call is what this metric is there to count, unless the caller says otherwise.
         if missing is None:
             rows.notes = [f"{counted(failed, 'call')} with no response counted as failed."]
         else:
-            rows.missing = np.array([reason == NO_RESPONSE for reason in reasons])
+            rows.missing = absent
     return rows
 
 

@@ -1,6 +1,7 @@
 //! The Python face of the kernels: convert, release the GIL, call. `_core.pyi` describes them.
 
 mod arrays;
+mod json;
 mod reducers;
 mod rows;
 mod sampling;
@@ -10,6 +11,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    json::register(module)?;
     reducers::register(module)?;
     rows::register(module)?;
     sampling::register(module)?;

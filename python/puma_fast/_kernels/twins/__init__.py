@@ -4,6 +4,7 @@ They are serial and release the GIL, and our own threads run them: Numba's threa
 abort under a fork, or when two threads enter at once.
 """
 
+from puma_fast._kernels.twins.json import vouch_json
 from puma_fast._kernels.twins.reducers import (
     binned_sums,
     concordance,
@@ -35,5 +36,6 @@ __all__ = [
     "rank_products",
     "select",
     "sort_order",
+    "vouch_json",
     "weighted_sums",
 ]
