@@ -203,3 +203,17 @@ def test_names_stay_text_in_every_export():
 def test_impossible_requests_are_explained(metric, options, words):
     with pytest.raises(ValueError, match=words):
         pf.compare(metric, [1, 2, 3], {"a": [2, 5, 3], "b": [1, 2, 7]}, **options)
+
+
+def test_pairs_need_one_truth():
+    with pytest.raises(ValueError, match=r"different y_true.*paired=False"):
+        pf.compare("f1_macro", {"a": ([0, 1, 2], [0, 1, 2]), "b": ([0, 1, 1], [0, 1, 1])})
+    assert pf.compare("mae", {"a": ([0, 1], [1, 1]), "b": ([0, 1], [0, 1])})[PAIR].difference == 0.5
+
+
+def test_a_result_says_which_hypothesis_was_tested():
+    y, a, b = naive.data("f1_macro", 100)
+    assert "not the mean" in difference("f1_macro", y, a, b, test="mcnemar").notes[-1]
+    assert not difference("accuracy", y, a, b, test="mcnemar").notes
+    one_sided = pf.compare("accuracy", y, {"a": a, "b": b}, alternative="greater")
+    assert (one_sided["a", "b"].alternative, one_sided["b", "a"].alternative) == ("greater", "less")

@@ -22,8 +22,8 @@ UNEVEN = (70_000, 0, 1, 9_000, 999)
 
 @contextmanager
 def two_workers():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as local, Client(local, set_as_default=False) as new:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as local, Client(local) as new:
         yield new
 
 
@@ -37,8 +37,7 @@ def cluster():
 def client(cluster, backend):
     """The active scheduler, with its workers on the backend under test."""
     cluster.run(lambda: os.environ.update(PUMA_FAST_BACKEND=backend))
-    with dask.config.set(scheduler=cluster):
-        yield cluster
+    return cluster
 
 
 def spread(*columns, chunks=UNEVEN):
@@ -137,7 +136,7 @@ def test_workers_change_no_bit_even_if_one_is_killed(client, tmp_path):
     for scheduler in ("synchronous", "threads"):
         with dask.config.set(scheduler=scheduler):
             np.testing.assert_array_equal(run("mae"), expected)
-    with two_workers() as doomed, dask.config.set(scheduler=doomed):
+    with two_workers():
         np.testing.assert_array_equal(run(pf.Metric("fatal", rows=errors)), expected)
     assert (tmp_path / "killed").exists()
 
@@ -156,3 +155,16 @@ def test_refusals_say_why(client, monkeypatch):
         pf.score("mae", y, [1, 2])
     with pytest.raises(ValueError, match=r"In partition 3: y_pred has a missing value .* row 4"):
         pf.score("mae", y, da.where(da.arange(N, chunks=(UNEVEN,)) == 70_005, np.nan, p))
+
+
+def test_a_partition_may_lack_a_class_all_predictions_or_all_weight(client):
+    y, p = np.arange(N) >= 70_001, np.random.default_rng(0).random(N)
+    assert_agree(
+        *(pf.bootstrap("brier", *d, n_resamples=999, rng=0) for d in (spread(y, p), (y, p)))
+    )
+    weights = 1.0 * y
+    found = pf.score("mean", *spread(p), sample_weight=spread(weights)[0])
+    assert found == pytest.approx(p[y].mean())
+    p[70_001:79_001] = np.nan
+    notes = pf.bootstrap("mean", *spread(p), missing="drop", n_resamples=9).notes
+    assert notes[0] == "In all, 9,000 rows left out."

@@ -6,6 +6,7 @@ import re
 
 import naive
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -289,3 +290,62 @@ def test_the_tightest_cgroup_quota_counts(tmp_path):
     for folder, limit in {".": "max", "a": "250000", "a/b": "800000"}.items():
         (tmp_path / folder / "cpu.max").write_text(f"{limit} 100000\n")
     assert cpu_quota(str(tmp_path), str(tmp_path / "self")) == 3
+
+
+def test_sa_resamples_the_errors_of_a_trained_baseline():
+    rng = np.random.default_rng(0)
+    train, y = rng.choice([1, 2, 3, 5, 8, 40.0], (2, 200))
+    p, rows = y + rng.normal(size=200), rng.integers(200, size=(3000, 200))
+    exact = 1 - np.abs(y - p)[rows].mean(1) / np.abs(y[:, None] - train).mean(1)[rows].mean(1)
+    found = pf.bootstrap("sa", y, p, train=train, rng=0)
+    assert found.standard_error == pytest.approx(exact.std(), rel=0.06)
+
+
+def test_a_calibrated_model_may_have_no_calibration_error():
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.1, 0.9, (40, 300))
+    lows = [ends("ece", rng.random(300) < row, row, n_resamples=199)[0] for row in p]
+    assert lows.count(0) >= 36
+
+
+def test_a_thin_tail_gets_the_order_statistics_interval():
+    values = np.arange(1.0, 201)
+    expected = stats.quantile_test(values, p=0.95).confidence_interval()
+    low, high = ends("p95", values)
+    assert low <= expected.low < expected.high <= high
+    assert "it takes 368 rows" in pf.bootstrap("p99", values).notes[0]
+
+
+@pytest.mark.parametrize("extra", ["strata", "cluster", "sample_weight"])
+def test_a_perfect_score_is_uncertain_under_any_design(extra):
+    y, options = np.arange(200) % 2, {extra: 1 + np.arange(200) // 10}
+    assert ends("accuracy", y, y, **options)[0] <= 200 / (200 + 1.96**2) + 1e-5
+    assert ends("f1_macro", y, y, **options)[0] < 0.99
+
+
+def test_a_users_metric_cannot_go_silently_wrong():
+    y, p = np.array([1.0, 1, 1, 2, 9]), np.array([1.0, 1, 1, 3, 6])
+    tally = pf.Tally()
+    tally.update(y, p)
+    with pytest.raises(ValueError, match="depend on other rows"):
+        pf.score(pf.Metric("spread", rows=lambda y, p: (y - y.mean()) ** 2), tally)
+    with pytest.raises(ValueError, match="read-only"):
+        pf.score(pf.Metric("in place", rows=lambda y, p: np.subtract(y, p, out=y)), y, p)
+    with pytest.raises(ValueError, match="outside bounds"):
+        pf.score(pf.Metric("share", rows=lambda y: y, bounds=(0, 1)), y)
+
+
+def test_mismatched_columns_are_not_scored_in_silence():
+    with pytest.warns(UserWarning, match="No prediction is among the classes"):
+        assert pf.score("accuracy", ["a", "b"], ["x", "y"]) == 0
+    scores = pd.DataFrame(np.eye(3), columns=["c", "b", "a"])
+    with pytest.raises(ValueError, match="read in sorted order"):
+        pf.score("roc_auc_ovr", ["c", "b", "a"], scores)
+    assert pf.score("roc_auc_ovr", ["c", "b", "a"], scores, labels=list(scores.columns)) == 1
+
+
+def test_strata_of_two_get_their_unbiased_variance():
+    values = np.random.default_rng(0).normal(size=(100, 2))
+    error = np.sqrt(values.var(axis=1, ddof=1).mean() / 200)
+    low, high = ends("mean", values.ravel(), strata=np.arange(200) // 2, n_resamples=10**5)
+    assert high - low == pytest.approx(2 * stats.t.ppf(0.975, 100) * error, rel=0.03)
