@@ -42,7 +42,7 @@ if _TYPE_CHECKING:
     from puma_fast._study import report
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         """Files and figures load on first use, which keeps the import quick."""
         if name in ("io", "plot"):
             return _import_module(f"puma_fast.{name}")
@@ -50,7 +50,7 @@ else:
             return _import_module("puma_fast._study").report
         raise AttributeError(f"module 'puma_fast' has no attribute {name!r}")
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 

@@ -16,7 +16,7 @@ from puma_fast._kernels.threads import thread_count
 
 class Ranking(NamedTuple):
     order: Array
-    """The cells by rising value."""
+    """The cells by rising value. After `compact`, empty if they already rise."""
     opens: Array
     """1 at each place in `order` where a new value begins."""
 
@@ -93,7 +93,7 @@ class Curves(_Ranked):
             mixed = (np.bincount(group, changes & ~starts) > 0)[group]
         runs = starts & (changes | mixed | np.roll(mixed, 1) | (marked & self.share))
         cuts = np.flatnonzero(runs | changes)
-        ranking = Ranking(np.arange(len(cuts), dtype=np.uint32), runs[cuts].view(np.uint8))
+        ranking = Ranking(np.empty(0, np.uint32), runs[cuts].view(np.uint8))
         merged = Design(len(cuts), design.rows, np.diff(rows[cuts], append=design.rows))
         return Curves([ranking], [marked[cuts]], self.share), merged
 

@@ -90,7 +90,9 @@ def resample(
     weighed = [reducer for reducer in reducers if reducer not in direct]
 
     def work(chunk: slice) -> list[Floats]:
-        totals = {reducer: draw(key, chunk) for reducer, draw in direct.items()}
+        totals: dict[Reducer, Floats] = {
+            reducer: draw(key, chunk) for reducer, draw in direct.items()
+        }
         if weighed:
             weights = design.weights(sampler.counts(key, chunk))
             totals.update({reducer: reducer.totals(weights) for reducer in weighed})

@@ -18,12 +18,13 @@ from puma_fast._inference.estimate import Estimate, resample_together
 from puma_fast._inference.settings import Settings
 from puma_fast._inference.significance import CORRECTIONS, TESTS, Outcome, adjust, run_tests
 from puma_fast._inference.sources import gather, sample_of
+from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._kernels.threads import using_threads
-from puma_fast._metrics.definition import Definition
+from puma_fast._metrics.definition import Definition, Family
 from puma_fast._results import magnitude
 
-_SPELLINGS = {None: "none", "fdr_bh": "bh", "benjamini-hochberg": "bh"}
+_SPELLINGS = {"None": "none", "fdr_bh": "bh", "benjamini-hochberg": "bh"}
 
 
 @overload
@@ -73,7 +74,7 @@ def compare(
         n_resamples, confidence_level, alternative, method, rng, workers, progress
     )
     test, paired = one_of(test, "test", TESTS), flag(paired, "paired")
-    correction = one_of(_SPELLINGS.get(correction, correction), "correction", CORRECTIONS)
+    correction = one_of(_SPELLINGS.get(str(correction), correction), "correction", CORRECTIONS)
     given = gather(data, options, strata, cluster, compared=True)
     definitions = resolve(metric, given.arity, options, compare)
     names = list(map(str, given.systems))
@@ -109,11 +110,24 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
     return [(name, against) for name in names if name != against]
 
 
+def _check_one_truth(family: Family, given: Given) -> None:
+    first, *others = given.systems.values()
+    for place, name in enumerate(family.names(given.arity)[: min(family.truth, given.arity)]):
+        for own in (columns[place] for columns in others if columns[place] is not first[place]):
+            arrays = not (is_partitioned(own) or isinstance(own, Mapping))
+            if not (arrays and np.array_equal(as_array(own, name), as_array(first[place], name))):
+                raise ValueError(
+                    f"The systems have different {name}, so their rows are no pairs. Pass {name} "
+                    "once, before the dict, or pass paired=False."
+                )
+
+
 def _samples(
     definitions: list[Definition], given: Given, options: Mapping[str, Any], paired: bool
 ) -> list[tuple[Sample, int]]:
     """Each system's sample, and its place there."""
     if paired:
+        _check_one_truth(definitions[0].family, given)
         sample = sample_of(definitions, given, options)
         return [(sample, place) for place in range(len(given.systems))]
     samples = []
@@ -199,11 +213,12 @@ def _difference(
         *pair,
         shaped(contrast.estimate),
         interval,
-        shaped(contrast.standard_error),
+        shaped(contrast.reported_error(method)),
         method,
         shaped(outcome.pvalue),
         shaped(adjusted),
         outcome.test,
+        contrast.settings.alternative,
         shaped(effect.size),
         effect.name,
         words[0] if contrast.scalar else words,

@@ -14,6 +14,7 @@ from puma_fast._inference.results import BootstrapResult
 from puma_fast._markup import Table, html_text, latex_text, markdown_text, terminal_text
 from puma_fast._results import ConfidenceInterval, Result, number, with_interval
 
+_REVERSED = {"less": "greater", "greater": "less"}
 _ADJUSTED = {"holm": "p (Holm)", "bh": "p (BH)"}
 
 
@@ -31,6 +32,8 @@ class Difference(Result):
     pvalue: Any
     adjusted_pvalue: Any
     test: str
+    alternative: str
+    """Two-sided, or whether the test was of first being "less" or "greater" than second."""
     effect_size: Any
     effect_size_name: str
     magnitude: Any
@@ -66,11 +69,11 @@ class Comparison(Result):
                 return found
             if pair == (found.second, found.first):
                 low, high = found.confidence_interval
-                # The p-value stays that of the hypothesis which was tested.
                 return replace(
                     found,
                     first=found.second,
                     second=found.first,
+                    alternative=_REVERSED.get(found.alternative, found.alternative),
                     difference=0 - found.difference,
                     confidence_interval=ConfidenceInterval(0 - high, 0 - low),
                     effect_size=0 - found.effect_size,
@@ -89,7 +92,7 @@ class Comparison(Result):
             return iter([(name, *values)])
         return zip((f"{name}: {label}" for label in first.labels or ()), *values, strict=True)
 
-    def tables(self) -> tuple[Table, Table]:
+    def _tables(self) -> tuple[Table, Table]:
         """The scores and the differences, as text."""
         level = f"[{100 * self.confidence_level:g}% CI]"
         scores = [
@@ -107,7 +110,12 @@ class Comparison(Result):
         adjusted = [_ADJUSTED[self.correction]] if self.correction in _ADJUSTED else []
         differences = []
         for d in self.differences:
-            values = (d.difference, *d.confidence_interval, d.standard_error, d.minimum_detectable)
+            values: tuple[Any, ...] = (
+                d.difference,
+                *d.confidence_interval,
+                d.standard_error,
+                d.minimum_detectable,
+            )
             values += (d.effect_size, d.magnitude, d.pvalue, d.adjusted_pvalue)
             for row in self._by_class(f"{d.first} - {d.second}", *values):
                 name, gap, low, high, error, detectable, effect, word, *pvalues = row
@@ -135,18 +143,18 @@ class Comparison(Result):
 
     def __repr__(self) -> str:
         remarks = "\n".join(map(terminal_text, self._remarks()))
-        return "\n\n".join([*(table.to_text() for table in self.tables()), remarks])
+        return "\n\n".join([*(table.to_text() for table in self._tables()), remarks])
 
     def to_markdown(self) -> str:
         """Both tables, and the notes."""
         remarks = "\n".join(f"- {markdown_text(remark)}" for remark in self._remarks())
-        return "\n\n".join([*(table.to_markdown() for table in self.tables()), remarks]) + "\n"
+        return "\n\n".join([*(table.to_markdown() for table in self._tables()), remarks]) + "\n"
 
     def to_latex(self) -> str:
         """Both tables, which need the booktabs package, and the notes."""
         remarks = latex_text(" ".join(self._remarks()))
-        return "\n\n".join([*(table.to_latex() for table in self.tables()), remarks]) + "\n"
+        return "\n\n".join([*(table.to_latex() for table in self._tables()), remarks]) + "\n"
 
     def _repr_html_(self) -> str:
         remarks = "".join(f"<li>{html_text(remark)}</li>" for remark in self._remarks())
-        return "\n".join([*(table.to_html() for table in self.tables()), f"<ul>{remarks}</ul>"])
+        return "\n".join([*(table.to_html() for table in self._tables()), f"<ul>{remarks}</ul>"])

@@ -14,7 +14,7 @@ from puma_fast._engine.cells import Cells, Column, merge_rows
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.resampling import OnHalves, OnProgress, Task, halve, resample, resample_alone
-from puma_fast._inputs.arrays import as_weights, check_indexes, check_lengths, refuse_gaps
+from puma_fast._inputs.arrays import as_array, as_weights, check_indexes, check_lengths, refuse_gaps
 from puma_fast._inputs.labels import Labels, as_labels
 from puma_fast._inputs.options import one_of
 from puma_fast._metrics import find
@@ -22,6 +22,11 @@ from puma_fast._metrics.custom import Metric, define_sum
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, keywords
 
 _FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
+_HINTS = {
+    **dict.fromkeys(["seed", "random_state"], " The seed is rng=."),
+    **dict.fromkeys(["y_true", "y_pred", "y_score"], " Data is passed by position."),
+    "average": " The average is part of the name, as in f1_macro.",
+}
 _UNNAMED = nullcontext()
 
 
@@ -45,7 +50,7 @@ def resolve(
             taken = sorted(_FOR_EVERY_METRIC.union(*(d.options for d in definitions)))
             raise ValueError(
                 f"{name}= is not an option of {', '.join(d.name for d in definitions)}."
-                f"{nearest(name, [*taken, *keywords(own_keywords)])} "
+                f"{_HINTS.get(name) or nearest(name, [*taken, *keywords(own_keywords)])} "
                 f"The options are {', '.join(taken)}."
             )
     return definitions
@@ -82,6 +87,8 @@ class Given:
     """Those of sample_weight, strata and cluster that were given."""
     counts: Ints | None = None
     """How often each row occurs, if the rows are a tally's."""
+    partition: bool = False
+    """Whether these are only some of the rows."""
 
     @property
     def arity(self) -> int:
@@ -162,6 +169,8 @@ def _read(
     rows = family.read([d.name for d in definitions], *data, **_taken_by(family.read, options))
     if counts is not None and rows.notes:
         rows.notes = [f"Counting equal rows once: {note}" for note in rows.notes]
+        if rows.excluded is not None:
+            rows.notes.append(f"In all, {counted(_count(rows.excluded, counts), 'row')} left out.")
     policy = "raise"
     if "missing" in options:
         policy = one_of(options["missing"], "missing", ("raise", "drop", "wrong"))
@@ -183,6 +192,18 @@ def _read(
     return rows
 
 
+def _check_row_by_row(definition: Definition, data: Sequence[Any], rows: Rows) -> None:
+    """Tallies and partitions never show a user's function the whole data."""
+    half = len(rows.columns[0]) // 2
+    if half and (rows.missing is None or not rows.missing[:half].all()):
+        again = definition.family.read([], *(as_array(column, "data")[:half] for column in data))
+        if not np.allclose(np.array(again.columns), np.array(rows.columns)[:, :half], 1e-9, 0):
+            raise ValueError(
+                f"rows of {definition.name!r} gives a row numbers that depend on other rows, which "
+                "a tally or a partition cannot provide; move that into formula, or pass arrays."
+            )
+
+
 def load(definitions: list[Definition], given: Given, options: Mapping[str, Any]) -> Sample:
     """Read each system's data, and merge the rows that are equal in all of them."""
     systems, arguments = given.systems, definitions[0].family.names(given.arity)
@@ -194,8 +215,12 @@ def load(definitions: list[Definition], given: Given, options: Mapping[str, Any]
         places += [] if given.counts is None else ["the tally's distinct rows"]
         with naming(" of ".join(places)) if places else _UNNAMED:
             read_rows.append(_read(definitions, data, options, given.counts))
+            if definitions[0].family.users and (given.partition or given.counts is not None):
+                _check_row_by_row(definitions[0], data, read_rows[-1])
     extras: dict[str, Column] = {
-        name: as_weights(data) if name == "sample_weight" else as_labels(data, name)
+        name: as_weights(data, may_be_zero=given.partition)
+        if name == "sample_weight"
+        else as_labels(data, name)
         for name, data in given.extras.items()
     }
     if extras or len(systems) > 1:

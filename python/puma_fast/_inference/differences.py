@@ -25,7 +25,7 @@ class Contrast(Evidence):
         self.distribution = a.distribution - b.distribution
         low, high = a.limits
         self.limits, self.notes = (low - high, high - low), []
-        self.freedom = min(a.freedom, b.freedom)
+        self.freedom, self.inflation = min(a.freedom, b.freedom), max(a.inflation, b.inflation)
         self.few_clusters = few_clusters(a.design) or few_clusters(b.design)
 
     @cached_property
@@ -55,14 +55,12 @@ class Contrast(Evidence):
             return self.bounds(self.settings.method)
         if self.few_clusters:
             return self.bounds("jackknife")
-        t = intervals.student_quantiles(self.settings.tails(), self.freedom) * self.inflation
-        tails = np.array([intervals.normal_cdf(z) for z in t])
-        return self.bounds("percentile", tails)[0], "expanded percentile"
+        return self.expanded_bounds()
 
     def errors(self) -> Floats:
         """The standard errors that tests and power should use."""
         if self.few_clusters:
-            return np.array([self.cluster_error(k) for k in range(len(self.estimate))])
+            return self.reported_error("jackknife")
         return self.standard_error * self.inflation
 
     def minimum_detectable(self) -> Floats:

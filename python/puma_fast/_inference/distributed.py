@@ -74,7 +74,11 @@ class _Job:
         self.pool: Pool | None = None
 
     def sample(self, named: Mapping[str, Any]) -> Sample:
-        sample = load(self.definitions, self.layout.given(list(named.values())), self.options)
+        sample = load(
+            self.definitions,
+            replace(self.layout.given(list(named.values())), partition=True),
+            self.options,
+        )
         for cells in sample.cells if self.pool else ():
             cells.once(TRUTH_POOL, lambda: self.pool)
         return sample
@@ -101,6 +105,7 @@ class _Survey:
         self.groups: dict[tuple[str, int], Floats] = {}
         self.settings: dict[tuple[str, int], object] = {}
         self.example: dict[str, Any] = {}
+        self.labels: set[Any] = set()
         self.missing = np.zeros(len(job.layout.systems), np.int64)
         try:
             sample = job.sample(named)
@@ -119,6 +124,7 @@ class _Survey:
                 [np.bincount(groups, row[cells], _GROUPS) for row in values]
             )
             self.settings[key] = statistic.settings
+            self.labels.update(statistic.labels or ())
         excluded = [rows.excluded for rows in sample.rows if rows.excluded is not None]
         kept = np.flatnonzero(~np.logical_or.reduce(excluded)) if excluded else np.arange(self.read)
         self.example = {n: getattr(c, "iloc", c)[kept[:_EXAMPLE_ROWS]] for n, c in named.items()}
@@ -134,7 +140,7 @@ def _added(*surveys: _Survey | None) -> _Survey | None:
             _check_settings(total.settings, part.settings)
             total.groups = {key: sums + part.groups[key] for key, sums in total.groups.items()}
         total.sizes, total.read = total.sizes | part.sizes, total.read + part.read
-        total.missing = total.missing + part.missing
+        total.missing, total.labels = total.missing + part.missing, total.labels | part.labels
     return total
 
 
@@ -180,14 +186,17 @@ class _Spread(Sample):
         # A few rows are enough to make the formulas.
         example = job.sample(survey.example)
         for rows, missing in zip(example.rows, survey.missing.tolist(), strict=True):
-            rows.notes = [missing_note(missing, job.options["missing"])] if missing else []
+            wrong = missing and job.options["missing"].lower() == "wrong"
+            rows.notes = [missing_note(missing, "wrong")] if wrong else []
             if left_out := survey.read - int(sizes.sum()):
                 rows.notes = [*rows.notes, f"In all, {counted(left_out, 'row')} left out."]
         statistics = job.statistics(example)
         _check_settings({key: s.settings for key, s in statistics.items()}, survey.settings)
         for key, statistic in statistics.items():
             statistic.reducer = _GroupTotals(key, survey.groups[key])
-            statistic.items = statistic.trials = None
+            statistic.items = statistic.trials = statistic.widen = None
+            if statistic.labels and set(statistic.labels) != survey.labels:
+                statistic.labels = sorted(survey.labels)
         design = Design(_GROUPS, int(sizes.sum()))
         return cls(design, [], [], job.options, job, partitions, sizes, statistics)
 
@@ -225,13 +234,16 @@ class _Spread(Sample):
 
 def _truth_pool(job: _Job, partitions: Partitions) -> Pool | None:
     """The values of y_true, if SA's baseline or the cost of a missing estimate needs them."""
-    guessed = (
-        str(job.options.get("missing")).lower() == "wrong" and job.options.get("train") is None
+    options = job.options
+    guessed = str(options.get("missing")).lower() == "wrong" or (
+        isinstance(options.get("baseline", ""), str)
+        and any(d.name == "sa" for d in job.definitions)
     )
-    baseline = isinstance(job.options.get("baseline", ""), str) and any(
-        d.name == "sa" for d in job.definitions
-    )
-    if job.definitions[0].family is not NUMBER_PAIRS or not (guessed or baseline):
+    if (
+        job.definitions[0].family is not NUMBER_PAIRS
+        or options.get("train") is not None
+        or not guessed
+    ):
         return None
     reason = None
     if partitions.extras or str(job.options.get("missing")).lower() == "drop":
@@ -249,7 +261,7 @@ def _truth_pool(job: _Job, partitions: Partitions) -> Pool | None:
             reason = f"it has over {_FEW_DISTINCT:,} distinct values"
     raise ValueError(
         f"Random guessing needs all of y_true's values on one machine, but {reason}. "
-        "Filter or round the rows first, pass baseline= a number, or compute the columns."
+        "Filter or round the rows first, pass train=, or compute the columns."
     )
 
 

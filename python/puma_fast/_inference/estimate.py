@@ -19,12 +19,14 @@ from puma_fast._inference.progress import progress_bar
 from puma_fast._inference.results import BootstrapResult
 from puma_fast._inference.settings import JACKKNIFE, PRIOR, RESAMPLES, Settings
 from puma_fast._inference.studentized import Pivots, Smooth
-from puma_fast._metrics.definition import Definition, Statistic
+from puma_fast._metrics.definition import FEW_EVENTS, Definition, Statistic, Widening
 from puma_fast._results import CORRELATION, magnitude
 
 # The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
 # studentized interval, at half the cost.
 _SKEWED = 0.01
+# Strata of under 13 units on average shrink the spread by more than this factor.
+_SMALL_STRATA = 1.04
 
 
 def own_score(name: str, statistic: Statistic, own: Floats) -> tuple[Floats, list[str]]:
@@ -56,6 +58,7 @@ class Estimate(Evidence):
         self.definition, self.statistic = definition, statistic
         self.sample, self.system, self.design = sample, system, design
         self.settings, self.limits, self.freedom = settings, definition.bounds, freedom(design)
+        self.inflation = (design.draws() / self.freedom) ** 0.5
         self.own = statistic.reducer.own_totals(design)
         score, warnings = own_score(definition.name, statistic, self.own)
         self.estimate, self.scalar = np.atleast_1d(score), np.ndim(score) == 0
@@ -99,6 +102,8 @@ class Estimate(Evidence):
             return "jackknife"
         if self._trials is not None and design.plain:
             return "Wilson"
+        if design.strata is not None and self.inflation > _SMALL_STRATA:
+            return "expanded"
         if isinstance(statistic.reducer, Quantile):
             return "percentile"
         dense = isinstance(statistic.reducer, Sums) and statistic.reducer.width <= 3
@@ -106,15 +111,36 @@ class Estimate(Evidence):
             return "studentized"
         return "BCa"
 
+    def _wilson(self, trials: Floats, tails: Floats) -> Floats:
+        pairs = zip(self.estimate, trials, strict=True)
+        return np.array([intervals.wilson(*pair, tails) for pair in pairs]).T
+
+    def _widening(self, tails: Floats) -> Widening | None:
+        """A second interval, if the data holds too few of some outcome to show its uncertainty."""
+        design, widen = self.design, self.statistic.widen
+        if widen and (
+            wider := widen(self.own, tails, np.random.default_rng(self.settings.key(PRIOR)))
+        ):
+            return wider
+        if self._trials is None:
+            return None
+        trials, weight = self._trials, design.sample_weight
+        if weight is not None:
+            # Kish's effective number of rows.
+            weights = design.own_weights()[0]
+            trials = trials * weights.sum() / (weights * weight).sum()
+        rare = trials * np.minimum(self.estimate, 1 - self.estimate) < FEW_EVENTS
+        note = f"One outcome occurs under {FEW_EVENTS} times; the interval allows for that."
+        bounds = np.where(rare, self._wilson(trials, tails), np.nan)
+        return Widening("Wilson", bounds, note) if rare.any() else None
+
     def _auto_bounds(self) -> tuple[Floats, str]:
         tails = self.settings.tails()
         if self.method == "Wilson" and self._trials is not None:
-            pairs = zip(self.estimate, self._trials, strict=True)
-            return np.array([intervals.wilson(*pair, tails) for pair in pairs]).T, self.method
-        bounds, method = self.bounds(self.method)
-        widen, rng = self.statistic.widen, np.random.default_rng(self.settings.key(PRIOR))
-        defined = not np.isnan(self.estimate).all()
-        if widen and defined and (wider := widen(self.own, tails, rng)):
+            return self._wilson(self._trials, tails), self.method
+        expanded = self.method == "expanded"
+        bounds, method = self.expanded_bounds() if expanded else self.bounds(self.method)
+        if not np.isnan(self.estimate).all() and (wider := self._widening(tails)):
             bounds = np.stack([np.fmin(bounds, wider.bounds)[0], np.fmax(bounds, wider.bounds)[1]])
             method += f"+{wider.method}"
             self.notes.append(wider.note)
@@ -145,7 +171,7 @@ class Estimate(Evidence):
             self.definition.name,
             self.shaped(self.estimate),
             interval,
-            self.shaped(self.standard_error),
+            self.shaped(self.reported_error(method)),
             self.settings.confidence_level,
             self.design.rows,
             magnitude(self.estimate[0], CORRELATION) if self.definition.correlation else None,

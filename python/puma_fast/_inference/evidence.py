@@ -41,6 +41,8 @@ class Evidence(ABC):
     scalar: bool
     limits: tuple[float, float]
     freedom: float
+    inflation: float
+    """A bootstrap's variance divides by the units, where an unbiased one divides by `freedom`."""
     settings: Settings
     notes: list[str]
 
@@ -106,14 +108,21 @@ class Evidence(ABC):
             return intervals.studentized(estimate, scores[:, k], errors[:, k], tails)
         return estimate + self.cluster_error(k) * intervals.student_quantiles(tails, self.freedom)
 
-    @property
-    def inflation(self) -> float:
-        """A bootstrap's variance divides by n where an unbiased one divides by n - 1."""
-        return math.sqrt(1 + 1 / self.freedom)
+    def expanded_bounds(self) -> tuple[Floats, str]:
+        """Percentiles as far out as a t interval's ends would be."""
+        t = intervals.student_quantiles(self.settings.tails(), self.freedom) * self.inflation
+        tails = np.array([intervals.normal_cdf(z) for z in t])
+        return self.bounds("percentile", tails)[0], "expanded percentile"
 
     def cluster_error(self, k: int) -> float:
         """The jackknife's error, or the bootstrap's where ties hide the spread from it."""
         return float(np.nanmax([self.moments[0][k], self.inflation * self.standard_error[k], 0]))
+
+    def reported_error(self, method: str) -> Floats:
+        """The standard error that belongs with an interval of this method."""
+        if method.startswith("jackknife"):
+            return np.array([self.cluster_error(k) for k in range(len(self.estimate))])
+        return self.standard_error
 
     def finish(self, bounds: Floats) -> ConfidenceInterval:
         """Open the unused side, keep `auto` within range, and note what is unusual."""

@@ -89,7 +89,7 @@ def _lilliefors(ordered: Floats) -> NormalityTest:
     size = min(n, 100)
     reach = distance * (n / size) ** 0.49 * math.sqrt(size + 2.78019)
     exponent = -7.01256 * reach**2 + 2.99587 * reach - 0.122119
-    pvalue = math.exp(exponent + 0.974598 / math.sqrt(size) + 1.67997 / size)
+    pvalue: Any = math.exp(exponent + 0.974598 / math.sqrt(size) + 1.67997 / size)
     # Beyond it, polynomials in Stephens' modified statistic.
     modified = distance * (math.sqrt(n) - 0.01 + 0.85 / math.sqrt(n))
     if modified <= 0.302:

@@ -87,7 +87,7 @@ class Partitions:
 
     def task(self, work: Callable[..., Any], index: int, *arguments: Any) -> Any:
         """A delayed `work(columns, *arguments)` on one partition; None if that is empty."""
-        from dask import delayed
+        from dask.delayed import delayed
 
         return delayed(_run)(work, index, self.names, self.pieces[index], *arguments)
 
@@ -121,7 +121,7 @@ def compute(task: Any) -> Any:
 
 def tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
     """Combine in a fixed order, so that the workers cannot change a bit of the result."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     while True:
         tasks = [delayed(combine)(*tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]

@@ -21,6 +21,7 @@ from puma_fast._metrics.confusion import LABEL_PAIRS
 from puma_fast._results import COHENS_D, COHENS_G, WILCOXON_R
 
 TESTS = ("auto", "permutation", "bootstrap", "t", "wilcoxon", "mcnemar", "wilcoxon_per_class")
+_ON_ITEMS = ("t", "wilcoxon", "mcnemar")
 CORRECTIONS = ("holm", "bh", "none")
 
 
@@ -53,7 +54,17 @@ def run_tests(test: str, contrasts: list[Contrast]) -> list[Outcome]:
             f"test is {test!r}, which needs pairs; with paired=False use 'auto' or 't'."
         )
     if test != "permutation":
-        return [_TESTS[test](contrast) for contrast in contrasts]
+        outcomes = [_TESTS[test](contrast) for contrast in contrasts]
+        if test in _ON_ITEMS and not _is_mean(first.a):
+            name = first.a.definition.name
+            items = "right answers" if first.a.definition.family is LABEL_PAIRS else "values"
+            for outcome in outcomes:
+                outcome.notes = [
+                    *outcome.notes,
+                    f"The p-value and effect size are about the items' own {items}, of which "
+                    f'{name} is not the mean; test="auto" tests {name} itself.',
+                ]
+        return outcomes
     if not swappable:
         raise ValueError(
             f"test is 'permutation', but {first.a.definition.name} is no sum over rows here, and "

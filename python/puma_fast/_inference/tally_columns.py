@@ -19,7 +19,12 @@ Batch = tuple[list[Column], Ints]
 def to_columns(data: Any, name: str) -> list[Column]:
     """Text and whole numbers as labels, other numbers as floats: a form that merges."""
     kind = str(getattr(data, "dtype", "")).lower()
-    if isinstance(data, list) or "float" in kind or getattr(data, "ndim", 1) > 1:
+    if (
+        isinstance(data, list)
+        or "float" in kind
+        or "timedelta" in kind
+        or getattr(data, "ndim", 1) > 1
+    ):
         data = as_array(data, name)
         if data.dtype.kind in "fm" or data.shape[1:] > (1,):
             values = numbers_with_gaps(data, name, table=True)[0].reshape(len(data), -1)

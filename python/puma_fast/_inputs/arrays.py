@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterable, Mapping, Set, Sized
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def numbers_with_gaps(data: Any, name: str, *, table: bool = False) -> tuple[Flo
             f"{name} has the infinite value {values[place]} at row {place[0]}; "
             "replace it with a finite number, or remove the row."
         )
-    return values, np.isnan(values).reshape(len(values), -1).any(axis=1)
+    return values, np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
 
 
 def as_numbers(data: Any, name: str, *, table: bool = False) -> Floats:
@@ -172,7 +172,7 @@ def _one_by_one(array: Array, name: str) -> Floats:
                 "cannot hold exactly; subtract an offset, or convert to float to allow rounding."
             )
         else:
-            values[index] = value
+            values[index] = cast(float, value)
     return values.reshape(array.shape)
 
 
@@ -180,12 +180,12 @@ def _fits_a_float(value: int) -> bool:
     return value.bit_length() < 1024 and float(value) == value
 
 
-def as_weights(data: Any, name: str = "sample_weight") -> Floats:
+def as_weights(data: Any, name: str = "sample_weight", *, may_be_zero: bool = False) -> Floats:
     weights = as_numbers(data, name)
     if weights.min() < 0:
         row = (weights < 0).argmax()
         raise ValueError(f"{name} is {weights[row]} at row {row}; weights cannot be negative.")
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise ValueError(f"{name} is zero in every row; give some row a positive weight.")
     return weights
 

@@ -17,6 +17,8 @@ from puma_fast._inputs.arrays import as_column, is_absent, library, refuse_gaps
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
 
+_UNORDERED = vars(object)["__lt__"]
+
 
 class MixedLabelsError(TypeError, ValueError):
     """Labels of types that never compare equal. scikit-learn's callers expect a ValueError."""
@@ -183,7 +185,7 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
                 continue
             label = item.value if isinstance(item, Enum) else item
             label = label.item() if isinstance(label, np.generic) else label
-            if isinstance(label, complex) or type(label).__lt__ is object.__lt__:
+            if isinstance(label, complex) or type(label).__lt__ is _UNORDERED:
                 raise TypeError(f"{name} has {show(item)} at row {row}, which is no label.")
             if label not in known:
                 known[label] = len(names)
@@ -200,7 +202,7 @@ def _from_categories(codes: Array, categories: Sequence[Any], name: str) -> Labe
     renumbered = np.full(len(categories) + 1, -1)
     if not len(used):
         return Labels(codes, [])
-    labels = _from_objects([categories[code] for code in used], name)
+    labels = _from_objects([categories[code] for code in used.tolist()], name)
     renumbered[used] = labels.codes
     return Labels(renumbered[codes], labels.names)
 

@@ -34,7 +34,7 @@ _FAMILIES = (
     operations,
     judging,
 )
-_NAMED = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
+_NAMED: dict[str, Definition] = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
 # Metrics with a number in their name, keyed with a capital N or @k in its place.
 _NUMBERED: dict[str, Callable[[int], Definition]] = rouge.NUMBERED | retrieval.NUMBERED
 
@@ -51,6 +51,10 @@ def find(name: str) -> Definition:
         pattern = match[1] + ("k" if match[1].endswith("@") else "N")
         if pattern in _NUMBERED:
             return _NUMBERED[pattern](int(match[2]))
+    if percent := re.fullmatch(r"p([0-9]{1,2})", name):
+        raise ValueError(
+            f"There is no metric {name!r}; use 'quantile' with q={int(percent[1]) / 100}."
+        )
     if name in _NUMBERED:
         raise ValueError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
     raise ValueError(

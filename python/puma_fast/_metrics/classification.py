@@ -75,7 +75,8 @@ def mcc(counts: Counts) -> Floats:
 def cohen_kappa(counts: Counts) -> Floats:
     """Agreement beyond chance, as a share of the most there could be."""
     excess, true, predicted = _chance_terms(counts)
-    return np.clip(excess / (true * (1 - predicted)).sum(axis=-1), -1, 1)
+    kappa: Floats = excess / (true * (1 - predicted)).sum(axis=-1)
+    return kappa.clip(-1, 1)
 
 
 def _confusion(cells: Cells, labels: Any, extra: Any = None) -> Confusion:

@@ -14,7 +14,7 @@ from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps, near_duplicates
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
-from puma_fast._metrics.definition import Family, Rows, Widening
+from puma_fast._metrics.definition import FEW_EVENTS, Family, Rows, Widening
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
@@ -78,6 +78,8 @@ class Confusion:
                 f"{counted(rows, 'prediction')} outside the classes counted as wrong: "
                 f"{show_some(strays)}."
             )
+            if (self.predicted == len(self.classes)).all():
+                warn(f"No prediction is among the classes {show_some(self.classes)}. {notes[0]}")
         if isinstance(self.classes[0], str) and (alike := near_duplicates(self.classes + strays)):
             warn(alike)
             notes.append(alike)
@@ -92,7 +94,7 @@ class Confusion:
         return lambda totals: of_counts(self.counts(totals, classes))
 
     def hits(self) -> Floats:
-        return (self.true == self.predicted).astype(np.float64)
+        return np.asarray(self.true == self.predicted, np.float64)
 
     def widen(
         self, formula: Formula, classes: slice, own: Floats, tails: Floats, rng: np.random.Generator
@@ -102,12 +104,19 @@ class Confusion:
         No resample can hold an outcome that was never seen, so a small class needs a prior.
         """
         rows, step = self.cells.row_counts(), len(self.classes) + 1
-        support = np.bincount(self.true, rows, step)
-        small = np.arange(step - 1)[classes]
-        small = small[support[small] < SMALL_CLASS]
-        if not len(small):
-            return None
-        importance = self.cells.sample_weight
+        support, importance = np.bincount(self.true, rows, step), self.cells.sample_weight
+        if importance is not None:
+            # Kish's effective number of rows.
+            sums, squares = (np.bincount(self.true, rows * importance**p, step) for p in (1, 2))
+            support = np.nan_to_num(sums**2 / squares).round()
+        scored, errors = np.arange(step - 1)[classes], rows[self.true != self.predicted].sum()
+        small = scored[support[scored] < SMALL_CLASS]
+        only_few_errors = not len(small)
+        if only_few_errors:
+            if errors >= FEW_EVENTS:
+                return None
+            # For a mean, priors on many classes would add up to a bias.
+            small = scored if formula(own).ndim > 1 else scored[support[scored].argsort()[:2]]
         one_row = self.cells.weights().sum() / rows.sum()
         draws = min(max(2**24 // (len(rows) + 3 * step), 200), 4000)
         batches = []
@@ -123,6 +132,11 @@ class Confusion:
             totals[:, 3 * step - 1] += miss.sum(axis=1)
             batches.append(formula(totals).reshape(len(totals), -1))
         bounds = np.quantile(np.concatenate(batches), tails, axis=0)
+        if only_few_errors:
+            note = (
+                f"The data holds {counted(errors, 'wrong answer')}; the interval allows for more."
+            )
+            return Widening("Dirichlet", bounds, note)
         if bounds.shape[1] > 1:
             bounds[:, support[classes] >= SMALL_CLASS] = np.nan
         smallest = small[support[small].argmin()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class Metric:
 
     Args:
         name: What results call it.
-        rows: From the data, as NumPy arrays, to an (n, d) array of numbers per row.
+        rows: From the data to an (n, d) array of numbers, each row from its own data alone.
+            It gets read-only NumPy arrays, with numbers as float64.
         formula: From (..., d) means of those numbers to (...) scores. By default the mean of
             the only column. It may be called from several threads.
         higher_is_better: Its direction, or None if it has none.
@@ -77,7 +78,8 @@ def _arrays(data: tuple[Any, ...], family: Family) -> tuple[list[Array], Any]:
             if place < family.truth:
                 refuse_gaps(absent, name)
             gaps.append(absent)
-        arrays[name] = array
+        arrays[name] = array.view()
+        arrays[name].setflags(write=False)
     check_lengths(arrays)
     return list(arrays.values()), np.logical_or.reduce(gaps) if gaps else None
 
@@ -114,10 +116,21 @@ def define_sum(metric: Metric, arity: int) -> Definition:
         return scores
 
     def prepare(cells: Cells) -> Statistic:
-        items = (lambda: cells.columns[0]) if len(cells.columns) == 1 else None
-        return of_means(cells.columns, formula, items=items)
+        items = (lambda: cells.columns[0]) if metric.formula is None else None
+        statistic = of_means(cells.columns, formula, items=items)
+        low, high = metric.bounds
 
-    family = _family(arity, read)
+        def caveat(totals: Floats) -> None:
+            score = statistic.formula(totals)[0]
+            if score < low - 1e-9 or score > high + 1e-9:
+                raise ValueError(
+                    f"{metric.name} is {score:g}, outside bounds={metric.bounds}; correct them."
+                )
+
+        statistic.caveat = caveat
+        return statistic
+
+    family = replace(_family(arity, read), users=True)
     return Definition(
         metric.name, family, prepare, metric.higher_is_better, metric.bounds, counts_missing=False
     )
@@ -151,6 +164,7 @@ def define_function(
             "sample_weight cannot be applied to a plain function; pass the weights as one more "
             "data argument, or use pf.Metric."
         )
+    options = {name: value for name, value in options.items() if name != "sample_weight"}
     arrays: list[Array] = []
 
     def read(metrics: list[str], *data: Any) -> Rows:

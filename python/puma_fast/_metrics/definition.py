@@ -18,6 +18,8 @@ from puma_fast._engine.sums import Sums
 UNIT = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 ANY = (-math.inf, math.inf)
+# An outcome seen fewer times than this is too rare for resampling to show its uncertainty.
+FEW_EVENTS = 5
 
 
 @dataclass(slots=True)
@@ -48,6 +50,8 @@ class Family:
     """How many leading arguments all systems share."""
     other_arguments: tuple[str, ...] = ()
     """A second form of the data, with another number of arguments."""
+    users: bool = False
+    """Whether `read` runs a user's `Metric`."""
 
     def names(self, arity: int) -> tuple[str, ...]:
         return self.other_arguments if arity == len(self.other_arguments) > 0 else self.arguments

@@ -86,7 +86,7 @@ def rmse(cells: Cells, *, train: Any = None) -> Statistic:
     )
 
 
-def _gain(error: Floats, baseline: Floats) -> Floats:
+def _gain(error: Floats, baseline: Floats | float) -> Floats:
     return np.where(baseline > 0, 1 - error / baseline, np.nan)
 
 
@@ -112,15 +112,13 @@ def sa(cells: Cells, *, train: Any = None, baseline: Any = "random") -> Statisti
         "items_lower_it": True,
     }
     if not isinstance(baseline, str):
-        return of_means([errors], lambda means: _gain(means[..., 0], np.array(baseline)), **details)
-    pool = _pool(cells, None)
+        return of_means([errors], lambda means: _gain(means[..., 0], baseline), **details)
+    pool = _pool(cells, train)
     if train is not None:
-        known, values = _pool(cells, train), pool.values
-        guesses = (
-            known.distance(values) if "random" in baseline else abs(values - known.guess(baseline))
-        )
-        fixed = np.average(guesses, weights=pool.weights)
-        return of_means([errors], lambda means: _gain(means[..., 0], fixed), **details)
+        # The guesses are fixed, but their errors are made on y_true, and so are resampled too.
+        random = baseline.startswith("random")
+        guesses = pool.distance(truth) if random else np.abs(truth - pool.guess(baseline))
+        return of_means([errors, guesses], lambda m: _gain(m[..., 0], m[..., 1]), **details)
 
     # Leaving a row out of its own pool removes only the pairs that have no error.
     others, total = 1.0, pool.weights.sum()

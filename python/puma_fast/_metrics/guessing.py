@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,13 +50,12 @@ class Pool:
     def root_square_distance(self, points: Floats) -> Floats:
         mean = self.guess("mean")
         deviations = np.sqrt(self.shares()) * (self.values - mean)
-        return np.hypot(points - mean, np.hypot.reduce(np.append(0, deviations)))
+        return np.asarray(np.hypot(points - mean, np.hypot.reduce(np.append(0, deviations))))
 
-    def guess(self, rule: str) -> Floats:
+    def guess(self, rule: str) -> Any:
         """The pool's majority value (the lowest of equals), median or mean."""
         if rule == "mean":
-            mean: Floats = (self.shares() * (self.values - self.values[0])).sum(axis=-1)
-            return mean + self.values[0]
+            return (self.shares() * (self.values - self.values[0])).sum(axis=-1) + self.values[0]
         if rule == "majority":
             return self.values[self.weights.argmax(axis=-1)]
         running = self.weights.cumsum(axis=-1)

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
+from puma_fast._metrics.definition import (
+    ANY,
+    FEW_EVENTS,
+    Definition,
+    Family,
+    Rows,
+    Statistic,
+    Widening,
+    mean_of,
+)
 from puma_fast._metrics.operations import read_spans
 
 _TIMES = ("request", "response")
@@ -41,7 +54,30 @@ def quantile_of(cells: Cells, values: Floats, q: float, method: Any = None) -> S
         lambda totals: totals[..., 0],
         settings={"quantile_method": method},
         items=lambda: values,
+        widen=None if weighted else partial(_widen_tail, cells, values, q),
     )
+
+
+def _widen_tail(
+    cells: Cells, values: Floats, q: float, own: Floats, tails: Floats, rng: np.random.Generator
+) -> Widening | None:
+    """With few rows beyond the quantile, the order statistics that the binomial law picks."""
+    rows, share = len(values) if cells.counts is None else int(cells.counts.sum()), min(q, 1 - q)
+    if not 0 < share < 0.5 or rows * share >= 4 * FEW_EVENTS:
+        return None
+    from scipy.stats import binom
+
+    places = binom.ppf(tails, rows, q) - [1, 0]
+    order = values.argsort()
+    found = cells.row_counts()[order].cumsum().searchsorted(places.clip(0, rows - 1), side="right")
+    note = f"Only about {rows * share:.2g} rows lie beyond this quantile, which is allowed for."
+    if places[0] < 0 or places[1] >= rows:
+        needed = math.ceil(math.log(tails[0]) / math.log1p(-share))
+        note = (
+            f"This quantile may lie beyond all {rows:,} values, so the interval is too narrow; "
+            f"it takes {needed:,} rows to bound it."
+        )
+    return Widening("binomial", values[order[found]][:, None], note)
 
 
 def _mean(cells: Cells) -> Statistic:

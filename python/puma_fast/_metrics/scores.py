@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Floats, Ints, counted, show, show_some
+from puma_fast._base import Array, Bools, Floats, Ints, counted, show, show_some
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sums import Bins
@@ -19,10 +19,24 @@ from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, Widening, mean_of
 
 
-def _read(metrics: list[str], y_true: Any, y_score: Any) -> Rows:
+def _read(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) -> Rows:
     truth = as_labels(y_true, "y_true")
     scores, gaps = numbers_with_gaps(y_score, "y_score", table=True)
     check_lengths({"y_true": truth, "y_score": scores})
+    names = (
+        list(getattr(y_score, "column_names", getattr(y_score, "columns", ())))
+        if scores.ndim == 2 and labels is None
+        else []
+    )
+    if (
+        len(names) > 1
+        and (classes := sorted(truth.distinct()[0])) != names
+        and set(classes) == set(names)
+    ):
+        raise ValueError(
+            f"y_score's columns are {show_some(names)}, but are read in sorted order; "
+            "pass labels=list(y_score.columns)."
+        )
     if {"brier", "ece"} & set(metrics) and (outside := (scores < 0) | (scores > 1)).any():
         place = tuple(np.argwhere(outside)[0])
         raise ValueError(
@@ -191,7 +205,24 @@ def ece(cells: Cells, *, pos_label: Any = None, labels: Any = None, n_bins: Any 
         lambda totals: np.abs(totals[..., :-1]).sum(axis=-1) / totals[..., -1],
         classes,
         settings={"n_bins": n_bins},
+        widen=partial(_widen_ece, cells, bins, right - confidence),
     )
+
+
+def _widen_ece(
+    cells: Cells, bins: Array, gaps: Floats, own: Floats, tails: Floats, rng: np.random.Generator
+) -> Widening | None:
+    """Noise adds to the gap of every bin whose true gap is near zero, so the bound goes lower."""
+    importance = 1 if cells.sample_weight is None else cells.sample_weight
+    sums, total = own[0, :-1], own[0, -1]
+    spread = np.sqrt(np.bincount(bins, cells.weights() * importance * gaps**2, len(sums)))
+    unclear = (np.abs(sums) < 3 * spread)[spread > 0]
+    if not unclear.any():
+        return None
+    noise = rng.normal(size=(1000, len(unclear))) * spread[spread > 0]
+    excess = np.quantile(np.where(unclear, np.abs(noise), noise).sum(axis=1), 1 - tails[0])
+    note = "Sampling noise inflates ECE, so the lower bound allows for a better calibrated model."
+    return Widening("bias", np.array([[(np.abs(sums).sum() - excess) / total], [np.nan]]), note)
 
 
 _define = partial(Definition, family=SCORED_LABELS, counts_missing=False)

@@ -66,10 +66,11 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
     order, opens = by
     for i, row in enumerate(weights):
         above = others = area = tied = tied_others = 0.0
-        for step in range(len(order)):
-            position = u64(len(order) - 1 - step)
-            weight = np.float64(_weight_of(row, order[position]))
-            own = weight * marked[order[position]]
+        for step in range(len(opens)):
+            position = u64(len(opens) - 1 - step)
+            cell = u64(order[position]) if len(order) else position
+            weight = np.float64(_weight_of(row, cell))
+            own = weight * marked[cell]
             tied += own
             tied_others += weight - own
             if opens[position]:

@@ -39,7 +39,7 @@ def _count_small(columns: tuple[Ints, ...], start: int, stop: int) -> Ints:
             table[keys[i]] += 1
     found = 0
     for count in table:
-        found += count > 0
+        found += 1 if count else 0
     cells = np.empty((found, len(columns) + 1), np.int64)
     for key in range(len(table) - 1, -1, -1):
         if table[key]:

@@ -107,7 +107,7 @@ def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads
 
         def spread(part: slice) -> Ints:
             starts = _into_buckets(values, part.start, words[part], order[part])
-            return np.add(starts, part.start, dtype=np.int64)
+            return starts.astype(np.int64) + int(part.start)
 
         edges = np.array(parallel_map(spread, shares, threads))
         before = (edges - edges[:, :1]).sum(axis=0)
