@@ -1,6 +1,6 @@
 //! The order and ranks reducers: scans of one row of weights in a sorted order.
 
-use crate::simd::widest;
+use crate::simd::{prefetch, widest};
 use crate::weight::Weight;
 
 /// Cells taken together, so that loops can be split into simple ones.
@@ -11,13 +11,6 @@ const STRETCH: usize = 512;
 pub struct Ranking<'a> {
     pub order: &'a [u32],
     pub opens: &'a [u8],
-}
-
-impl Ranking<'_> {
-    /// `order` and `opens` in stretches, from the highest values down.
-    fn stretches(&self) -> impl Iterator<Item = (&[u32], &[u8])> {
-        self.order.rchunks(STRETCH).zip(self.opens.rchunks(STRETCH))
-    }
 }
 
 /// A cell's weight. A single weight stands for every cell.
@@ -47,6 +40,7 @@ pub fn select<W: Weight>(weights: &[W], order: &[u32], targets: &[f64], out: &mu
 ///
 /// The area is the weight of the pairs in which the marked cell is higher, ties counting half.
 /// With `SHARE` it is the sum, over the marked weight, of the marked share at or above it.
+/// An empty order means that the cells already rise.
 pub fn curve_sums<W: Weight, const SHARE: bool>(
     weights: &[W],
     ranking: Ranking,
@@ -56,24 +50,41 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
     assert!(!weights.is_empty());
     let (mut above, mut others, mut pairs, mut shares) = (zero, zero, zero, 0.0);
     let (mut tied, mut tied_others) = (zero, zero);
-    let split = |cell: u32| {
-        let weight = weight_of(weights, cell as usize);
-        let own = weight.masked(-i32::from(marked[cell as usize]));
-        (own.wide(), (weight - own).wide())
-    };
-    for (order, opens) in ranking.stretches() {
+    let (mut own, mut other) = ([W::default(); STRETCH], [W::default(); STRETCH]);
+    let mut end = ranking.opens.len();
+    for opens in ranking.opens.rchunks(STRETCH) {
+        let (cells, slots) = (end - opens.len()..end, own.iter_mut().zip(&mut other));
+        let split = |(own, other): (&mut W, &mut W), weight: W, mark: u8| {
+            *own = weight.masked(-i32::from(mark));
+            *other = weight - *own;
+        };
+        end = cells.start;
+        if ranking.order.is_empty() {
+            let cells = weights[cells.clone()].iter().zip(&marked[cells]);
+            slots
+                .zip(cells)
+                .for_each(|(slot, (&weight, &mark))| split(slot, weight, mark));
+        } else {
+            for (slot, &cell) in slots.zip(&ranking.order[cells]).rev() {
+                split(
+                    slot,
+                    weight_of(weights, cell as usize),
+                    marked[cell as usize],
+                );
+            }
+        }
+        let cells = own.iter().zip(&other).zip(opens).rev();
         if !SHARE && tied + tied_others == zero && untied(opens) {
             let mut part = zero;
-            for (own, other) in order.iter().rev().map(|&cell| split(cell)) {
-                part += other * above;
-                (above, others) = (above + own, others + other);
+            for ((own, other), _) in cells {
+                part += other.wide() * above;
+                (above, others) = (above + own.wide(), others + other.wide());
             }
             pairs += part + part;
             continue;
         }
-        for (&cell, &open) in order.iter().zip(opens).rev() {
-            let (own, other) = split(cell);
-            (tied, tied_others) = (tied + own, tied_others + other);
+        for ((own, other), &open) in cells {
+            (tied, tied_others) = (tied + own.wide(), tied_others + other.wide());
             if open != 0 {
                 pairs += tied_others * (above + above + tied);
                 (above, others) = (above + tied, others + tied_others);
@@ -99,7 +110,7 @@ pub fn rank_products<W: Weight>(
 ) -> [f64; 3] {
     if !x.order.is_empty() {
         let total = write_ranks(weights, x, scratch);
-        return products_along(y, total.wide(), |cell| scratch[cell], |pair| pair);
+        return products_along(y, total.wide(), |cell| &scratch[cell], |pair| pair);
     }
     // Two neighbouring running sums give both numbers. That halves the memory read at random,
     // which is what limits this kernel.
@@ -112,28 +123,34 @@ pub fn rank_products<W: Weight>(
         total += weight;
         *sum = total;
     }
-    let last = weights.len() - 1;
-    let fetch = |cell: usize| *sums[cell.min(last)..].first_chunk().unwrap_or(&[total; 2]);
+    let (sums, last) = (&*sums, weights.len() - 1);
+    let fetch = |cell: usize| {
+        sums[cell.min(last)..]
+            .first_chunk()
+            .expect("one more sum than cells")
+    };
     products_along(y, total.wide(), fetch, |[with, above]| {
         [with - above, with + above]
     })
 }
 
 /// `decode` of `fetch` gives a cell's weight, and its doubled mid-rank in x from the top.
-fn products_along<W: Weight>(
+fn products_along<'a, W: Weight + 'a>(
     y: Ranking,
     total: W::Wide,
-    fetch: impl Fn(usize) -> [W; 2],
+    fetch: impl Fn(usize) -> &'a [W; 2],
     decode: impl Fn([W; 2]) -> [W; 2],
 ) -> [f64; 3] {
     let zero = W::Wide::default();
     let (mut above, mut tied, mut ranks, mut sums) = (zero, zero, zero, [0.0; 3]);
     let mut gathered = [[W::default(); 2]; STRETCH];
-    for (order, opens) in y.stretches() {
+    let mut upcoming = y.order.iter().rev().skip(64);
+    for (order, opens) in y.order.rchunks(STRETCH).zip(y.opens.rchunks(STRETCH)) {
         // A loop of nothing but loads keeps the most cache misses in flight. It runs downwards,
         // as the stretches do, so that the hardware prefetches `order`.
         for (slot, &cell) in gathered.iter_mut().zip(order).rev() {
-            *slot = fetch(cell as usize);
+            *slot = *fetch(cell as usize);
+            prefetch(fetch(*upcoming.next().unwrap_or(&cell) as usize));
         }
         gathered.iter_mut().for_each(|slot| *slot = decode(*slot));
         // Without subtotals, rounding reaches 2e-12 at two million rows.

@@ -97,9 +97,12 @@ fn draw_digits(stream: &mut Stream, size: usize, draws: u64, mut take: impl FnMu
         index
     };
     for _ in 0..draws / DIGITS as u64 {
-        let mut word = accepted();
-        for lane in 0..DIGITS {
+        let word = accepted();
+        // Skipping ahead gives three short chains of multiplications instead of one long one.
+        for lane in (0..DIGITS).step_by(2) {
+            let mut word = word.wrapping_mul((size as u64).pow(lane as u32));
             take(lane, digit(&mut word));
+            take(lane + 1, digit(&mut word));
         }
     }
     let tail = draws % DIGITS as u64;
@@ -139,9 +142,12 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
                             draw_rows(visit.stream, size, visit.draws, |_, i| block[i] += one);
                         }
                         Some(size) => {
+                            // Reading the block in order also brings it into the cache.
                             let block = &cells[slot..][..size];
+                            assert!((block.iter().fold(0, |a, &b| b.max(a)) as usize) < width);
                             draw_rows(visit.stream, size, visit.draws, |_, i| {
-                                counts[block[i] as usize] += one;
+                                // SAFETY: every cell of the block was just found to be in range.
+                                *unsafe { counts.get_unchecked_mut(block[i] as usize) } += one;
                             });
                         }
                     }
