@@ -183,7 +183,7 @@ def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
 
 def qq(values: Any, *, ax: Axes | None = None) -> Axes:
     """Sorted values against normal quantiles. Normal data follows the dashed line."""
-    from puma_fast import normality
+    from puma_fast._inference.normality import normality
 
     numbers = as_numbers(values, "values")
     expected, observed = normality(numbers).qq

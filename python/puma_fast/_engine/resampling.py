@@ -28,7 +28,8 @@ _CHUNK_DRAWS = 1 << 25
 
 def stream_key(seed: int, *purpose: int) -> int:
     """The key of the random streams that one seed gives for one purpose."""
-    return int(np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)[0] >> 1)
+    state = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)
+    return int(state[0]) >> 1
 
 
 def chunk_length(resamples: int, fitting: int) -> int:

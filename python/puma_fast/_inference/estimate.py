@@ -19,7 +19,7 @@ from puma_fast._inference.progress import progress_bar
 from puma_fast._inference.results import BootstrapResult
 from puma_fast._inference.settings import JACKKNIFE, PRIOR, RESAMPLES, Settings
 from puma_fast._inference.studentized import Pivots, Smooth
-from puma_fast._metrics.definition import FEW_EVENTS, Definition, Statistic, Widening
+from puma_fast._metrics.definition import FEW_EVENTS, Definition, Doubt, Statistic, Widening
 from puma_fast._results import CORRELATION, magnitude
 
 # The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
@@ -117,10 +117,9 @@ class Estimate(Evidence):
 
     def _widening(self, tails: Floats) -> Widening | None:
         """A second interval, if the data holds too few of some outcome to show its uncertainty."""
-        design, widen = self.design, self.statistic.widen
-        if widen and (
-            wider := widen(self.own, tails, np.random.default_rng(self.settings.key(PRIOR)))
-        ):
+        design, widen, settings = self.design, self.statistic.widen, self.settings
+        rng = np.random.default_rng(settings.key(PRIOR))
+        if widen and (wider := widen(Doubt(self.own, tails, rng, settings.n_resamples))):
             return wider
         if self._trials is None:
             return None

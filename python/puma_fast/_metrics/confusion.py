@@ -14,7 +14,7 @@ from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps, near_duplicates
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
-from puma_fast._metrics.definition import FEW_EVENTS, Family, Rows, Widening
+from puma_fast._metrics.definition import FEW_EVENTS, Doubt, Family, Rows, Widening
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
@@ -96,13 +96,12 @@ class Confusion:
     def hits(self) -> Floats:
         return np.asarray(self.true == self.predicted, np.float64)
 
-    def widen(
-        self, formula: Formula, classes: slice, own: Floats, tails: Floats, rng: np.random.Generator
-    ) -> Widening | None:
+    def widen(self, formula: Formula, classes: slice, doubt: Doubt) -> Widening | None:
         """Dirichlet weights plus half a hit, half a miss and half a false alarm per small class.
 
         No resample can hold an outcome that was never seen, so a small class needs a prior.
         """
+        own, tails, rng, most_draws = doubt
         rows, step = self.cells.row_counts(), len(self.classes) + 1
         support, importance = np.bincount(self.true, rows, step), self.cells.sample_weight
         if importance is not None:
@@ -118,7 +117,7 @@ class Confusion:
             # For a mean, priors on many classes would add up to a bias.
             small = scored if formula(own).ndim > 1 else scored[support[scored].argsort()[:2]]
         one_row = self.cells.weights().sum() / rows.sum()
-        draws = min(max(2**24 // (len(rows) + 3 * step), 200), 4000)
+        draws = max(min(2**24 // (len(rows) + 3 * step), most_draws, 4000), 200)
         batches = []
         for _ in range(4):
             weights: Array = rng.standard_gamma(rows, (draws // 4, len(rows)))

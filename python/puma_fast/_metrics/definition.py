@@ -57,6 +57,16 @@ class Family:
         return self.other_arguments if arity == len(self.other_arguments) > 0 else self.arguments
 
 
+class Doubt(NamedTuple):
+    """What a metric is given in order to widen its interval."""
+
+    totals: Floats
+    """The data's own, as one row."""
+    tails: Floats
+    rng: np.random.Generator
+    most_draws: int
+
+
 class Widening(NamedTuple):
     """A second interval, for data that cannot show its own uncertainty."""
 
@@ -87,8 +97,7 @@ class Statistic:
     """Whether larger items make the metric smaller, as errors do to SA."""
     trials: Callable[[Floats], Floats | None] | None = None
     """From the data's own totals, the denominator, if the score is a plain proportion."""
-    widen: Callable[[Floats, Floats, np.random.Generator], Widening | None] | None = None
-    """From the data's own totals and the two tail probabilities, where a class is small."""
+    widen: Callable[[Doubt], Widening | None] | None = None
     linear: Callable[[], Statistic] | None = None
     """The same statistic to first order, on a few dense sums."""
 

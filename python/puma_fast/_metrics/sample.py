@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
@@ -18,6 +16,7 @@ from puma_fast._metrics.definition import (
     ANY,
     FEW_EVENTS,
     Definition,
+    Doubt,
     Family,
     Rows,
     Statistic,
@@ -58,21 +57,19 @@ def quantile_of(cells: Cells, values: Floats, q: float, method: Any = None) -> S
     )
 
 
-def _widen_tail(
-    cells: Cells, values: Floats, q: float, own: Floats, tails: Floats, rng: np.random.Generator
-) -> Widening | None:
+def _widen_tail(cells: Cells, values: Floats, q: float, doubt: Doubt) -> Widening | None:
     """With few rows beyond the quantile, the order statistics that the binomial law picks."""
     rows, share = len(values) if cells.counts is None else int(cells.counts.sum()), min(q, 1 - q)
     if not 0 < share < 0.5 or rows * share >= 4 * FEW_EVENTS:
         return None
     from scipy.stats import binom
 
-    places = binom.ppf(tails, rows, q) - [1, 0]
+    places = binom.ppf(doubt.tails, rows, q) - [1, 0]
     order = values.argsort()
     found = cells.row_counts()[order].cumsum().searchsorted(places.clip(0, rows - 1), side="right")
     note = f"Only about {rows * share:.2g} rows lie beyond this quantile, which is allowed for."
     if places[0] < 0 or places[1] >= rows:
-        needed = math.ceil(math.log(tails[0]) / math.log1p(-share))
+        needed = math.ceil(math.log(doubt.tails[0]) / math.log1p(-share))
         note = (
             f"This quantile may lie beyond all {rows:,} values, so the interval is too narrow; "
             f"it takes {needed:,} rows to bound it."

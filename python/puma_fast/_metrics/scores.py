@@ -16,7 +16,15 @@ from puma_fast._inputs.labels import as_labels
 from puma_fast._inputs.options import whole_number
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, Widening, mean_of
+from puma_fast._metrics.definition import (
+    Definition,
+    Doubt,
+    Family,
+    Rows,
+    Statistic,
+    Widening,
+    mean_of,
+)
 
 
 def _read(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) -> Rows:
@@ -120,17 +128,12 @@ def roc_auc_ovr(cells: Cells, *, labels: Any = None) -> Statistic:
 
 
 def _widen_auc(
-    cells: Cells,
-    classes: list[Any],
-    marked: list[Bools],
-    own: Floats,
-    tails: Floats,
-    rng: np.random.Generator,
+    cells: Cells, classes: list[Any], marked: list[Bools], doubt: Doubt
 ) -> Widening | None:
     """Newcombe's score interval, whose variance comes from the class sizes alone."""
     from statistics import NormalDist
 
-    rows = cells.row_counts()
+    own, tails, rows = doubt.totals, doubt.tails, cells.row_counts()
     positives = np.array([rows[mask].sum() for mask in marked], dtype=np.float64)
     negatives = rows.sum() - positives
     smaller = np.minimum(positives, negatives)
@@ -209,18 +212,16 @@ def ece(cells: Cells, *, pos_label: Any = None, labels: Any = None, n_bins: Any 
     )
 
 
-def _widen_ece(
-    cells: Cells, bins: Array, gaps: Floats, own: Floats, tails: Floats, rng: np.random.Generator
-) -> Widening | None:
+def _widen_ece(cells: Cells, bins: Array, gaps: Floats, doubt: Doubt) -> Widening | None:
     """Noise adds to the gap of every bin whose true gap is near zero, so the bound goes lower."""
     importance = 1 if cells.sample_weight is None else cells.sample_weight
-    sums, total = own[0, :-1], own[0, -1]
+    sums, total = doubt.totals[0, :-1], doubt.totals[0, -1]
     spread = np.sqrt(np.bincount(bins, cells.weights() * importance * gaps**2, len(sums)))
     unclear = (np.abs(sums) < 3 * spread)[spread > 0]
     if not unclear.any():
         return None
-    noise = rng.normal(size=(1000, len(unclear))) * spread[spread > 0]
-    excess = np.quantile(np.where(unclear, np.abs(noise), noise).sum(axis=1), 1 - tails[0])
+    noise = doubt.rng.normal(size=(1000, len(unclear))) * spread[spread > 0]
+    excess = np.quantile(np.where(unclear, np.abs(noise), noise).sum(axis=1), 1 - doubt.tails[0])
     note = "Sampling noise inflates ECE, so the lower bound allows for a better calibrated model."
     return Widening("bias", np.array([[(np.abs(sums).sum() - excess) / total], [np.nan]]), note)
 
