@@ -108,3 +108,9 @@ def test_compare():
     assert difference.difference == pytest.approx(gain.mean())
     expected = stats.ttest_1samp(gain[:, 0], 0).confidence_interval()
     assert difference.confidence_interval == pytest.approx(tuple(expected), abs=0.01)
+
+
+def test_a_blank_cell_is_no_vote():
+    result = pf.judge([["yes", "", "Yes"], [" ", "no", "no"]])
+    assert (result.scores.tolist(), result.majority) == ([1, 0], True)
+    assert "2 of 6" in repr(result)

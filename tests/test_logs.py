@@ -27,6 +27,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("run", ["anyscale_7b", "groq_70b", "bedrock_13b", "lepton_7b"])
+@pytest.mark.filterwarnings("ignore:.*missing duration")
 def test_published_llmperf_figures(shared, run):
     folder = shared / "llm_timing/llmperf"
     published = json.loads((folder / f"summary/{run}.json").read_text())
@@ -90,6 +91,7 @@ def test_published_llama_cpp_rates(shared):
     assert log.output_tokens / log.generation_s == pytest.approx(published, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*missing duration")
 def test_ollama_failures_stay_and_loads_go(read):
     piece = {"model": "m", "response": "a", "done": False}
     last = {"model": "m", "response": "b", "done": True, "eval_count": 2, "eval_duration": 5e8}
@@ -265,3 +267,17 @@ def test_only_tables_need_the_extra(tmp_path):
     )
     assert done.stdout.split() == ["4.5", "1"]
     assert "pip install 'puma-fast[report]'" in done.stderr
+
+
+def test_requests_without_ids_stay_apart(tmp_path):
+    def read(*records):
+        path = tmp_path / "log.jsonl"
+        path.write_text("\n".join(map(json.dumps, records)))
+        return pf.io.read_llm_log(path)
+
+    chunks = [{"choices": [{"delta": {"content": c}, "finish_reason": "stop"}]} for c in "ab"]
+    usage = [{"choices": [], "usage": {"completion_tokens": count}} for count in (3, 5)]
+    assert read(*chunks).responses == ["a", "b"]
+    assert read(*usage).output_tokens.tolist() == [3, 5]
+    log = read(chunks[0], usage[0], chunks[1], usage[1])
+    assert (log.responses, log.output_tokens.tolist()) == (["a", "b"], [3, 5])

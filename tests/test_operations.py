@@ -243,3 +243,57 @@ def test_carbon():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize(
+    ("metric", "data", "options", "value", "note"),
+    [
+        ("mttr", ([0, 0, 5], [1, 3, None]), {}, 2, "1 open incident"),
+        ("mttd", ([0, 0, None], [1, 3, 9]), {"missing": "drop"}, 2, "1 row without a start"),
+        ("p50", ([0, 0, None], [1, 3, 9]), {"missing": "drop"}, 2, "1 row without a request"),
+        ("tokens_per_second", ([1, 3, 9], [1, 1, 0]), {}, 2, "1 request with a zero"),
+        ("tokens_per_second", ([1, 3, None], [1, 1, 1]), {}, 2, "1 request with no token"),
+        ("perplexity", ([[0.0], [0.0], [None]],), {}, 1, "1 item with no scored"),
+        (
+            "mrr",
+            ({"a": [1], "b": [1], "c": [1]}, {"a": [1], "b": [2]}),
+            {"queries": "shared"},
+            0.5,
+            "left out: 1",
+        ),
+    ],
+)
+def test_no_item_is_left_out_silently(metric, data, options, value, note):
+    with pytest.warns(UserWarning, match=note):
+        assert pf.score(metric, *data, **options) == value
+    result = pf.bootstrap(metric, *data, n_resamples=99, rng=0, **options)
+    assert result.n == 2
+    assert any(note in one for one in result.notes)
+
+
+@pytest.mark.parametrize("metric", ["mttr", "tokens_per_second"])
+def test_a_gap_can_be_made_an_error(metric):
+    with pytest.raises(ValueError, match=r"missing value .* row 1"):
+        pf.score(metric, [1, 1], [2, None], missing="raise")
+
+
+def test_nanosecond_clocks_stay_exact_beside_a_gap():
+    now = 1_700_000_000_000_000_001
+    assert pf.score("p50", [now, now], [now + 100, None], missing="drop") == 100
+
+
+def test_numbers_and_durations_are_not_subtracted():
+    with pytest.raises(TypeError, match="plain numbers and the other durations"):
+        pf.score("mttr", [0, 5], np.array([1, 2], "m8[h]"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "data", "message"),
+    [
+        ("mttr", ([20240101, 20240131], [20240102, 20240201]), "year, month and day"),
+        ("tokens_per_second", ([79, 63], [2530305000, 2006086000]), "nanoseconds"),
+    ],
+)
+def test_other_units_than_seconds_are_noticed(metric, data, message):
+    with pytest.warns(UserWarning, match=message):
+        pf.score(metric, *data)

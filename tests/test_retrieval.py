@@ -79,7 +79,8 @@ def test_judged_and_shared_queries():
     assert (result.estimate, result.n) == (0.5, 2)
     assert "Judged queries that the run lacks, scored 0: 1." in result.notes
     assert "Queries of the run with no judgements, left out: 1." in result.notes
-    assert pf.score("mrr", qrels, run, queries="shared") == 1
+    with pytest.warns(UserWarning, match="lacks, left out: 1"):
+        assert pf.score("mrr", qrels, run, queries="shared") == 1
     assert pf.score("mrr", qrels, run, missing="drop") == 1
 
 
@@ -208,3 +209,21 @@ def test_bad_files(tmp_path, reader, content, message):
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         getattr(pf.io, reader)(tmp_path / "file")
+
+
+@pytest.mark.parametrize(
+    ("qrels", "run", "message"),
+    [
+        ({"q": [3]}, {"q": pd.Series({3: 9, 4: 3})}, "to_dict"),
+        ({"q": pd.Series({7: 0, 8: 1})}, {"q": [0, 1]}, "to_dict"),
+        (
+            pd.DataFrame({"query": [1], "doc": [10]}),
+            pd.DataFrame({"query": [1], "doc": [11]}),
+            "table",
+        ),
+        ([[True, False]], [[1, 0]], "text or integers"),
+    ],
+)
+def test_numbers_that_may_not_be_ids_are_refused(qrels, run, message):
+    with pytest.raises(TypeError, match=message):
+        pf.score("mrr", qrels, run)

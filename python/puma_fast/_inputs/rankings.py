@@ -42,6 +42,11 @@ class Rankings(NamedTuple):
 
 
 def _listed(data: Any, name: str) -> list[Any]:
+    if hasattr(data, "columns"):
+        raise TypeError(
+            f"{name} is a table, whose columns could mean anything; pass a dict such as "
+            "{query: {document: number}}, or a list of ids per query."
+        )
     # A list goes in unopened, since NumPy would make one table of its equally long entries.
     items: list[Any] = as_array(objects(data) if isinstance(data, list) else data, name).tolist()
     return items
@@ -68,6 +73,11 @@ def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any
 
 
 def _ids(entry: Any, where: str) -> list[Any]:
+    if hasattr(entry, "iloc") and entry.to_numpy().dtype.kind in "biuf":
+        raise TypeError(
+            f"{where} is a pandas object of numbers; pass its .tolist() if they are ids, "
+            "or its .to_dict() if they are grades or scores."
+        )
     if hasattr(entry, "tolist"):
         entry = entry.tolist()
     if isinstance(entry, str | bytes) or not isinstance(entry, Collection):
@@ -77,7 +87,7 @@ def _ids(entry: Any, where: str) -> list[Any]:
     ids = list(entry)
     if not set(map(type, ids)) <= {str, int}:
         for one in ids:
-            if not isinstance(one, str | numbers.Integral):
+            if isinstance(one, bool) or not isinstance(one, str | numbers.Integral):
                 raise TypeError(f"{where} has the id {show(one)}; ids must be text or integers.")
     if len(set(ids)) < len(ids):
         repeated = Counter(ids).most_common(1)[0][0]

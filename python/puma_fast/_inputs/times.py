@@ -47,7 +47,13 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
     columns = {name: _column(column, name) for name, column in zip(names, data, strict=True)}
     check_lengths(columns)
     start, end = columns.values()
-    if all(map(_holds_numbers, columns.values())):
+    kinds = {_kind(column) for column in columns.values()} - {None}
+    if kinds == {"numbers", "durations"}:
+        raise TypeError(
+            f"Of {names[0]} and {names[1]}, one holds plain numbers and the other durations; "
+            "give both as moments, or both as numbers in one unit."
+        )
+    if "dates" not in kinds:
         found = _between_numbers(columns)
     else:
         try:
@@ -105,11 +111,18 @@ def _is_blank(value: object) -> bool:
     return value.strip().lower() in _BLANK if isinstance(value, str) else is_absent(value)
 
 
-def _holds_numbers(column: Array) -> bool:
-    if column.dtype.kind != "O":
-        return column.dtype.kind in "iufm"
-    first = next((value for value in column if not _is_blank(value)), 0)
-    return isinstance(first, numbers.Number | timedelta)
+def _kind(column: Array) -> str | None:
+    """What the first value is; None if there is none."""
+    first = next((value for value in column if not _is_blank(value)), None)
+    if isinstance(first, timedelta | np.timedelta64):
+        return "durations"
+    return None if first is None else "numbers" if isinstance(first, numbers.Number) else "dates"
+
+
+def _is_whole(column: Array) -> bool:
+    return column.dtype.kind in "iu" or (
+        column.dtype.kind == "O" and all(type(value) is int or is_absent(value) for value in column)
+    )
 
 
 def _between_numbers(columns: Mapping[str, Array]) -> Spans:
@@ -117,6 +130,11 @@ def _between_numbers(columns: Mapping[str, Array]) -> Spans:
     if start.dtype.kind == end.dtype.kind == "i":  # nanosecond clocks are too large for a float
         exact = end.astype(np.int64) - start.astype(np.int64)
         return Spans(exact.astype(float), np.zeros(len(start), bool), start.astype(float))
+    if _is_whole(start) and _is_whole(end):  # the same, with gaps
+        pairs = list(zip(start.tolist(), end.tolist(), strict=True))
+        seconds = np.array([np.nan if is_absent(a) or is_absent(b) else b - a for a, b in pairs])
+        first = np.array([np.nan if is_absent(a) else a for a, _ in pairs], float)
+        return Spans(seconds.astype(float), np.isnan(first), first)
     first, second = (numbers_with_gaps(column, name)[0] for name, column in columns.items())
     return Spans(second - first, np.isnan(first), first)
 

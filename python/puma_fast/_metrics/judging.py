@@ -15,7 +15,7 @@ from puma_fast._inputs.options import flag, one_of, whole_number
 from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
 from puma_fast._results import Result, number
 
-_VOTES = {"yes": True, "no": False}
+_VOTES = {"yes": True, "no": False, "": None}
 
 
 class _Verdicts(NamedTuple):
@@ -143,6 +143,8 @@ class Judgement(Result):
             f"Krippendorff's alpha = {number(self.alpha)} ({self.level})"
         )
         return "\n".join([head, *(f"  Note: {note}" for note in self.notes)])
+
+    __repr__ = __str__
 
 
 def judge(

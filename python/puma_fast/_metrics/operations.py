@@ -62,7 +62,7 @@ def _read_incidents(
     if found.readings is not None and not found.no_start.all():
         _check_seconds(found.readings[~found.no_start])
     rows = _rows(found, "start", timezone, missing)
-    if rows.missing is not None:
+    if rows.missing is not None and str(missing).lower() != "raise":
         count = counted(int(rows.missing.sum()), "open incident")
         rows.notes = [*rows.notes, f"{count} (no end time) left out."]
         rows.missing, rows.excluded = None, np.isnan(found.seconds)
@@ -81,6 +81,16 @@ def _check_seconds(starts: Floats) -> None:
             f"start has values such as {starts[0]:g}, which were taken as seconds but look like a "
             "spreadsheet's dates. If they are, multiply both columns by 86400."
         )
+    if starts.min() > 19_900_000 and starts.max() < 20_510_000 and _are_days(starts):
+        warn(
+            f"start has values such as {starts[0]:.0f}, which were taken as seconds but look like "
+            "a year, month and day. If they are, convert both columns to dates."
+        )
+
+
+def _are_days(values: Floats) -> bool:
+    month, day = np.divmod(values % 10_000, 100)
+    return bool((np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))).all())
 
 
 def _amounts(data: Any, name: str) -> Floats:
@@ -91,10 +101,18 @@ def _amounts(data: Any, name: str) -> Floats:
     return values
 
 
-def _read_generation(metrics: list[str], tokens: Any, seconds: Any) -> Rows:
+def _read_generation(metrics: list[str], tokens: Any, seconds: Any, *, missing: Any = None) -> Rows:
     tokens, seconds = _amounts(tokens, "tokens"), _amounts(seconds, "seconds")
     check_lengths({"tokens": tokens, "seconds": seconds})
+    if str(missing).lower() == "raise":
+        for name, values in (("tokens", tokens), ("seconds", seconds)):
+            refuse_gaps(_if_any(np.isnan(values)), name, 'missing="drop" leaves such rows out')
     untimed = ~(seconds > 0)
+    if not untimed.all() and (least := seconds[~untimed].min()) > 1e6:
+        warn(
+            f"seconds is {least:g} at the least, which is over a week. If these are nanoseconds, "
+            "as Ollama's are, divide them by 1e9."
+        )
     uncounted = np.isnan(tokens) & ~untimed
     reasons = {"a zero or missing duration": untimed, "no token count": uncounted}
     notes = [

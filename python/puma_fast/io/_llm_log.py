@@ -183,13 +183,18 @@ class _Reader:
         """The request that a record goes on with, or a new one."""
         key = told_by, record.get(told_by)
         request = self.streams.get(key)
-        # Usage follows the chunk that finishes the reply.
-        trailing = "choices" in record and not any(
-            choice.get("message") or choice.get("text") or (choice.get("delta") or {}).get("role")
-            for choice in record["choices"] or ()
-            if not choice.get("index")
-        )
-        if request is None or request.error or (request.finished and not trailing):
+        if request is None or request.error or (request.finished and not _trails(record, request)):
             request = self.streams[key] = Request(finished=False)
             self.requests.append(request)
         return request
+
+
+def _trails(record: Record, finished: Request) -> bool:
+    """Whether this is the usage that follows the chunk that finishes a reply."""
+    if "choices" not in record or not (record.get("id") or math.isnan(finished.output_tokens)):
+        return False
+    first = [choice for choice in record["choices"] or () if not choice.get("index")]
+    parts = [*first, *(choice.get("delta") or {} for choice in first)]
+    return not any(
+        part.get(key) for part in parts for key in ("message", "text", "role", "content")
+    )
