@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import puma_fast as pf
@@ -18,11 +19,11 @@ for path in data:
     if "__pycache__" not in path.parts:
         assert (package / path.relative_to(source)).is_file(), f"{path.name} is not installed"
 
-result = pf.bootstrap("accuracy", [1] * 400, [1, 1, 1, 0] * 100, method="percentile", rng=0)
+result = pf.bootstrap("accuracy", [0, 1] * 200, [0, 1, 0, 0] * 100, method="percentile", rng=0)
 assert result.estimate == 0.75
 assert math.isclose(result.standard_error, math.sqrt(0.75 * 0.25 / 400), rel_tol=0.05)
 
-command = Path(sys.executable).with_name("puma-fast")
+command = Path(sysconfig.get_path("scripts"), "puma-fast")
 assert pf.backend() in subprocess.check_output([command, "info"], text=True)
 study = ROOT / "examples" / "synthetic_study.csv"
 for flags in (["score", "--metric", "accuracy"], ["report", "--task", "classification"]):

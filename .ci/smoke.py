@@ -25,7 +25,7 @@ rng = np.random.RandomState(0)
 ROWS = 60
 truth = rng.randint(0, 2, ROWS)
 guess, other = (np.where(rng.rand(ROWS) < skill, truth, 1 - truth) for skill in (0.8, 0.6))
-chance = (truth + 2 * rng.rand(ROWS)) / 3
+chance = ((truth + 2 * rng.rand(ROWS)) / 3).round(1)
 x, y = rng.lognormal(size=(2, ROWS))
 words = ["the", "cats", "were", "running", "über", "a", "mat."]
 references, texts = ([" ".join(rng.choice(words, 12)) for _ in x] for _ in range(2))
