@@ -30,6 +30,8 @@ class Cells:
     """The rows in each cell; None where every cell is one row."""
     sample_weight: Floats | None = None
     """The importance of each of a cell's rows."""
+    metrics: Sequence[str] = ()
+    """The metrics that the columns were read for, for a family with a column for each."""
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:

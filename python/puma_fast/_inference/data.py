@@ -227,7 +227,10 @@ def load(definitions: list[Definition], given: Given, options: Mapping[str, Any]
         names = (arguments[-1] if name is None else f"system {show(name)}" for name in systems)
         lengths = {name: rows.columns[0] for name, rows in zip(names, read_rows, strict=True)}
         check_lengths(lengths | extras)
-    return _merge(read_rows, extras, options, given.counts)
+    sample = _merge(read_rows, extras, options, given.counts)
+    for cells in sample.cells:
+        cells.metrics = [definition.name for definition in definitions]
+    return sample
 
 
 def _merge(

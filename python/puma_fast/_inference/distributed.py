@@ -20,7 +20,7 @@ from puma_fast._engine.resampling import OnHalves, OnProgress, Task, halve, in_c
 from puma_fast._engine.sampler import MOST_FUSED_COLUMNS
 from puma_fast._engine.sums import Bins, Sums
 from puma_fast._inference.data import Given, NoRowsError, Sample, load, missing_note
-from puma_fast._inference.partitions import Partitions, TooManyRowsError, compute, tree
+from puma_fast._inference.partitions import Partitions, TooManyRowsError, tree
 from puma_fast._kernels.threads import slices
 from puma_fast._metrics.definition import Definition, Statistic
 from puma_fast._metrics.estimation import NUMBER_PAIRS, TRUTH_POOL
@@ -178,11 +178,11 @@ class _Spread(Sample):
     @classmethod
     def of(cls, job: _Job, partitions: Partitions) -> _Spread:
         job.pool = _truth_pool(job, partitions)
-        indexes = range(len(partitions.pieces))
-        survey = compute(tree(_added, [partitions.task(_Survey, i, job, i) for i in indexes]))
+        tasks = partitions.each(lambda named, index: _Survey(named, job, index))
+        survey = tree(_added, tasks).compute()
         if survey is None or not survey.groups:
             raise ValueError(f"{partitions.names[0]} has no rows to score; pass at least one item.")
-        sizes = np.array([survey.sizes.get(index, 0) for index in indexes])
+        sizes = np.array([survey.sizes.get(index, 0) for index in range(len(tasks))])
         # A few rows are enough to make the formulas.
         example = job.sample(survey.example)
         for rows, missing in zip(example.rows, survey.missing.tolist(), strict=True):
@@ -206,15 +206,16 @@ class _Spread(Sample):
     def _totals(self, work: Any, reducers: Sequence[Reducer], count: int, key: int) -> list[Floats]:
         """The sum over the partitions of what `work` gives for these reducers."""
         keys = [reducer.key for reducer in reducers if isinstance(reducer, _GroupTotals)]
-        tasks = [
-            self.partitions.task(
-                work, index, self.job, keys, count, key, index, _path(self.sizes, index)
-            )
-            for index in np.flatnonzero(self.sizes).tolist()
-        ]
-        return list(
-            compute(tree(lambda *parts: [sum(own) for own in zip(*parts, strict=True)], tasks))
-        )
+        job, sizes = self.job, self.sizes
+
+        def run(named: Mapping[str, Any], index: int) -> Any:
+            sample = job.sample(named)
+            if sample.design.rows != sizes[index]:
+                raise ValueError("The rows changed between two passes; persist the columns first.")
+            return work(sample, job.reducers(sample, keys), count, key, index, sizes)
+
+        tasks = [task for task, size in zip(self.partitions.each(run), sizes, strict=True) if size]
+        return list(tree(lambda *parts: list(map(sum, zip(*parts, strict=True))), tasks).compute())
 
     def resample(
         self, tasks: Sequence[Task], count: int, key: int, bar: OnProgress
@@ -265,55 +266,48 @@ def _truth_pool(job: _Job, partitions: Partitions) -> Pool | None:
     )
 
 
-def _path(sizes: Ints, index: int) -> Ints:
-    """The way down a binary tree to a partition, as (node, rows on the left, rows, goes left).
+def _draws(sizes: Ints, index: int, count: int, key: int) -> Ints:
+    """How many rows each resample takes from one partition, by halving the list of partitions.
 
-    Each partition walks its own, so a resample's split never has to be stored or sent.
+    Every partition repeats the draws on its own way down, so none has to be stored or sent.
     """
-    ends, low, high, node, steps = np.append(0, sizes.cumsum()), 0, len(sizes), 1, []
-    while high - low > 1:
-        middle = (low + high) // 2
-        steps.append((node, ends[middle] - ends[low], ends[high] - ends[low], index < middle))
-        low, high, node = (
-            (low, middle, 2 * node) if index < middle else (middle, high, 2 * node + 1)
+    draws, node = np.full(count, sizes.sum()), 1
+    while len(sizes) > 1:
+        middle = len(sizes) // 2
+        left = np.random.default_rng([key, node]).binomial(
+            draws, sizes[:middle].sum() / sizes.sum()
         )
-    return np.array(steps, np.int64).reshape(-1, 4)
+        if index < middle:
+            draws, sizes, node = left, sizes[:middle], 2 * node
+        else:
+            draws, sizes, node, index = draws - left, sizes[middle:], 2 * node + 1, index - middle
+    return draws
 
 
 def _resampled(
-    named: Mapping[str, Any], job: _Job, keys: Any, count: int, key: int, index: int, path: Ints
+    sample: Sample, reducers: list[Sums | Bins], count: int, key: int, index: int, sizes: Ints
 ) -> list[Floats]:
-    sample = job.sample(named)
-    design, sampler = sample.design, sample.design.sampler()
-    draws = np.full(count, path[0, 2] if len(path) else design.rows)
-    for node, left_rows, rows, is_left in path.tolist():
-        left = np.random.default_rng([key, node]).binomial(draws, left_rows / rows)
-        draws = left if is_left else draws - left
+    design, sampler, draws = (
+        sample.design,
+        sample.design.sampler(),
+        _draws(sizes, index, count, key),
+    )
     totals, own_key = [], stream_key(key, index)
-    for reducer in job.reducers(sample, keys):
+    for reducer in reducers:
         values = reducer.per_unit(design)
         # An unweighted row adds one to the last total, which is therefore just the draws.
-        counted_only = design.sample_weight is None
-        values = values[:-1] if counted_only else values
+        unweighted = design.sample_weight is None
+        values = values[:-1] if unweighted else values
         tables = [sampler.lay_out(values[part]) for part in slices(len(values), MOST_FUSED_COLUMNS)]
 
         def work(chunk: slice, tables: list[Floats] = tables) -> list[Floats]:
             return [sampler.sums(table, own_key, chunk, draws[chunk, None]) for table in tables]
 
-        totals.append(np.column_stack(in_chunks(work, count, 64) + [draws] * counted_only))
+        totals.append(np.column_stack(in_chunks(work, count, 64) + [draws] * unweighted))
     return totals
 
 
 def _halved(
-    named: Mapping[str, Any], job: _Job, keys: Any, count: int, key: int, index: int, path: Ints
+    sample: Sample, reducers: list[Sums | Bins], count: int, key: int, index: int, sizes: Ints
 ) -> list[Floats]:
-    sample = job.sample(named)
-    reducers = job.reducers(sample, keys)
-    return halve(
-        sample.design,
-        reducers,
-        lambda kept, rest: kept + rest,
-        count,
-        stream_key(key, index),
-        False,
-    )
+    return halve(sample.design, reducers, list.__add__, count, stream_key(key, index), every=False)

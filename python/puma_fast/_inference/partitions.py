@@ -30,15 +30,14 @@ class TooManyRowsError(ValueError):
 
 @dataclass
 class Partitions:
-    """The pieces of a call's columns, as Dask's delayed objects."""
+    """A call's Dask columns, of which a shared one is kept once."""
 
     names: list[str]
     """What messages call each column."""
-    pieces: list[list[Any]]
-    """Per partition, a piece of each column."""
+    columns: list[Any]
     systems: dict[str | None, list[int]]
     extras: dict[str, int]
-    """Both give places among the columns, of which a shared one is kept once."""
+    """Both give places among the columns."""
 
     @classmethod
     def of(cls, given: Given, arguments: Sequence[str]) -> Partitions:
@@ -63,14 +62,14 @@ class Partitions:
         }
         extras = {name: place(name, column) for name, column in given.extras.items()}
         names, collections = map(list, zip(*columns.values(), strict=True))
-        pieces = [_delayed(column, collections[0]) for column in collections]
-        for name, own in zip(names, pieces, strict=True):
-            if len(own) != len(pieces[0]):
+        collections = [_chunked_like(column, collections[0]) for column in collections]
+        for name, column in zip(names, collections, strict=True):
+            if column.npartitions != collections[0].npartitions:
                 raise ValueError(
-                    f"{names[0]} has {counted(len(pieces[0]), 'partition')} but {name} has "
-                    f"{len(own):,}; take them from one DataFrame, or repartition them alike."
+                    f"{names[0]} has {counted(collections[0].npartitions, 'partition')} but {name} "
+                    f"has {column.npartitions:,}; take them from one DataFrame, or repartition."
                 )
-        return cls(names, [list(row) for row in zip(*pieces, strict=True)], systems, extras)
+        return cls(names, collections, systems, extras)
 
     def given(self, columns: Sequence[Any], counts: Any = None) -> Given:
         systems = {name: [columns[i] for i in places] for name, places in self.systems.items()}
@@ -81,42 +80,55 @@ class Partitions:
         return Partitions(self.names, [], self.systems, self.extras)
 
     def only(self, column: int) -> Partitions:
-        return Partitions(
-            [self.names[column]], [[row[column]] for row in self.pieces], {None: [0]}, {}
-        )
+        return Partitions([self.names[column]], [self.columns[column]], {None: [0]}, {})
 
-    def task(self, work: Callable[..., Any], index: int, *arguments: Any) -> Any:
-        """A delayed `work(columns, *arguments)` on one partition; None if that is empty."""
+    def each(self, work: Callable[..., Any]) -> list[Any]:
+        """Per partition, a delayed `work(columns by name, index)`, which is None if it is empty."""
         from dask.delayed import delayed
 
-        return delayed(_run)(work, index, self.names, self.pieces[index], *arguments)
+        names = self.names
+
+        def run(*pieces: Any, partition_info: Any) -> Any:
+            index, named = partition_info["number"], dict(zip(names, pieces, strict=True))
+            # Dask already runs a task on every core.
+            with naming(f"partition {index}"), using_threads(1), np.errstate(all="ignore"):
+                check_lengths(named)
+                check_indexes(named.items())
+                return work(named, index) if len(pieces[0]) else None
+
+        if not any(hasattr(column, "chunks") for column in self.columns):
+            from dask.dataframe import map_partitions
+
+            # Dask fuses this with the reading, so rows are used on the worker that read them.
+            options = {"meta": (None, object), "enforce_metadata": False, "align_dataframes": False}
+            return list(map_partitions(run, *self.columns, **options).to_delayed())
+        pieces = (
+            c.to_delayed().ravel() if hasattr(c, "chunks") else c.to_delayed() for c in self.columns
+        )
+        rows = enumerate(zip(*pieces, strict=True))
+        return [delayed(run)(*row, partition_info={"number": index}) for index, row in rows]
 
     def tally(self, limit: int) -> Given:
         """The distinct rows with counts. The first partition goes alone, to refuse early."""
-        tasks = [self.task(_tally, index, limit) for index in range(len(self.pieces))]
-        tasks[0] = compute(tasks[0])
-        found = compute(tree(lambda *parts: _merge(parts, limit), tasks))
+        tasks = self.each(lambda named, index: _tally(named, limit))
+        tasks[0] = tasks[0].compute()
+        _merge(tasks[:1], limit)
+        found = tree(lambda *parts: _merge(parts, limit), tasks).compute()
         if found is None:
             raise ValueError(f"{self.names[0]} is empty; pass at least one item.")
         columns, counts = found.batch
         return self.given(to_arguments(columns, found.widths), counts)
 
 
-def _delayed(column: Any, first: Any) -> list[Any]:
+def _chunked_like(column: Any, first: Any) -> Any:
+    """An array cut by rows alone, at the same places as the first column if that is one too."""
     if not hasattr(column, "chunks"):
-        return list(column.to_delayed())
+        return column
     rows = column.chunks[0]
     if hasattr(first, "chunks") and column.shape[0] == first.shape[0]:
         rows = first.chunks[0]
     chunks = (rows, *((size,) for size in column.shape[1:]))
-    if column.ndim > 1 or rows is not column.chunks[0]:
-        column = column.rechunk(chunks)
-    return list(column.to_delayed().ravel())
-
-
-def compute(task: Any) -> Any:
-    """On the active scheduler or client."""
-    return task.compute() if is_partitioned(task) else task
+    return column if chunks == column.chunks else column.rechunk(chunks)
 
 
 def tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
@@ -129,17 +141,6 @@ def tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
             return tasks[0]
 
 
-def _run(
-    work: Callable[..., Any], index: int, names: list[str], columns: list[Any], *arguments: Any
-) -> Any:
-    # Dask already runs a task on every core.
-    with naming(f"partition {index}"), using_threads(1), np.errstate(all="ignore"):
-        named = dict(zip(names, columns, strict=True))
-        check_lengths(named)
-        check_indexes(named.items())
-        return work(named, *arguments) if len(columns[0]) else None
-
-
 class _Tallied:
     """A plain class, because Dask would search a tuple or dataclass for tasks."""
 
@@ -148,10 +149,11 @@ class _Tallied:
 
 
 def _tally(named: Mapping[str, Any], limit: int) -> _Tallied:
+    """With no widths if there are too many rows: Dask would log an exception as a failure."""
     tables = [to_columns(column, name) for name, column in named.items()]
     columns, counts = merge_rows([column for table in tables for column in table], limit=limit)
     if counts is None:
-        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
+        return _Tallied(([], np.zeros(0, np.int64)), [])
     return _Tallied((columns, counts), list(map(len, tables)))
 
 
@@ -159,6 +161,8 @@ def _merge(parts: Sequence[_Tallied | None], limit: int) -> _Tallied | None:
     found = [part for part in parts if part is not None]
     if not found:
         return None
+    if not all(part.widths for part in found):
+        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
     batches = [part.batch for part in found]
     check_kinds(batches)
     batch = merge_batches(batches)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats, counted, nearest, show, warn
-from puma_fast._engine.cells import Cells, Column
-from puma_fast._inputs.labels import Labels
+from puma_fast._engine.cells import Cells
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._inputs.text import Texts, as_texts
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
@@ -162,13 +161,11 @@ def _read(
 ) -> Rows:
     texts = as_texts(references, predictions)
     scores = _item_scores(texts, metrics, tokenize, use_stemmer)
-    # The first column has one label, which names the others: an F for each metric.
-    heading = Labels(np.zeros(len(texts.predictions), np.int64), [" ".join(scores)])
     settings = {
         "tokenize": "given" if texts.tokenized else tokenize.lower(),
         "use_stemmer": bool(use_stemmer),
     }
-    columns: tuple[Column, ...] = (heading, *(parts[-1] for parts in scores.values()))
+    columns = tuple(scores[name][-1] for name in metrics)
     return Rows(columns, texts.missing, notes=texts.notes, settings=settings)
 
 
@@ -176,8 +173,7 @@ _TEXT_PAIRS = Family(("references", "predictions"), _read)
 
 
 def _mean_fmeasure(cells: Cells, name: str) -> Statistic:
-    heading, *columns = cells.columns
-    return mean_of(columns[heading.names[0].split().index(name)])
+    return mean_of(cells.columns[cells.metrics.index(name)])
 
 
 def _define(name: str) -> Definition:
