@@ -10,14 +10,19 @@ import sys
 import warnings
 import zlib
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import puma_fast as pf
 from benches import scenarios
+from puma_fast._inference.api import resample_each
+from puma_fast._inference.data import load
+from puma_fast._inference.estimate import Estimate
+from puma_fast._inference.settings import Settings
+from puma_fast._inference.sources import gather
 from puma_fast._markup import Table
+from puma_fast._metrics import find
 
 METHODS = ("auto", "percentile", "BCa")
 RESAMPLES = 999
@@ -50,15 +55,16 @@ def coverage(sets, cell):
     rng, ends, small = generator(scenario, metric, n), [], 0
     for seed in range(sets):
         data, cluster = draw(scenario, rng, n)
-        options.update(n_resamples=RESAMPLES, cluster=cluster, rng=seed)
-        auto = pf.bootstrap(metric, *data, **options)
+        settings = Settings.checked(RESAMPLES, 0.95, "two-sided", "auto", seed, None, False)
+        # The steps of pf.bootstrap, so that all three methods can share one set of resamples.
+        sample = load([find(metric)], gather(data, options, None, cluster), options)
+        estimate = Estimate(find(metric), sample, settings)
         # A data set with no positive has no AUC, and so no interval to judge.
-        if np.isnan(auto.estimate):
+        if np.isnan(estimate.estimate[0]):
             continue
-        # One seed gives every method the same resamples, so they need not be drawn again.
-        percentile = np.nanquantile(auto.bootstrap_distribution, [0.025, 0.975])
-        bca = auto if auto.method == "BCa" else pf.bootstrap(metric, *data, method="BCa", **options)
-        ends.append([auto.confidence_interval, percentile, bca.confidence_interval])
+        resample_each([estimate])
+        auto, others = estimate.result(), (estimate.bounds(m)[0][:, 0] for m in METHODS[1:])
+        ends.append([auto.confidence_interval, *others])
         small += "+" in auto.method
     low, high = np.transpose(ends)
     covered, width = ((low <= value) & (value <= high)).mean(axis=1), (high - low).mean(axis=1)
@@ -107,11 +113,14 @@ PARTS = {
 def quietly():
     os.environ["PUMA_FAST_THREADS"] = "1"
     warnings.simplefilter("ignore", pf.UndefinedMetricWarning)
+    np.seterr(all="ignore")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benches.coverage", description=__doc__)
-    parser.add_argument("--sets", type=int, default=2000, help="data sets per cell")
+    parser.add_argument(
+        "--sets", type=int, default=2000, help="data sets a cell at 200 and 500 rows"
+    )
     parser.add_argument("--sizes", type=int, nargs="+", default=[50, 200, 500, 5000])
     parser.add_argument("--jobs", type=int, help="processes; by default one per CPU")
     parser.add_argument("-k", nargs="+", default=[], help="words of the part, metric or scenario")
@@ -128,7 +137,8 @@ def main():
                 and all(word in f"{title}: {metric} {scenario[0]}" for word in options.k)
             ]
             rows = []
-            for row in pool.map(partial(measure, options.sets), cells):
+            sets = [options.sets // (1 if n in (200, 500) else 4) for _, _, n in cells]
+            for row in pool.map(measure, sets, cells):
                 rows.append(row)
                 print(f"{title}: {len(rows)} of {len(cells)}", end="\r", file=sys.stderr)
             if rows:
@@ -136,7 +146,10 @@ def main():
                 print(f"\n{title}\n{table.to_text()}", flush=True)
                 page.append(f"## {title}\n\n{table.to_markdown()}\n")
     if options.docs:
-        method = f"{options.sets:,} data sets a cell, {RESAMPLES} resamples each.\n"
+        method = (
+            f"A cell has {options.sets:,} data sets at 200 and 500 rows, and {options.sets // 4:,} "
+            f"at other sizes. Each gets {RESAMPLES} resamples.\n"
+        )
         introduction = PAGE.read_text().partition(MARK)[0]
         PAGE.write_text("\n".join([introduction + MARK + "\n", method, *page]))
 
