@@ -1,7 +1,7 @@
 //! Weighted counts of concordant and discordant pairs, in O(n log n).
 
 use crate::ranks::{Ranking, weight_of};
-use crate::simd::widest;
+use crate::simd::{prefetch, widest};
 use crate::weight::Weight;
 
 const FAN: usize = 16;
@@ -23,20 +23,19 @@ struct Node<W>([W; FAN]);
 
 /// Prefix sums under insertion. A node is updated with one vector addition, so a million
 /// keys take five steps where a Fenwick tree takes twenty.
-struct Tree<W> {
+struct Tree<W, const DEPTH: usize> {
     nodes: Vec<Node<W>>,
     /// Where each level starts in `nodes`, leaves first.
-    levels: Vec<usize>,
+    levels: [usize; DEPTH],
 }
 
-impl<W: Weight> Tree<W> {
-    /// A tree for the keys from 0 to `last`.
+impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
+    /// A tree for the keys from 0 to `last`, which has at most `DEPTH` digits.
     fn new(mut last: usize) -> Self {
-        let (mut levels, mut length) = (Vec::new(), 0);
-        while last > 0 {
+        let (mut levels, mut length) = ([0; DEPTH], 0);
+        for start in &mut levels {
             last /= FAN;
-            levels.push(length);
-            length += last + 1;
+            (*start, length) = (length, length + last + 1);
         }
         let nodes = vec![Node::default(); length];
         Self { nodes, levels }
@@ -51,16 +50,15 @@ impl<W: Weight> Tree<W> {
         }
     }
 
-    /// The weight of the keys below `key`, plus that of the keys below `key + 1`.
+    /// The weight of the keys below `key`.
     #[inline(always)]
-    fn twice_rank(&self, mut key: usize) -> W {
-        let (mut next, mut sum) = (key + 1, W::default());
+    fn below(&self, mut key: usize) -> W::Wide {
+        let mut sum = W::default();
         for &start in &self.levels {
             sum += self.nodes[start + key / FAN].0[key % FAN];
-            sum += self.nodes[start + next / FAN].0[next % FAN];
-            (key, next) = (key / FAN, next / FAN);
+            key /= FAN;
         }
-        sum
+        sum.wide()
     }
 }
 
@@ -72,7 +70,6 @@ pub fn concordance<W: Weight>(
     y: Ranking,
     groups: &mut [u32],
 ) -> [f64; 3] {
-    const BATCH: usize = 64;
     assert!(!weights.is_empty());
     let zero = W::Wide::default();
     let (mut distinct, mut seen, mut lower, mut untied_y) = (0, zero, zero, zero);
@@ -84,34 +81,60 @@ pub fn concordance<W: Weight>(
         untied_y += lower * weight;
         seen += weight;
     }
-    let mut tree = Tree::<W>::new(distinct as usize);
+    let count = match distinct {
+        0..0x1000 => along_x::<W, 3>,
+        0x1000..0x10_0000 => along_x::<W, 5>,
+        _ => along_x::<W, 8>,
+    };
+    let [balance, untied_x] = count(weights, x, groups, distinct as usize);
+    [balance, untied_x, untied_y].map(W::real)
+}
+
+fn along_x<W: Weight, const DEPTH: usize>(
+    weights: &[W],
+    x: Ranking,
+    groups: &[u32],
+    distinct: usize,
+) -> [W::Wide; 2] {
+    const BATCH: usize = 256;
+    let (mut tree, zero) = (Tree::<W, DEPTH>::new(distinct), W::Wide::default());
     widest(
         #[inline(always)]
         || {
             let (mut inserted, mut balance, mut untied_x) = (zero, zero, zero);
-            let (mut batch, mut waiting) = (Vec::new(), Vec::<(usize, W)>::new());
-            for (order, opens) in x.order.chunks(BATCH).zip(x.opens.chunks(BATCH)) {
-                let cells = order.iter().map(|&cell| cell as usize);
-                batch.extend(cells.map(|cell| (groups[cell] as usize, weight_of(weights, cell))));
-                // Touching the batch's leaves first lets their cache misses overlap.
-                for (key, _) in &batch {
-                    std::hint::black_box(tree.nodes[key / FAN].0[0]);
+            let (mut batch, mut waiting) = ([(0, W::default()); BATCH], Vec::new());
+            let mut closes = x.opens[1..].iter();
+            for order in x.order.chunks(BATCH) {
+                for (slot, &cell) in batch.iter_mut().zip(order) {
+                    *slot = (
+                        groups[cell as usize] as usize,
+                        weight_of(weights, cell as usize),
+                    );
                 }
-                for ((key, weight), &open) in batch.drain(..).zip(opens) {
-                    // Cells tied in x enter the tree together, after each has been looked up.
-                    if open != 0 {
-                        for &(key, weight) in &waiting {
-                            tree.insert(key, weight);
-                            inserted += weight.wide();
-                        }
-                        waiting.clear();
-                    }
-                    balance += (tree.twice_rank(key).wide() - inserted) * weight.wide();
+                for (place, &(key, weight)) in batch[..order.len()].iter().enumerate() {
+                    prefetch(&tree.nodes[batch[(place + 12) % BATCH].0 / FAN]);
+                    let below = tree.below(key);
+                    let through = if distinct == groups.len() {
+                        below
+                    } else {
+                        tree.below(key + 1)
+                    };
+                    balance += (below + through - inserted) * weight.wide();
                     untied_x += inserted * weight.wide();
-                    waiting.push((key, weight));
+                    // Cells tied in x enter the tree together, after each has been looked up.
+                    if closes.next() == Some(&0) {
+                        waiting.push((key, weight));
+                        continue;
+                    }
+                    tree.insert(key, weight);
+                    inserted += weight.wide();
+                    while let Some((key, weight)) = waiting.pop() {
+                        tree.insert(key, weight);
+                        inserted += weight.wide();
+                    }
                 }
             }
-            [balance, untied_x, untied_y].map(W::real)
+            [balance, untied_x]
         },
     )
 }

@@ -1,6 +1,7 @@
 //! Byte strings numbered in order of first appearance.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -13,21 +14,19 @@ struct Sketch(usize, u64, u64);
 
 #[inline(always)]
 fn sketch(text: &[u8]) -> Sketch {
+    // Overlapping loads and selects, because a branch on the length is mispredicted for labels.
     let n = text.len();
-    if n < 4 {
-        let byte = |at: usize| u64::from(*text.get(at).unwrap_or(&0));
-        return Sketch(
-            n,
-            byte(0) | byte(n / 2) << 8 | byte(n.wrapping_sub(1)) << 16,
-            0,
-        );
-    }
-    // Overlapping loads, because a branch on the length is mispredicted for random labels.
+    let some = select_unpredictable(n == 0, &[0][..], text);
+    let long = select_unpredictable(n < 4, &[0; 4][..], text);
+    let byte = |at: usize| u64::from(some[at]);
     let four = |at: usize| {
-        let bytes = text[at.min(n - 4)..].first_chunk().unwrap_or(&[0; 4]);
-        u64::from(u32::from_le_bytes(*bytes))
+        let at = select_unpredictable(at < long.len() - 4, at, long.len() - 4);
+        // SAFETY: `long` has at least four bytes, and `at` is at most its length less four.
+        u64::from(unsafe { long.as_ptr().add(at).cast::<u32>().read_unaligned() })
     };
-    Sketch(n, four(0) | four(4) << 32, four(8) | four(n) << 32)
+    let ends = byte(0) | byte(some.len() / 2) << 8 | byte(some.len() - 1) << 16;
+    let head = select_unpredictable(n < 4, ends, four(0) | four(4) << 32);
+    Sketch(n, head, four(8) | four(n) << 32)
 }
 
 #[derive(Default)]
@@ -58,6 +57,12 @@ impl<'a> Interner<'a> {
     }
 }
 
+/// A 16-bit hash, for small caches in front of the table.
+#[inline(always)]
+fn spread(word: u64) -> usize {
+    (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+}
+
 /// As `encode_spans`, for items that may have no `text`, which get the code -1.
 #[inline(always)]
 pub fn encode_items<'a, T>(
@@ -70,8 +75,7 @@ pub fn encode_items<'a, T>(
     let mut interner = Interner::default();
     // Labels are often a few objects repeated, which their address identifies.
     let mut recent = [(0, 0); 256];
-    let slot =
-        |address: usize| ((address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize;
+    let slot = |address: usize| spread(address as u64) >> 8;
     let mut unknown = Vec::with_capacity(BATCH);
     for (first, codes) in (0..).step_by(BATCH).zip(codes.chunks_mut(BATCH)) {
         // Fetching a batch's text before any is hashed lets the cache misses overlap.
@@ -97,9 +101,24 @@ pub fn encode_spans(data: &[u8], offsets: &[i64], codes: &mut [i64], threads: us
     let parts = codes.chunks_mut(length).enumerate().collect();
     let locals = pool::map(threads, parts, |(part, codes)| {
         let mut local = Interner::default();
-        for (row, code) in (part * length..).zip(codes) {
-            let text = &data[offsets[row] as usize..offsets[row + 1] as usize];
-            *code = local.code(text, row) as i64;
+        let mut recent = [(0, usize::MAX, 0); 1 << 10];
+        let spans = offsets[part * length..].windows(2);
+        for ((row, code), span) in (part * length..).zip(codes).zip(spans) {
+            let text = &data[span[0] as usize..span[1] as usize];
+            // A short string is one masked load, since its neighbours are there to be read too.
+            let Some(bytes) = data[span[0] as usize..]
+                .first_chunk()
+                .filter(|_| text.len() < 16)
+            else {
+                *code = local.code(text, row) as i64;
+                continue;
+            };
+            let key = u128::from_le_bytes(*bytes) & ((1 << (8 * text.len())) - 1);
+            let slot = &mut recent[spread(key as u64 ^ (key >> 61) as u64) >> 6];
+            if (slot.0, slot.1) != (key, text.len()) {
+                *slot = (key, text.len(), local.code(text, row) as i64);
+            }
+            *code = slot.2;
         }
         local.found
     });
@@ -135,5 +154,16 @@ mod tests {
         for (row, text) in texts.iter().chain(&texts).enumerate() {
             assert_eq!(interner.code(text, row), row % texts.len());
         }
+        let mut offsets = vec![0];
+        for text in texts.iter().chain(&texts) {
+            offsets.push(offsets[offsets.len() - 1] + text.len() as i64);
+        }
+        let mut codes = vec![0; 2 * texts.len()];
+        encode_spans(&texts.concat().repeat(2), &offsets, &mut codes, 1);
+        assert!(
+            (0..)
+                .zip(codes)
+                .all(|(row, code)| code == row % texts.len() as i64)
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! The sums reducer: totals of per-cell numbers under each row of weights.
 
-use crate::simd::widest;
+use crate::simd::{widest, without_gathers};
 use crate::weight::Weight;
 
 /// `out[r][j]` is row r of `weights` times row j of `values`. All rows have `cells` entries.
@@ -53,18 +53,27 @@ pub fn binned_sums<W: Weight>(
     const TILE: usize = 64;
     let resamples = weights.len() / cells;
     out.fill(0.0);
-    for (tile, weights) in weights.chunks(TILE * cells).enumerate() {
-        let length = weights.len() / cells;
-        for (row, bins) in bins.chunks_exact(cells).enumerate() {
-            for (cell, &bin) in bins.iter().enumerate() {
-                let value = values.get(row * cells + cell).copied().unwrap_or(1.0);
-                let totals = &mut out[bin as usize * resamples + tile * TILE..][..length];
-                for (resample, total) in totals.iter_mut().enumerate() {
-                    *total += weights[resample * cells + cell].into() * value;
+    let mut column = [0.0; TILE];
+    without_gathers(
+        #[inline(always)]
+        || {
+            for (tile, weights) in weights.chunks(TILE * cells).enumerate() {
+                let column = &mut column[..weights.len() / cells];
+                for cell in 0..cells {
+                    for (slot, row) in column.iter_mut().zip(weights.chunks_exact(cells)) {
+                        *slot = row[cell].into();
+                    }
+                    for entry in (cell..bins.len()).step_by(cells) {
+                        let value = values.get(entry).copied().unwrap_or(1.0);
+                        let totals = &mut out[bins[entry] as usize * resamples + tile * TILE..];
+                        for (total, weight) in totals.iter_mut().zip(&*column) {
+                            *total += weight * value;
+                        }
+                    }
                 }
             }
-        }
-    }
+        },
+    )
 }
 
 #[cfg(test)]

@@ -108,18 +108,22 @@ class Quantile(Reducer):
         if design.counts is not None:
             ends = design.counts[self._order].cumsum()
             return self.values[self._order[ends.searchsorted(ranks, side="right")]]
-        below, stretch = _stretch(self.values, ranks.min(), ranks.max())
-        return in_order(stretch)[ranks - below]
+        below, stretch = self._stretch
+        if ranks.min() < below or ranks.max() >= below + len(stretch):
+            below, stretch = 0, in_order(self.values)
+        return stretch[ranks - below]
 
-
-def _stretch(values: Floats, first: int, last: int) -> tuple[int, Floats]:
-    """Some values that include those ranked `first` to `last`, and how many lie below them."""
-    step = len(values) >> 14
-    if step < 4:
-        return 0, values
-    sample = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
-    # A sample's rank has a standard deviation of at most 72 here.
-    low, high = sample[np.clip([first // step - 300, last // step + 300], 0, len(sample) - 1)]
-    above_low = values >= low
-    below, stretch = len(values) - np.count_nonzero(above_low), values[above_low & (values <= high)]
-    return (int(below), stretch) if below <= first and last < below + len(stretch) else (0, values)
+    @cached_property
+    def _stretch(self) -> tuple[int, Floats]:
+        """The values around the quantile, sorted, and how many lie below them."""
+        values, step = self.values, len(self.values) >> 14
+        if step < 4:
+            return 0, in_order(values)
+        sample = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
+        # The sample's own rank has a standard deviation of at most 72, and a resample's is smaller.
+        reach = int(300 + 2.5 * np.sqrt(len(values)) / step)
+        low, high = sample.take(int(self.q * len(sample)) + np.array([-reach, reach]), mode="clip")
+        inside = values >= low
+        below = len(values) - int(np.count_nonzero(inside))
+        inside &= values <= high
+        return below, in_order(values.take(np.flatnonzero(inside)))

@@ -48,7 +48,7 @@ def rank_each(columns: Sequence[Floats]) -> list[Ranking]:
 
 def in_order(values: Floats) -> Floats:
     """np.sort for values without NaN. On a million of them ours is up to five times faster."""
-    return np.sort(values) if len(values) < 1 << 16 else values.take(rank(values).order)
+    return np.sort(values) if len(values) < 1 << 14 else values.take(rank(values).order)
 
 
 class _Ranked(Reducer):
@@ -89,7 +89,7 @@ class Curves(_Ranked):
         changes, starts = np.append(True, marked[1:] != marked[:-1]), opens.view(bool)
         mixed = np.zeros(design.cells, bool)
         if (changes & ~starts).any():
-            group = opens.cumsum() - 1
+            group = opens.cumsum(dtype=np.int64) - 1
             mixed = (np.bincount(group, changes & ~starts) > 0)[group]
         runs = starts & (changes | mixed | np.roll(mixed, 1) | (marked & self.share))
         cuts = np.flatnonzero(runs | changes)

@@ -31,7 +31,8 @@ def student_quantiles(probabilities: Floats, freedom: float) -> Floats:
 
 def defined_in_order(values: Floats) -> Floats:
     """Sorted, without the NaNs."""
-    return in_order(values[~np.isnan(values)])
+    undefined = np.isnan(values)
+    return in_order(values[~undefined] if undefined.any() else np.ascontiguousarray(values))
 
 
 def spread(values: Floats) -> float:
