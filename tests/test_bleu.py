@@ -194,3 +194,8 @@ def test_bad_input(references, options, error, message):
     for call in (pf.bleu, lambda *data, **options: pf.score("bleu", *data, **options)):
         with pytest.raises(error, match=message):
             call(references, ["a", "b"], **options)
+
+
+def test_thai_gets_the_warning_about_the_tokenizer():
+    with pytest.warns(UserWarning, match='tokenize="char"'):
+        pf.bleu(["สวัสดีครับ"], ["สวัสดีครับ"])

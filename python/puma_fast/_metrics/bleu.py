@@ -18,6 +18,8 @@ from puma_fast._results import Result
 _TOKENIZERS = ("13a", "zh", "char", "none")
 # Each smoothing method, with its default value if it takes one.
 _SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}
+# Thai, Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _HIGHEST_ORDER = 32
 
 
@@ -154,7 +156,7 @@ def _count(
     """
     highest = whole_number(highest, "max_ngram_order", 1, _HIGHEST_ORDER)
     if tokenize is None:
-        _warn_of_chinese(texts)
+        _warn_of_unspaced_text(texts)
     tokenize = "13a" if tokenize is None else one_of(tokenize, "tokenize", _TOKENIZERS)
     if flag(lowercase, "lowercase"):
         texts.refuse_for_tokens("lowercase")
@@ -177,13 +179,13 @@ def _count(
     return counts, settings if highest == 4 else settings | {"order": highest}
 
 
-def _warn_of_chinese(texts: Texts) -> None:
+def _warn_of_unspaced_text(texts: Texts) -> None:
     step = max(1, len(texts.references) // 50)
     sample = "".join(text[:100] for text in texts.references[::step])
-    if not sample.isascii() and 2 * len(re.findall("[\u3040-\u9fff]", sample)) > len(sample):
+    if not sample.isascii() and 2 * len(_UNSPACED.findall(sample)) > len(sample):
         texts.notes.append(
-            "The references look Chinese or Japanese, which the default tokenizer does not split "
-            'into words; pass tokenize="zh" or tokenize="char".'
+            "The references look Chinese, Japanese or Thai, which the default tokenizer does not "
+            'split into words; pass tokenize="zh" or tokenize="char".'
         )
         warn(texts.notes[-1])
 
