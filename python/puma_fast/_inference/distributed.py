@@ -292,7 +292,8 @@ def _resampled(
         sample.design.sampler(),
         _draws(sizes, index, count, key),
     )
-    totals, own_key = [], stream_key(key, index)
+    totals: list[Array] = []
+    own_key = stream_key(key, index)
     for reducer in reducers:
         values = reducer.per_unit(design)
         # An unweighted row adds one to the last total, which is therefore just the draws.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,7 @@ class Partitions:
                 return work(named, index) if len(pieces[0]) else None
 
         if not any(hasattr(column, "chunks") for column in self.columns):
-            from dask.dataframe import map_partitions
-
+            map_partitions = import_module("dask.dataframe").map_partitions
             # Dask fuses this with the reading, so rows are used on the worker that read them.
             options = {"meta": (None, object), "enforce_metadata": False, "align_dataframes": False}
             return list(map_partitions(run, *self.columns, **options).to_delayed())

@@ -57,7 +57,8 @@ def find(name: str) -> Definition:
         )
     if name in _NUMBERED:
         raise ValueError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
+    number = match[2] if match else "10"
+    known = [*_NAMED, *(pattern[:-1] + number for pattern in _NUMBERED)]
     raise ValueError(
-        f"There is no metric {name!r}.{nearest(name, list_metrics())} "
-        "pf.list_metrics() has every name."
+        f"There is no metric {name!r}.{nearest(name, known)} pf.list_metrics() has every name."
     )

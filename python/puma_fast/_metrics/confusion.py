@@ -103,7 +103,8 @@ class Confusion:
         """
         own, tails, rng, most_draws = doubt
         rows, step = self.cells.row_counts(), len(self.classes) + 1
-        support, importance = np.bincount(self.true, rows, step), self.cells.sample_weight
+        support: Array = np.bincount(self.true, rows, step)
+        importance = self.cells.sample_weight
         if importance is not None:
             # Kish's effective number of rows.
             sums, squares = (np.bincount(self.true, rows * importance**p, step) for p in (1, 2))

@@ -10,7 +10,6 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
-from puma_fast._inputs.labels import Labels
 from puma_fast._inputs.options import one_of, whole_number
 from puma_fast._inputs.rankings import Places, Rankings, as_rankings
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
@@ -87,9 +86,8 @@ def _read(
         "Queries of the run with no judgements, left out": rankings.unjudged,
         "Queries with no relevant document, which still count": hopeless.sum(),
     }
-    legend = Labels(np.zeros(len(absent), np.int64), [" ".join(metrics)], str)
     return Rows(
-        (*(_scores(name, rankings, level) for name in metrics), legend),
+        tuple(_scores(name, rankings, level) for name in metrics),
         missing=failed if failed.any() else None,
         excluded=absent if shared and absent.any() else None,
         notes=[f"{what}: {count:,}." for what, count in tallies.items() if count],
@@ -101,8 +99,7 @@ RANKINGS = Family(("qrels", "run"), _read)
 
 
 def _mean(cells: Cells, name: str) -> Statistic:
-    column = cells.columns[-1].label(0).split().index(name)
-    return mean_of(cells.columns[column], proportion=True)
+    return mean_of(cells.columns[cells.metrics.index(name)], proportion=True)
 
 
 def _define(name: str) -> Definition:
