@@ -246,6 +246,26 @@ def test_workbook(tmp_path):
         open_table(path)
 
 
+def test_a_workbooks_error_cells_are_noted(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        for name in ("Clean", "R&D"):
+            sheet = book.add_worksheet(name)
+            for place, row in enumerate([("id", "x"), ("a", 1), ("b", 2), ("c", 3)]):
+                sheet.write_row(place, 0, row)
+        sheet.write_formula("B3", "=1/0", None, "#DIV/0!")
+    assert open_table(tmp_path / "book.xlsx", table="Clean").notes == []
+    with pytest.warns(UserWarning, match="1 cell with an error .* 'B3'"):
+        frame = pf.io.read_table(tmp_path / "book.xlsx", table="R&D")
+    assert frame["x"].to_list() == [1, None, 3]
+
+
+def test_a_shifted_row_that_ends_empty_is_noted(write):
+    rows = "text,truth,pred\nx,bug,bug\nhello, world,bug,\ny,bug,bug\n"
+    (note,) = open_table(write(rows)).notes
+    assert "1 row, the first on line 3" in note
+    assert open_table(write("a,b\n1,2,\n3,4,\n")).notes == []
+
+
 @pytest.mark.parametrize("journal", ["delete", "wal"])
 def test_a_database_is_only_read(tmp_path, journal):
     path, name = tmp_path / "a #1?.db", 'x"; DROP TABLE runs; --'

@@ -150,7 +150,7 @@ def read_grid(
     chosen = choose(wanted, names, source)
     data: list[Sequence[Any]] = []
     lines: list[int] = []
-    odd: dict[str, list[int]] = {"empty": [], "header": [], "short": []}
+    odd: dict[str, list[int]] = {"empty": [], "header": [], "short": [], "long": []}
     for line, cells in rows:
         if not (cells and str(cells[0]).strip()) and not filled(cells):
             odd["empty"].append(line)
@@ -167,6 +167,8 @@ def read_grid(
                 f"has more cells than the header's {width}. Name the column, or put quotes "
                 "around any cell that holds the separator."
             )
+        elif len(cells) > width:
+            odd["long"].append(line)
         data.append(cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))])
         lines.append(line)
     while data and not filled(data[-1]):
@@ -184,6 +186,12 @@ def read_grid(
         if found := [line for line in odd[kind] if line <= lines[-1]]:
             what = counted(len(found), f"{'repeated ' * (kind == 'header')}{kind} row")
             notes.append(f"{message.format(what)}, the first on line {found[0]}.")
+    # An unquoted separator shifts the later cells, and leaves only this trace if the last is empty.
+    if 0 < 2 * len(odd["long"]) < len(data):
+        notes.append(
+            f"Ignored an empty cell past the last column in {counted(len(odd['long']), 'row')}, "
+            f"the first on line {odd['long'][0]}. Check it for a separator that lacks quotes."
+        )
     places = {name: names.index(own) for name, own in chosen.items()}
     values = {name: [row[place] for row in data] for name, place in places.items()}
     return Columns(names, values, lines, odd["short"])

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import io
+import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from puma_fast._base import show, show_some
+from puma_fast._base import counted, show, show_some
 from puma_fast.io._files import File
 from puma_fast.io._grid import Columns, choose, filled, find_name, name_columns, read_grid
+
+_ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^<>]* t="e"')
 
 
 @contextmanager
@@ -94,9 +97,30 @@ def read_workbook(
             notes.append(f"Read the sheet {show(used[0])}, the only one with these columns.")
     sheet = _one(None, used, file.name, "sheet")
     source = f"{file.name}, sheet {show(sheet)}"
+    if errors := _error_cells(file, sheet):
+        notes.append(
+            f"Read {counted(len(errors), 'cell')} with an error such as #DIV/0! as empty: "
+            f"{show_some(errors)}."
+        )
     margin = min(min(places) for row in sheets[sheet] if (places := filled(row)))
     rows = ([_cell(cell) for cell in row[margin:]] for row in sheets[sheet])
     return read_grid(enumerate(rows, 1), wanted, source, notes), source
+
+
+def _error_cells(file: File, sheet: str) -> list[str]:
+    """Their addresses, in an xlsx file. calamine gives such a cell as an empty one."""
+    from xml.etree.ElementTree import ParseError, fromstring
+    from zipfile import BadZipFile, ZipFile
+
+    with suppress(BadZipFile, KeyError, ParseError), ZipFile(io.BytesIO(file.read())) as book:
+        links = fromstring(book.read("xl/_rels/workbook.xml.rels"))
+        targets = {link.get("Id"): link.get("Target", "") for link in links}
+        for entry in fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            if entry.get("name") == sheet:
+                key = next((v for k, v in entry.items() if k.endswith("}id")), None)
+                cells = book.read("xl/" + targets[key].removeprefix("/xl/"))
+                return [address.decode() for address in _ERROR_CELL.findall(cells)]
+    return []
 
 
 def _has(rows: list[list[Any]], wanted: Sequence[str]) -> bool:
