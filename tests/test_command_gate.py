@@ -69,12 +69,42 @@ def test_lost_items_count_against_the_new_system_and_added_ones_not_for_it(tmp_p
         assert (found.code, found.json()["gain"]) == (1, pytest.approx(-0.1))
 
 
+@pytest.mark.parametrize("metric", ["--metric p50 --better lower", "--truth y --metric spearman"])
+def test_failures_that_a_metric_leaves_out_need_a_limit(tmp_path, metric):
+    y = np.arange(100)
+    p = (y + np.random.default_rng(0).normal(size=100)).tolist()
+    base = write_csv(tmp_path / "base.csv", id=y, y=y, p=p)
+    new = write_csv(tmp_path / "new.csv", id=y[:90], y=y[:90], p=[*p[:80], *[""] * 10])
+    flags = f"--id id --pred p --resamples 99 --margin 0.1 {metric}"
+    found = run("gate", base, new, flags)
+    assert found.code == 3 and "no answer for 20 items" in found.out
+    assert [run("gate", base, new, flags, "--min-spr", x).code for x in ("0.8", "0.9")] == [0, 1]
+    assert run("gate", new, base, flags).code == 0
+
+
+def test_an_undefined_gain_says_so(tmp_path):
+    base = write_csv(tmp_path / "base.csv", id=range(9), y=range(9), p=range(9))
+    new = write_csv(tmp_path / "new.csv", id=range(9), y=range(9), p=[3] * 9)
+    found = run("gate", base, new, FLAGS, "--metric spearman --margin 0.1")
+    assert found.code == 3 and "rho is undefined on this data" in found.out
+
+
+def test_the_least_spr_holds_when_spr_is_the_metric(tmp_path):
+    base = write_csv(tmp_path / "base.csv", id=range(100), r=['{"a": 1}'] * 100)
+    new = write_csv(tmp_path / "new.csv", id=range(100), r=['{"a": 1}', "Sorry"] * 50)
+    flags = "--id id --response r --metric spr --margin 0.8 --min-spr 0.9 --resamples 99 --json"
+    found = run("gate", base, new, flags)
+    assert (found.code, found.json()["spr"]) == (1, {"base": 1, "new": 0.5})
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         (f"{FLAGS} --metric accuracy --margin -1", "--margin is -1.0"),
         (f"{FLAGS} --metric accuracy --margin nan", "--margin is nan"),
         (f"{FLAGS} --metric accuracy --margin 0 --min-spr 90", "--min-spr is 90.0"),
+        (f"{FLAGS} --metric accuracy --margin 1", "nothing could fail"),
+        (f"{FLAGS} --metric mae --margin 1 --better higher", "improves the other way"),
         (f"{FLAGS} --metric f1_per_class --margin 0", "one number"),
         (f"{FLAGS} --pred y --metric accuracy --margin 0", "--pred once"),
         ("--truth y --pred p --metric accuracy --margin 0", "--id"),

@@ -39,8 +39,35 @@ def test_spellings_failures_and_strays_are_scored_and_stated(tmp_path):
     assert score["estimate"] == pytest.approx(expected)
     assert score["low"] < expected < score["high"]
     assert (score["n"], score["labels"]) == (8, ["NA", "bug", "café", "task"])
-    counts = [(entry["kind"], entry["count"]) for entry in score["audit"]]
+    counts = [(entry["kind"], entry["count"]) for entry in score["audit"] if entry["count"]]
     assert counts == [("normalised", 1), ("normalised", 3), ("stray", 2), ("failed", 1)]
+
+
+def test_a_file_named_twice_is_not_twice_the_items(tmp_path, monkeypatch):
+    path = write_csv(tmp_path / "a.csv", y="ab", p="ab")
+    for size in (1 << 20, 0):
+        monkeypatch.setattr(streaming, "_SMALL_BYTES", size)
+        assert "a.csv is named twice" in run("score", path, tmp_path / "*.csv", F1).refusal()
+
+
+def test_each_reply_is_a_number_by_itself(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y=[1] * 5, r=["1,5", "2.5", "1,000", "1.250", "3"])
+    (score,) = run("score", path, "--response r --metric mean --resamples 99 --json").json()
+    assert (score["estimate"], score["n"]) == ((1.5 + 2.5 + 1.25 + 3) / 4, 4)
+
+
+def test_a_doubted_label_is_no_answer(tmp_path):
+    doubts = ["I doubt it is a bug.", "I can't say whether it is a bug", "Not: bug"]
+    answers = ["It is not a task, it is a bug.", "No doubt it is a bug"]
+    path = write_csv(tmp_path / "a.csv", y=["bug"] * 5, r=doubts + answers)
+    (score,) = run("score", path, "--truth y --response r --metric accuracy --json").json()
+    assert (score["estimate"], audit(score)["failed"]) == (0.4, 3)
+
+
+def test_a_note_names_its_metric_unless_all_share_it(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y=range(9), p=[1, 0, 2, "", 5, 4, 9, 7, 8])
+    found = run("score", path, "--truth y --pred p --metric mae --metric spearman --resamples 99")
+    assert "p (spearman): 1 missing prediction dropped." in found.out
 
 
 def test_whole_numbers_match_however_they_were_written(tmp_path):

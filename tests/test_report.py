@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import sacrebleu
 from commands import run, write_csv
 from conftest import unavailable
 from scipy import stats
@@ -153,6 +154,53 @@ def test_systems_with_unequal_runs_are_paired_by_item(tmp_path):
         errors["a"].mean() - errors["b"].mean()
     )
     assert list(study["runs"]["b"].values()) == pytest.approx(errors["b"].mean(axis=1))
+
+
+def test_each_text_metric_gets_its_own_tokenizer(tmp_path):
+    truth, given = (
+        ["这是一只很小的猫 café", "今天天气很好 ok"],
+        ["这是一只很小的狗 café", "今天天气不好 ok"],
+    )
+    path = write_csv(tmp_path / "a.csv", y=truth, p=given)
+    options = {"task": "text", "truth": "y", "pred": "p"}
+    (study,) = studies(path, **options, options={"tokenize": "zh"})
+    expected = sacrebleu.corpus_bleu(given, [truth], tokenize="zh").score
+    assert estimate(study, "p", "bleu") == pytest.approx(expected)
+    (study,) = studies(path, **options, options={"tokenize": "ascii"})
+    assert estimate(study, "p", "rougeL") == 1
+    assert any("dropped letters" in warning for warning in study["warnings"])
+    flags = "--truth y --pred p --metric rougeL --option tokenize=zh"
+    assert "ROUGE takes unicode" in run("score", path, flags).refusal()
+
+
+def test_the_text_names_the_real_methods_and_the_weak_spots(tmp_path):
+    truth, times = ["a"] * 36 + ["NA"] * 4, [*range(1, 38), "", "", ""]
+    path = write_csv(tmp_path / "a.csv", y=truth, p=["", "NA", *truth[2:]], ms=times)
+    options = {"task": "classification", "truth": "y", "pred": "p", "latency": "ms"}
+    (study,) = studies(path, **options)
+    assert "bootstrap, widened to take in a Dirichlet posterior interval." in study["methods"]
+    assert "label 'NA' is a class" in study["audit"][0]["text"]
+    warnings = " ".join(study["warnings"])
+    assert "no latency for 3 of 40 calls" in warnings
+    assert "p99 latency: This quantile may lie beyond" in warnings
+    assert study["operations"]["p"]["spr"]["notes"] == []
+    (study,) = studies(path, **options, metric="accuracy")
+    assert "For accuracy we used Wilson's score interval." in study["methods"]
+
+
+def test_a_finding_on_a_metric_that_leaves_failures_out(tmp_path):
+    y = np.arange(80.0)
+    noise = np.random.default_rng(0).normal(size=80)
+    # "whole" is right overall, but noisy on the close items, which alone "part" answers.
+    whole = np.where(y < 30, y + 10 * noise, y + 100)
+    part = [*(y + 4 * noise)[:30], *[""] * 50]
+    path = write_csv(tmp_path / "a.csv", y=y, whole=whole, part=part, flat=[1] * 80)
+    systems = ["whole", "part", "flat"]
+    (study,) = studies(path, task="estimation", truth="y", pred=systems, metric="spearman")
+    assert study["finding"].startswith("whole has the best")
+    assert "both answered, it is worse than part" in study["finding"]
+    assert "left out of Spearman's rho" in study["finding"]
+    assert "flat" not in study["finding"] and "y_pred" not in " ".join(study["warnings"])
 
 
 def test_a_system_that_never_answers(tmp_path):

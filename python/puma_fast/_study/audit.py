@@ -12,6 +12,9 @@ from puma_fast._study.reading import Answers
 from puma_fast._study.request import Kinds, Request
 from puma_fast._study.study import Entry, Study, total
 
+# How R, Excel, pandas and databases write a missing value as text.
+_GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
+
 
 def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
     frames, audit, options = dict(answers.frames), list(answers.audit), dict(request.options)
@@ -22,6 +25,9 @@ def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
         truth = pl.concat(truths[:1] if wide else truths)
         classes = Classes(counts_of(truth, "truth"))
         classes.respell(truth, "truth", None, audit)
+        if gaps := [name for name in classes.names if name in _GAP_MARKS]:
+            text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
+            audit.append(Entry("note", None, 0, text))
         options = classes.options(options, request.pos_label)
         for system, rows in frames.items():
             rows = classes.respell(rows, "truth", None, [])
@@ -49,7 +55,9 @@ def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry])
     clashes = distinct.filter(pl.len().over(keys) > 1).sort(*keys, "row")
     if len(clashes):
         place = answers.places[system]
-        remedy = "remove one" if "run" in rows else "name a --run or --system column, or remove one"
+        remedy = (
+            "remove one" if "run" in rows else "use --run, --system or --per-file, or remove one"
+        )
         raise ValueError(
             f"{place(clashes['row'][1])}: id {show(clashes['id'][0])} of {show(system)} is also at "
             f"{place(clashes['row'][0])}, with other values; {remedy}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,7 +16,7 @@ from puma_fast._results import ConfidenceInterval, Result
 from puma_fast._study import render
 from puma_fast._study.audit import audited
 from puma_fast._study.loading import answers_in
-from puma_fast._study.prose import already_said, bracketed, interval, title
+from puma_fast._study.prose import bracketed, interval, remarks, title
 from puma_fast._study.request import Request, kinds_of
 from puma_fast._study.study import Entry, Study
 
@@ -55,28 +56,45 @@ class Verdict(Result):
 def gate(request: Request, margin: float, min_spr: float | None, better: str | None) -> Verdict:
     (metric,) = request.metric
     margin = real_number(margin, "--margin", 0)
-    min_spr = real_number(min_spr or 0, "--min-spr", 0, 1)
+    least_spr = real_number(min_spr or 0, "--min-spr", 0, 1)
     sign = _direction(metric, better)
+    worst, best = find(metric).bounds
+    if margin >= best - worst:
+        raise ValueError(
+            f"--margin is {margin:g}, but {metric} runs from {worst:g} to {best:g}, so nothing "
+            "could fail. Give it in the metric's units: one point in a hundred is 0.01."
+        )
     request.check_options([metric])
     study = _study(request, metric)
     comparison = study.compare(metric, ["new", "base"])
     change = comparison["new", "base"] if sign > 0 else comparison["base", "new"]
     low, high = change.confidence_interval
-    spr = {name: study.spr(name).estimate for name in ("base", "new")}
-    if spr["new"] < min_spr:
+    usable = comparison.scores.__getitem__ if metric == "spr" else study.spr
+    spr = {name: usable(name).estimate for name in ("base", "new")}
+    if spr["new"] < least_spr:
         verdict = "regressed"
-        reason = f"Only {spr['new']:.2%} of the new answers are usable, under {min_spr:.2%}."
-    elif low > -margin:
-        verdict, reason = "passed", f"The data rules out a loss of {margin:g} or more."
+        reason = f"Only {spr['new']:.2%} of the new answers are usable, under {least_spr:.2%}."
+    elif math.isnan(change.difference):
+        verdict, reason = "inconclusive", f"The gain in {title(metric)} is undefined on this data."
     elif high < -margin:
         verdict, reason = "regressed", f"The new system is worse by more than {margin:g}."
+    elif low > -margin and min_spr is None and (lost := _lost(study, metric)):
+        verdict = "inconclusive"
+        reason = (
+            f"The new system has no answer for {counted(lost, 'item')} that the base answered, and "
+            f"{title(metric)} leaves those out. Say with --min-spr how many answers you need."
+        )
+    elif low > -margin:
+        verdict, reason = "passed", f"The data rules out a loss of {margin:g} or more."
+        if low == high == 0:
+            reason = f"No change in {title(metric)} shows on these items."
     else:
         verdict = "inconclusive"
         reason = (
             f"A loss of {margin:g} is neither shown nor ruled out. Add items, or widen the margin."
         )
     results = {**comparison.scores, "gain": change}
-    said = [f"{name}: {n}" for name, r in results.items() for n in r.notes if not already_said(n)]
+    said = [f"{name}: {n}" for name, r in results.items() for n in remarks(r.notes)]
     return Verdict(
         verdict,
         reason,
@@ -101,7 +119,19 @@ def _direction(metric: str, better: str | None) -> int:
         raise ValueError(
             f"Say which way {metric} improves, with --better higher or --better lower."
         )
+    if better is not None and own is not None and own != (better == "higher"):
+        raise ValueError(
+            f"--better is {better}, but {metric} improves the other way; leave it out."
+        )
     return 1 if (own if better is None else better == "higher") else -1
+
+
+def _lost(study: Study, metric: str) -> int:
+    """The items that only the base answered, if the metric cannot charge the new system for it."""
+    if find(metric).counts_missing:
+        return 0
+    base, new = (study.answers[name].drop_nulls("pred") for name in ("base", "new"))
+    return base.join(new, on="item", how="anti")["item"].n_unique()
 
 
 def _study(request: Request, metric: str) -> Study:

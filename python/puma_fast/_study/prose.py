@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from puma_fast._base import VERSION, counted
+import polars as pl
+
+from puma_fast._base import VERSION, counted, show
 from puma_fast._metrics import find
 from puma_fast._results import number
 from puma_fast._study.analysis import Analysis
@@ -20,20 +22,47 @@ _TITLES = {
     "mdae": "MdAE",
     "spearman": "Spearman's rho",
     "kendall": "Kendall's tau",
+    "tokens_per_second": "tokens/s",
+    **{f"latency_ms_{name}": f"{name} latency" for name in ("p50", "p95", "p99")},
     **{name: name.upper() for name in ("mae", "sa", "rmse", "mrr", "bleu", "mcc")},
 }
 _FAILURE_COST = {
-    "classification": "counted as wrong",
+    "classification": "were counted as wrong",
     "estimation": "were charged the expected error of a random guess",
-    "text": "counted as empty output",
-    "retrieval": "counted as empty results",
+    "text": "were counted as empty output",
+    "retrieval": "were counted as empty results",
 }
 _RELIABLE = 0.9
+# The library's notes that the audit has too, with the input's own counts.
+_AUDITED = re.compile(
+    r"(Counting equal rows once: )?[\d,]+ "
+    r"(missing predictions? counted as wrong|predictions? outside the classes)"
+)
+# Those that a report says in its own words.
+_REWORDED = re.compile(
+    r"The sampling unit|SA's baseline|[\d,]+ (missing predictions?|rows?) dropped"
+)
+_ARGUMENTS = {"y_true": "the truth", "y_pred": "the prediction", "y_score": "the score"}
+_INTERVALS = {
+    "Wilson": "Wilson's score interval",
+    "jackknife": "the cluster jackknife with Student's t",
+    "Dirichlet": "a Dirichlet posterior interval",
+    "Newcombe": "Newcombe's score interval",
+    "binomial": "the binomial interval of order statistics",
+}
 
 
-def already_said(note: str) -> bool:
-    """Whether the audit has this note of the library's, with the input's own counts."""
-    return bool(re.search("missing predictions? counted|outside the classes", note))
+def remarks(notes: Iterable[str]) -> list[str]:
+    """The library's notes that add to the audit, without the names of its arguments."""
+    argument = re.compile(rf"(?<= )({'|'.join(_ARGUMENTS)})\b")
+    kept = (note for note in notes if not _AUDITED.match(note))
+    return [argument.sub(lambda name: _ARGUMENTS[name[0]], note) for note in kept]
+
+
+def _interval_name(method: str) -> str:
+    """A method such as "BCa+Dirichlet", in words."""
+    names = (_INTERVALS.get(name, f"the {name} bootstrap") for name in method.split("+"))
+    return ", widened to take in ".join(names)
 
 
 def title(metric: str) -> str:
@@ -108,11 +137,16 @@ def finding(found: Analysis, loaded: Loaded) -> str:
     rivals = {
         d.second if d.first == best else d.first: d
         for d in found.comparisons
-        if best in (d.first, d.second)
+        if best in (d.first, d.second) and not math.isnan(d.adjusted_pvalue)
     }
-    if behind := {name: d for name, d in rivals.items() if _clear(d, loaded)}:
+    clear = {name: d for name, d in rivals.items() if _clear(d, loaded)}
+    # Where failures are left out, a pair is compared on fewer items, and the order can turn.
+    ahead = {name: d for name, d in clear.items() if _beats(d, metric, loaded) != (d.first == best)}
+    if behind := {name: d for name, d in clear.items() if name not in ahead}:
         sentences.append(f"It is better than {_rivals(behind)}.")
-    if close := {name: d for name, d in rivals.items() if name not in behind}:
+    if ahead:
+        sentences.append(f"On the items that both answered, it is worse than {_rivals(ahead)}.")
+    if close := {name: d for name, d in rivals.items() if name not in clear}:
         sentences.append(f"The data cannot tell it apart from {_rivals(close)}.")
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
             sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
@@ -126,26 +160,38 @@ def finding(found: Analysis, loaded: Loaded) -> str:
                 f"It {verdict} the trivial baseline, {difference.second}, at {trivial}."
             )
     if found.valid_only:
-        sentences.append(f"Failed predictions {_FAILURE_COST[found.task]}.")
+        sentences.append(f"{_failures(found)}.")
     return " ".join(sentences)
+
+
+def _failures(found: Analysis) -> str:
+    metric, cost = found.metrics[0], _FAILURE_COST[found.task]
+    if find(metric).counts_missing:
+        return f"Failed predictions {cost}"
+    return f"Failed predictions were left out of {title(metric)}, and otherwise {cost}"
 
 
 def cautions(found: Analysis, loaded: Loaded) -> list[str]:
     """What could mislead a reader of this study in particular."""
-    results: dict[str, list[Any]] = {name: list(own.values()) for name, own in found.scores.items()}
-    results |= {f"{d.first} against {d.second}": [d] for d in found.comparisons}
-    sources: dict[str, dict[str, None]] = {}
+    results: dict[str, list[Any]] = {
+        name: [*own.values(), *found.operations[name].values()]
+        for name, own in found.scores.items()
+    }
+    pairs = found.comparisons or found.against_baseline
+    results |= {f"{d.first} against {d.second}": [d] for d in pairs}
+    sources: dict[tuple[str, str], list[str]] = {}
     for name, own in results.items():
-        for note in dict.fromkeys(note for result in own for note in result.notes):
-            if not (already_said(note) or re.search("sampling unit|SA's base| dropped", note)):
-                about = [title(r.metric) for r in own[1:] if note in r.notes]
-                suffix = "" if note in own[0].notes else f" ({', '.join(about)})"
-                sources.setdefault(note, {})[name + suffix] = None
+        for note in dict.fromkeys(note for result in own for note in remarks(result.notes)):
+            if not _REWORDED.match(note):
+                about = [title(r.metric) for r in own[1:] if note in remarks(r.notes)]
+                metrics = "" if note in remarks(own[0].notes) else _listed(about)
+                sources.setdefault((note, metrics), []).append(name)
     everywhere = [set(found.scores), set(results) - set(found.scores), set(results)]
-    notes = [
-        note if set(names) in everywhere else f"{_listed(list(names))}: {note}"
-        for note, names in sources.items()
-    ]
+    notes = []
+    for (note, metrics), names in sources.items():
+        whose = "" if set(names) in everywhere else _listed(names)
+        subject = " of ".join(filter(None, [metrics, whose]))
+        notes.append(f"{subject}: {note}" if subject else note)
     return [*_own_cautions(found, loaded), *notes]
 
 
@@ -161,6 +207,13 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
                 f"{short(valid.estimate)} in place of {short(score.estimate)}. That leaves "
                 "out items which may be the hard ones, so do not rank systems by it."
             )
+        calls = loaded.study.answers[system].filter(~pl.col("absent"))
+        for column, what in (("latency", "latency"), ("tokens", "token count")):
+            if column in calls and 0 < (gaps := calls[column].null_count()) < len(calls):
+                yield (
+                    f"{system} has no {what} for {gaps:,} of {len(calls):,} calls, which its "
+                    "speed leaves out. If those timed out, it is slower than it looks."
+                )
     best = next(iter(found.scores))
     if metric == "f1_macro" and best in found.valid_only:
         leader = max(found.scores, key=lambda system: found.scores[system]["accuracy"].estimate)
@@ -187,13 +240,17 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
 
 def methods(found: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
     request, metric = loaded.request, found.metrics[0]
-    how = sorted({own[metric].method for own in found.scores.values()})
+    users: dict[str, list[str]] = {}
+    for system, own in found.scores.items():
+        users.setdefault(_interval_name(own[metric].method), []).append(system)
+    how = [f"{name} ({_listed(own)})" if len(users) > 1 else name for name, own in users.items()]
     unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
     sentences = [
         f"We evaluated {counted(len(found.scores), 'system')} on {counted(found.items, 'item')}, "
         f"with {title(metric)} as the primary metric.",
-        f"Intervals are at the {level(loaded)} level ({_listed(how)} for {title(metric)}; "
-        f"{request.resamples:,} bootstrap resamples), with {unit} as the sampling unit.",
+        f"Intervals are at the {level(loaded)} level, with {unit} as the sampling unit.",
+        f"For {title(metric)} we used {'; '.join(how)}.",
+        f"Bootstrap intervals rest on {request.resamples:,} resamples.",
     ]
     if found.runs:
         sentences.append("An item was resampled together with all of its runs.")
@@ -202,14 +259,12 @@ def methods(found: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
             "Labels were matched regardless of letter case and outer spaces. The classes are those "
             "of the true labels, and any other answer counted as wrong."
         )
+    if request.pos_label is not None and "pos_label" in loaded.study.options:
+        sentences.append(f"The positive class was {show(loaded.study.options['pos_label'])}.")
     if found.valid_only:
-        sentences.append(
-            f"Failed predictions {_FAILURE_COST[found.task]}; valid-only scores leave them out."
-        )
+        sentences.append(f"{_failures(found)}; valid-only scores leave them out.")
     notes = [note for result in next(iter(found.scores.values())).values() for note in result.notes]
-    sentences += [
-        note.replace("y_true", "the true values") for note in notes if "SA's base" in note
-    ]
+    sentences += [note for note in remarks(notes) if note.startswith("SA's baseline")]
     if found.comparisons:
         tests = _listed(sorted({difference.test for difference in found.comparisons}))
         sentences.append(f"Systems were compared on the same items by a two-sided {tests} test.")

@@ -18,7 +18,7 @@ from puma_fast._study.replies import read_replies
 from puma_fast._study.request import MILLISECONDS, Kinds, Request
 from puma_fast._study.study import Entry, total
 from puma_fast.io._files import find_files
-from puma_fast.io._table import Source, _stacked, open_table
+from puma_fast.io._table import Source, open_table, stacked
 
 COUNT = "\x00count"
 """A column of this name in a source says how many equal rows each row stands for."""
@@ -46,6 +46,8 @@ def open_sources(
     request: Request, paths: list[str], names: list[str] | None
 ) -> tuple[dict[str, Source], Request]:
     """A table for each name, or else one of all the files; and the request, with blanks filled."""
+    if not names:
+        check_distinct(paths)
     flagged = bool(request.pred or request.response)
     columns = request.columns if flagged else None
     sources = [open_table(path, columns, request.table) for path in paths]
@@ -53,7 +55,7 @@ def open_sources(
         request = _known_layout(request, sources[0])
     if names:
         return dict(zip(names, sources, strict=True)), request
-    return {"": sources[0] if len(sources) == 1 else _stacked(", ".join(paths), sources)}, request
+    return {"": sources[0] if len(sources) == 1 else stacked(", ".join(paths), sources)}, request
 
 
 def expanded(paths: Sequence[str]) -> list[str]:
@@ -62,6 +64,13 @@ def expanded(paths: Sequence[str]) -> list[str]:
         [p] if p == "-" or Path(p).exists() else [f.name for f in find_files(p)] for p in paths
     ]
     return [path for group in named for path in group]
+
+
+def check_distinct(paths: Sequence[str]) -> None:
+    """A file that two patterns match would count twice, and narrow every interval."""
+    counts = Counter(Path(path).resolve() for path in expanded(paths))
+    if twice := [path for path, count in counts.items() if count > 1]:
+        raise ValueError(f"{twice[0]} is named twice; name each file once.")
 
 
 def file_names(paths: Sequence[str]) -> list[str]:

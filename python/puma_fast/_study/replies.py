@@ -21,6 +21,7 @@ _DECORATION = " \t\r*_`'\"“”.!"
 _LEAD = re.compile(r"\A|:|\bis(?: an?)?\b", re.I)
 _POINTS = re.compile(r"(?<=\d)\s*(story points?|points?|sp)\Z", re.I)
 _NO_ANSWER = re.compile(r"\b(confidence|probability|certainty)\W*\Z", re.I)
+_DOUBT = re.compile(r"\b((?<!no )doubt|whether|if|unless)\b[^,.;:]*\Z|\bnot\Z", re.I)
 
 
 def read_replies(
@@ -50,11 +51,20 @@ def read_replies(
         else:
             answer = None if text is None or key else _in_prose(text, kind, fits)
             status = "ok" if text is not None and answer == text.strip() else "extracted"
+        answer = _number(answer) if kind == "number" else answer
         answers.append(answer if answer is None or isinstance(answer, str) else json.dumps(answer))
         strict.append(answer is not None and status == "ok")
     # JSON can spell half of a surrogate pair, which polars cannot hold.
     answers = [answer and answer.encode("utf-8", "replace").decode() for answer in answers]
     return pl.DataFrame({"answer": pl.Series(answers, dtype=pl.String), "strict": strict}), field
+
+
+def _number(answer: Any) -> float | None:
+    """Each reply has its own decimal mark. 1.250 is taken at face value; 1,250 could be either."""
+    values = readings(str(answer))
+    if len(values) == 2:
+        return values["."] if abs(values["."]) <= abs(values[","]) else None
+    return next(iter(values.values()), None)
 
 
 def _likely_key(
@@ -92,7 +102,8 @@ def _in_prose(text: str, kind: str, fits: Callable[[Any], bool]) -> str | None:
         for lead in _LEAD.finditer(tail):
             answer = tail[lead.end() :].lstrip(_DECORATION.replace(".", "")).rstrip(_DECORATION)
             answer = _POINTS.sub("", answer) if kind == "number" else answer
-            if fits(answer) and not _NO_ANSWER.search(tail[: lead.start()]):
+            before = tail[: lead.start()]
+            if fits(answer) and not (_NO_ANSWER.search(before) or _DOUBT.search(before)):
                 found[folded(answer)] = answer
                 break
     return found.popitem()[1] if len(found) == 1 else None

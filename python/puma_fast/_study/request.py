@@ -50,6 +50,15 @@ def kinds_of(metric: str) -> Kinds:
     return Kinds(truth[0] if truth else None, pred)
 
 
+def options_of(metric: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options that are for this metric."""
+    options = {name: value for name, value in given.items() if name in find(metric).options}
+    # A text report has both ROUGE and BLEU, whose tokenizers have no name in common.
+    if (str(options.get("tokenize")).lower() in ("unicode", "ascii")) == (metric == "bleu"):
+        options.pop("tokenize", None)
+    return options
+
+
 @dataclass(frozen=True)
 class Request:
     """The flags, under their own names. docs/command-line.md explains each."""
@@ -127,6 +136,11 @@ class Request:
                 raise ValueError(
                     f"--option {name} is not an option of {', '.join(metrics)}."
                     f"{nearest(name, taken)} The options are: {', '.join(taken) or 'none'}."
+                )
+            if not any(name in options_of(metric, self.options) for metric in metrics):
+                raise ValueError(
+                    f"--option {name} is {show(self.options[name])}; ROUGE takes unicode or ascii, "
+                    "and BLEU takes 13a, zh, char or none."
                 )
 
     @property

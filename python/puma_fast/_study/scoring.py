@@ -15,7 +15,7 @@ from puma_fast._markup import Table, terminal_text
 from puma_fast._results import number
 from puma_fast._study import require, streaming
 from puma_fast._study.loading import load
-from puma_fast._study.prose import already_said
+from puma_fast._study.prose import remarks
 from puma_fast._study.request import Kinds, Request, kinds_of
 from puma_fast._study.study import Entry, Study, metric_options
 
@@ -119,7 +119,10 @@ def to_text(scores: list[Score], confidence: float) -> str:
                 [one.system, name, estimate, f"[{low}, {high}]", f"{one.items:,}", result.method]
             )
         notes += map(str, one.audit)
-        notes += [f"{one.system}: {note}" for note in result.notes if not already_said(note)]
+        siblings = [other.result.notes for other in scores if other.system == one.system]
+        for note in remarks(result.notes):
+            shared = all(note in remarks(theirs) for theirs in siblings)
+            notes.append(f"{one.system}{'' if shared else f' ({result.metric})'}: {note}")
     header = ["System", "Metric", "Estimate", f"{100 * confidence:g}% interval", "n", "Method"]
-    remarks = "\n".join(map(terminal_text, dict.fromkeys(notes)))
-    return "\n\n".join(filter(None, [Table(header, rows, 2).to_text(), remarks]))
+    below = "\n".join(map(terminal_text, dict.fromkeys(notes)))
+    return "\n\n".join(filter(None, [Table(header, rows, 2).to_text(), below]))

@@ -16,7 +16,7 @@ import polars as pl
 from puma_fast._base import Floats
 from puma_fast._inference.progress import progress_bar
 from puma_fast._study.audit import audited, unlabelled
-from puma_fast._study.reading import COUNT, Answers, expanded, gather
+from puma_fast._study.reading import COUNT, Answers, check_distinct, expanded, gather
 from puma_fast._study.request import Kinds, Request
 from puma_fast._study.study import Entry, Study, total
 from puma_fast.io._table import Source, open_table, scan_table
@@ -81,6 +81,7 @@ def partitioned(request: Request, kinds: Kinds, client: Any) -> tuple[list[Any],
 
 def _paths(request: Request, client: Any) -> list[str]:
     paths = expanded(request.files)
+    check_distinct(paths)
     if client is None:
         return paths
     if not all(map(os.path.isfile, paths)):

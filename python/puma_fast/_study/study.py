@@ -15,7 +15,7 @@ import puma_fast as pf
 from puma_fast._inference.results import BootstrapResult
 from puma_fast._metrics import find
 from puma_fast._results import Result
-from puma_fast._study.request import kinds_of
+from puma_fast._study.request import kinds_of, options_of
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,8 @@ class Study:
         own = replace(
             self, answers={system: rows.with_columns(truth=True, pred=usable)}, options={}
         )
-        return own.bootstrap("accuracy", system)
+        result = own.bootstrap("accuracy", system)
+        return replace(result, notes=[])  # They would speak of classes and wrong answers.
 
     def score(self, metric: str, system: str) -> Any:
         data, options = self._arguments(metric, [system], False, one=True)
@@ -137,11 +138,8 @@ class Study:
 
 def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> dict[str, Any]:
     """The options that the metric takes. A failure counts as wrong wherever that has a meaning."""
-    definition = find(metric)
-    options = {name: value for name, value in given.items() if name in definition.options}
-    return options | {
-        "missing": "wrong" if definition.counts_missing and not valid_only else "drop"
-    }
+    counts = find(metric).counts_missing and not valid_only
+    return options_of(metric, given) | {"missing": "wrong" if counts else "drop"}
 
 
 def align(frames: list[pl.DataFrame]) -> tuple[list[pl.DataFrame], dict[str, Any]]:

@@ -134,7 +134,7 @@ def open_table(
     wanted = None if columns is None else list(columns)
     with _needing_extra():
         parts = [_open(file, wanted, table) for file in find_files(path)]
-    return parts[0] if len(parts) == 1 else _stacked(os.fspath(path), parts)
+    return parts[0] if len(parts) == 1 else stacked(os.fspath(path), parts)
 
 
 def scan_table(path: PathLike, columns: Sequence[str]) -> pl.LazyFrame | None:
@@ -292,7 +292,8 @@ def _text(value: Any) -> str | None:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
-def _stacked(pattern: str, parts: list[Source]) -> Source:
+def stacked(pattern: str, parts: list[Source]) -> Source:
+    """Tables with the same columns as one, named `pattern`."""
     import polars as pl
 
     first = parts[0]
