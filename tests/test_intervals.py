@@ -349,3 +349,7 @@ def test_strata_of_two_get_their_unbiased_variance():
     error = np.sqrt(values.var(axis=1, ddof=1).mean() / 200)
     low, high = ends("mean", values.ravel(), strata=np.arange(200) // 2, n_resamples=10**5)
     assert high - low == pytest.approx(2 * stats.t.ppf(0.975, 100) * error, rel=0.03)
+
+
+def test_a_binary_brier_interval_stays_within_one():
+    assert ends("brier", [0, 1, 1, 0, 1], [0.1, 0.9, 0.05, 0.1, 0.95])[1] <= 1
