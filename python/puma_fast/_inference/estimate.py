@@ -57,7 +57,11 @@ class Estimate(Evidence):
         statistic = sample.prepare(definition, system)
         self.definition, self.statistic = definition, statistic
         self.sample, self.system, self.design = sample, system, design
-        self.settings, self.limits, self.freedom = settings, definition.bounds, freedom(design)
+        self.settings, self.limits, self.freedom = (
+            settings,
+            statistic.bounds or definition.bounds,
+            freedom(design),
+        )
         self.inflation = (design.draws() / self.freedom) ** 0.5
         self.own = statistic.reducer.own_totals(design)
         score, warnings = own_score(definition.name, statistic, self.own)

@@ -87,6 +87,8 @@ class Statistic:
     notes: Sequence[str] = ()
     settings: Mapping[str, object] | None = None
     """Choices that the signature should state even when they are defaults."""
+    bounds: tuple[float, float] | None = None
+    """Its range on this data, where that is narrower than the metric's."""
     undefined: str | None = "its formula divides by zero"
     """Why the score can be NaN; None if the caller asked for NaN."""
     caveat: Callable[[Floats], str | None] | None = None

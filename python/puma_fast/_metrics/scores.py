@@ -17,6 +17,7 @@ from puma_fast._inputs.options import whole_number
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import (
+    UNIT,
     Definition,
     Doubt,
     Family,
@@ -178,7 +179,7 @@ def brier(cells: Cells, *, pos_label: Any = None, labels: Any = None) -> Statist
     """The mean squared error of the probabilities: summed over the columns, halved for two."""
     if len(cells.columns) == 2:
         classes, _, marked = _positives(cells, pos_label)
-        return mean_of((cells.columns[1] - marked) ** 2, labels=classes)
+        return mean_of((cells.columns[1] - marked) ** 2, labels=classes, bounds=UNIT)
     classes, columns = _true_columns(cells, labels)
     squares = sum((scores - (columns == k)) ** 2 for k, scores in enumerate(cells.columns[1:]))
     return mean_of(np.asarray(squares) / (2 if len(classes) == 2 else 1), labels=classes)
