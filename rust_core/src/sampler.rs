@@ -97,12 +97,10 @@ fn draw_digits(stream: &mut Stream, size: usize, draws: u64, mut take: impl FnMu
         index
     };
     for _ in 0..draws / DIGITS as u64 {
-        let word = accepted();
-        // Skipping ahead gives three short chains of multiplications instead of one long one.
-        for lane in (0..DIGITS).step_by(2) {
-            let mut word = word.wrapping_mul((size as u64).pow(lane as u32));
+        let mut word = accepted();
+        // Shorter chains of multiplications, and 32-bit ones in vectors, were both no faster.
+        for lane in 0..DIGITS {
             take(lane, digit(&mut word));
-            take(lane + 1, digit(&mut word));
         }
     }
     let tail = draws % DIGITS as u64;
