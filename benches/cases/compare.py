@@ -127,7 +127,7 @@ CASES = [
                 "scipy",
                 partial(scipy_test, np.mean, vectorized=True),
                 must=20,
-                scaled_from=(2, 12),
+                scaled_from=(1, 3),
                 prepare=error_gaps,
             ),
         ),
