@@ -12,6 +12,8 @@ from benches.page import write_page
 
 ROOT = Path(__file__).resolve().parents[1]
 BASELINE = ROOT / "benches" / "baseline.json"
+# The figures behind the page, so that a few cases can be redone without the rest.
+PUBLISHED = ROOT / ".benchmarks" / "published.json"
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,13 +28,13 @@ def parse_options() -> argparse.Namespace:
         help="measure threads, memory, scaling and floors (default: unless --quick or --ours)",
     )
     add("--save-baseline", action="store_true", help="store a quick run as benches/baseline.json")
-    add("--docs", action="store_true", help="write docs/performance.md from a full run")
+    add("--docs", action="store_true", help="write docs/performance.md; -k redoes those cases")
     options = parser.parse_args()
     options.quick |= options.save_baseline
     if options.costs is None:
         options.costs = not (options.quick or options.ours)
-    if options.docs and (options.k or options.quick or options.ours or not options.costs):
-        parser.error("--docs needs the full run; give no other option.")
+    if options.docs and (options.quick or options.ours or not options.costs):
+        parser.error("--docs needs the full sizes, peers and costs; give no other option but -k.")
     if options.save_baseline and options.ours:
         parser.error("--save-baseline needs the peers; leave --ours out.")
     return options
@@ -80,8 +82,10 @@ def main() -> int:
         imports = tables.import_note(import_seconds())
         show(tables.markdown(tables.cost_rows(results)), imports)
         if options.docs and status == 0:
-            if any("rust" not in runs for runs in results.values()):
+            if any(len(runs) < 2 for runs in results.values()):
                 sys.exit("--docs needs both backends; install Rust and run `make build`.")
+            results = (json.loads(PUBLISHED.read_text()) if options.k else {}) | results
+            PUBLISHED.write_text(json.dumps(results))
             write_page(ROOT / "docs", results, report["machine_info"], imports)
     if status:
         show("Some cases failed, and are left out of the tables. Nothing was saved.")

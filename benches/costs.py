@@ -32,7 +32,11 @@ def other_costs(case: Case, data: tuple, backend: str) -> dict[str, Any]:
 def import_seconds() -> float:
     """What `import puma_fast` adds to NumPy's import."""
     code = "import numpy, timeit; print(timeit.timeit('import puma_fast', number=1))"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    # With bytecode on disk, as after pip's install, even where the environment turns that off.
+    with TemporaryDirectory() as bytecode:
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        command = [sys.executable, "-c", code]
+        return min(float(subprocess.check_output(command, env=environment)) for _ in range(5))
 
 
 def _variations(case: Case, data: tuple) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from benches.tables import Results
 PAGE = """\
 # Performance
 
-`python -m benches --docs` generates this page from one run, on synthetic data.
+`python -m benches --docs` generates this page, on synthetic data, in about a quarter of an hour.
+The times within a row come from one run. The machine is shared, and ratios vary by a fifth or so.
 
 - Hardware: {cpu}, {cores} cores, {system}.
 - Software: Python {python}, {versions}.

@@ -37,7 +37,9 @@ def speed_rows(results: Results, *, targets: bool = True) -> Iterator[Row]:
         row["Rows/s"] = " / ".join(_count(run["rows_per_second"]) for run in runs.values())
         if "extra_bytes" in first:
             sizes = [run["extra_bytes"] / 1e6 for run in runs.values()]
-            row["Peak MB"] = " / ".join(f"{size:.0f}" + _missed(size >= 200) for size in sizes)
+            row["Peak MB"] = " / ".join(
+                f"{max(size, 0):.0f}" + _missed(size >= 200) for size in sizes
+            )
         if "floor" in first:
             row["Floor"] = f"{duration(first['floor']['seconds'])} ({first['floor']['by']})"
         if not first["peers"]:
@@ -103,7 +105,7 @@ def cost_rows(results: Results) -> Iterator[Row]:
 
 def import_note(seconds: float) -> str:
     verdict = _missed(seconds >= 0.1)
-    return f"`import puma_fast` adds {duration(seconds)}{verdict} to NumPy's (limit: 100 ms)."
+    return f"`import puma_fast` adds {duration(seconds)}{verdict} to NumPy's, from bytecode (limit: 100 ms)."
 
 
 def baseline_rows(now: dict[str, float], baseline: dict[str, float]) -> Iterator[Row]:

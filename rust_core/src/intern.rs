@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::pool;
+use crate::simd::prefetch;
 
 /// A string's length and up to 16 of its bytes: all of them, if it is no longer than that.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -71,25 +72,28 @@ pub fn encode_items<'a, T>(
     text: impl Fn(&T) -> Option<&'a [u8]>,
     codes: &mut [i64],
 ) -> Vec<usize> {
-    const BATCH: usize = 64;
     let mut interner = Interner::default();
-    // Labels are often a few objects repeated, which their address identifies.
-    let mut recent = [(0, 0); 256];
-    let slot = |address: usize| spread(address as u64) >> 8;
-    let mut unknown = Vec::with_capacity(BATCH);
-    for (first, codes) in (0..).step_by(BATCH).zip(codes.chunks_mut(BATCH)) {
-        // Fetching a batch's text before any is hashed lets the cache misses overlap.
-        for (i, code) in codes.iter_mut().enumerate() {
-            let item = item(first + i);
-            match recent[slot(address(&item))] {
-                (seen, known) if seen == address(&item) => *code = known,
-                _ => unknown.push((i, address(&item), text(&item))),
-            }
+    // Two small caches stand before the table. Labels are often a few objects repeated, which
+    // their address identifies, and otherwise a few short texts.
+    let mut objects = [(0, 0); 256];
+    let mut texts = [(Sketch(usize::MAX, 0, 0), 0); 1 << 10];
+    for (row, code) in codes.iter_mut().enumerate() {
+        let item = item(row);
+        let object = &mut objects[spread(address(&item) as u64) >> 8];
+        if object.0 != address(&item) {
+            // A parser's strings lie one after another, and this reaches across page ends.
+            prefetch(address(&item).wrapping_add(4096) as *const u8);
+            let found = text(&item).map_or(-1, |text| {
+                let key = sketch(text);
+                let slot = &mut texts[spread(key.1 ^ key.2.rotate_left(29)) >> 6];
+                if slot.0 != key || text.len() > 16 {
+                    *slot = (key, interner.code(text, row) as i64);
+                }
+                slot.1
+            });
+            *object = (address(&item), found);
         }
-        for (i, address, text) in unknown.drain(..) {
-            codes[i] = text.map_or(-1, |text| interner.code(text, first + i) as i64);
-            recent[slot(address)] = (address, codes[i]);
-        }
+        *code = object.1;
     }
     interner.found.into_iter().map(|(_, row)| row).collect()
 }
