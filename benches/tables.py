@@ -104,8 +104,8 @@ def cost_rows(results: Results) -> Iterator[Row]:
 
 
 def import_note(seconds: float) -> str:
-    verdict = _missed(seconds >= 0.1)
-    return f"`import puma_fast` adds {duration(seconds)}{verdict} to NumPy's, from bytecode (limit: 100 ms)."
+    added = duration(seconds) + _missed(seconds >= 0.1)
+    return f"`import puma_fast` adds {added} to NumPy's, from bytecode (limit: 100 ms)."
 
 
 def baseline_rows(now: dict[str, float], baseline: dict[str, float]) -> Iterator[Row]:
