@@ -2,21 +2,85 @@
 
 use crate::random::Stream;
 
+/// Streams taken together, so that the arithmetic of their attempts runs in vectors.
+const BATCH: usize = 128;
+/// Rejection is valid from this mean up.
+const LEAST_MEAN: f64 = 10.0;
+const WHOLE: f64 = (1u64 << 52) as f64;
+
 /// How many of `trials` draws fall among `size` of `rest` equally likely rows.
 #[inline(always)]
 pub fn binomial(stream: &mut Stream, trials: u64, size: u64, rest: u64) -> u64 {
     if size == rest || trials == 0 {
         return trials;
     }
-    let flip = 2 * size > rest;
-    let p = (if flip { rest - size } else { size }) as i64 as f64 / rest as i64 as f64;
-    let n = trials as i64 as f64;
-    let hits = if n * p < 10.0 {
+    let (n, (p, flip)) = (trials as i64 as f64, chance(size, rest));
+    let hits = if n * p < LEAST_MEAN {
         by_inversion(stream, n, p)
     } else {
         by_rejection(stream, n, p)
     } as i64 as u64;
     if flip { trials - hits } else { hits }
+}
+
+/// The lesser of the chances to hit and to miss, and whether it is that of a miss.
+#[inline(always)]
+fn chance(size: u64, rest: u64) -> (f64, bool) {
+    let lesser = size.min(rest - size);
+    (lesser as i64 as f64 / rest as i64 as f64, lesser < size)
+}
+
+/// Fills `hits` with the `binomial` of each stream and its trials, in a third of the time.
+#[inline(always)]
+pub fn binomials(streams: &mut [Stream], trials: &[u64], size: u64, rest: u64, hits: &mut [u64]) {
+    let (p, flip) = chance(size, rest);
+    let batches = streams.chunks_mut(BATCH).zip(trials.chunks(BATCH));
+    for ((streams, trials), hits) in batches.zip(hits.chunks_mut(BATCH)) {
+        let fewest = trials.iter().fold(i64::MAX, |a, &b| a.min(b as i64));
+        if trials.len() < 8 || fewest as f64 * p < LEAST_MEAN {
+            for ((stream, &trials), hits) in streams.iter_mut().zip(trials).zip(hits) {
+                *hits = binomial(stream, trials, size, rest);
+            }
+            continue;
+        }
+        in_rounds(streams, trials, p, hits);
+        if flip {
+            (hits.iter_mut().zip(trials)).for_each(|(hits, trials)| *hits = trials - *hits);
+        }
+    }
+}
+
+/// `by_rejection` for a batch. Each round tries once more for the streams that are still waiting.
+#[inline(always)]
+fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
+    let (mut waiting, mut count): ([usize; BATCH], _) = (std::array::from_fn(|i| i), trials.len());
+    let [mut n, mut u, mut v, mut k, mut height, mut verdict] = [[0.0; BATCH]; 6];
+    while count > 0 {
+        let round = count.min(BATCH);
+        for (j, &i) in waiting[..round].iter().enumerate() {
+            let (stream, trials) = (&mut streams[i], trials[i] as i64 as f64);
+            (n[j], u[j], v[j]) = (trials, stream.uniform(), stream.uniform());
+        }
+        // Whole vectors, and in two loops, because one long chain of divisions would stall.
+        let padded = round.next_multiple_of(4).min(BATCH);
+        for j in 0..padded {
+            (k[j], height[j], verdict[j]) = attempt(u[j], v[j], n[j], p);
+        }
+        for j in 0..padded {
+            let (sure, close) = (verdict[j], squeeze(height[j], k[j], n[j], p));
+            verdict[j] = if sure == 0.0 { close } else { sure };
+        }
+        count = 0;
+        for j in 0..round {
+            let (i, mut accepted) = (waiting[j], verdict[j] > 0.0);
+            if verdict[j] == 0.0 {
+                accepted = under_mass(height[j], k[j], n[j], p);
+            }
+            // Adding 2^52 leaves a whole number in the low bits.
+            (hits[i], waiting[count]) = ((k[j] + WHOLE).to_bits() ^ WHOLE.to_bits(), i);
+            count += usize::from(!accepted);
+        }
+    }
 }
 
 fn by_inversion(stream: &mut Stream, n: f64, p: f64) -> f64 {
@@ -38,30 +102,59 @@ fn by_inversion(stream: &mut Stream, n: f64, p: f64) -> f64 {
 
 #[inline(always)]
 fn by_rejection(stream: &mut Stream, n: f64, p: f64) -> f64 {
-    let spread = (n * p * (1.0 - p)).sqrt();
-    let b = 1.15 + 2.53 * spread;
-    let a = -0.0873 + 0.0248 * b + 0.01 * p;
     loop {
-        let u = stream.uniform() - 0.5;
-        let v = stream.uniform();
-        let edge = 0.5 - u.abs();
-        let k = ((2.0 * a / edge + b) * u + (n * p + 0.5)).floor();
-        if edge >= 0.07 && v * b <= 0.92 * b - 4.2 {
-            return k;
+        let (k, height, mut verdict) = attempt(stream.uniform(), stream.uniform(), n, p);
+        if verdict == 0.0 {
+            verdict = squeeze(height, k, n, p);
         }
-        let height = v * (2.83 + 5.1 / b) * spread / (a / (edge * edge) + b);
-        if k >= 0.0 && k <= n && under_mass(height, k, n, p) {
+        if verdict > 0.0 || (verdict == 0.0 && under_mass(height, k, n, p)) {
             return k;
         }
     }
 }
 
-/// Whether `height` is at most P(k) / P(mode).
+/// A candidate, its height, and a verdict: 1 to accept it, -1 to reject it, 0 if it is unclear.
 #[inline(always)]
+fn attempt(u: f64, v: f64, n: f64, p: f64) -> (f64, f64, f64) {
+    let u = u - 0.5;
+    let spread = (n * p * (1.0 - p)).sqrt();
+    let b = 1.15 + 2.53 * spread;
+    let a = -0.0873 + 0.0248 * b + 0.01 * p;
+    let edge = 0.5 - u.abs();
+    let k = ((2.0 * a / edge + b) * u + (n * p + 0.5)).floor();
+    let height = v * (2.83 * b + 5.1) * spread * edge * edge / (b * (a + b * edge * edge));
+    let inside = (edge >= 0.07) & (v * b <= 0.92 * b - 4.2);
+    let possible = (k >= 0.0) & (k <= n);
+    (k, height, if possible { f64::from(inside) } else { -1.0 })
+}
+
+/// `under_mass` as 1 or -1 where the normal curve is close enough to tell, and otherwise 0.
+#[inline(always)]
+fn squeeze(height: f64, k: f64, n: f64, p: f64) -> f64 {
+    let (gap, variance) = ((k - ((n + 1.0) * p).floor()).abs(), n * p * (1.0 - p));
+    let inverse = 1.0 / variance;
+    let room = -0.5 * gap * gap * inverse - rough_ln(height);
+    let slack = gap * inverse * (((gap * (1.0 / 3.0) + 0.625) * gap + 1.0 / 6.0) * inverse + 0.5);
+    let clear = (gap < 0.5 * variance - 1.0) & (room.abs() > slack + 1e-5);
+    if clear { 1f64.copysign(room) } else { 0.0 }
+}
+
+/// The logarithm within 2e-6, in operations that vectors have.
+#[inline(always)]
+fn rough_ln(x: f64) -> f64 {
+    use std::f64::consts::{LN_2, SQRT_2};
+    let exponent = f64::from_bits(x.to_bits() >> 52 | WHOLE.to_bits()) - WHOLE - 1022.5;
+    let mantissa = f64::from_bits(x.to_bits() << 12 >> 12 | 1f64.to_bits());
+    let s = (mantissa - SQRT_2) / (mantissa + SQRT_2);
+    exponent * LN_2 + s * (2.0 + s * s * (2.0 / 3.0 + 0.4 * s * s))
+}
+
+/// Whether `height` is at most P(k) / P(mode).
 fn under_mass(height: f64, k: f64, n: f64, p: f64) -> bool {
     let (mode, q) = (((n + 1.0) * p).floor(), 1.0 - p);
     let gap = (k - mode).abs();
-    if gap <= 15.0 {
+    // The products must not overflow.
+    if gap <= if mode < 1e6 { 40.0 } else { 15.0 } {
         let (mut rise, mut fall, mut i) = (1.0, 1.0, k.min(mode));
         for _ in 0..gap as i32 {
             rise *= (n - i) * p;
@@ -74,17 +167,10 @@ fn under_mass(height: f64, k: f64, n: f64, p: f64) -> bool {
             height * rise <= fall
         };
     }
-    let (log, variance) = (height.ln(), n * p * q);
-    if gap < variance / 2.0 - 1.0 {
-        let normal = -gap * gap / (2.0 * variance);
-        let slack = gap / variance * (((gap / 3.0 + 0.625) * gap + 1.0 / 6.0) / variance + 0.5);
-        if (log - normal).abs() > slack {
-            return log < normal;
-        }
-    }
-    log <= log_factorial_ratio(mode, k)
-        + log_factorial_ratio(n - mode, n - k)
-        + (k - mode) * (p / q).ln()
+    height.ln()
+        <= log_factorial_ratio(mode, k)
+            + log_factorial_ratio(n - mode, n - k)
+            + (k - mode) * (p / q).ln()
 }
 
 /// ln(a! / b!), arranged so that nothing of the size of a ln a cancels.
@@ -107,6 +193,25 @@ fn stirling_tail(k: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_squeeze_never_contradicts_the_exact_test() {
+        let (mut stream, mut decided) = (Stream::new(0, 0), 0);
+        for _ in 0..300_000 {
+            let p = 0.5 * stream.uniform().max(1e-3);
+            let n = (10.0 / p * 1e4f64.powf(stream.uniform().powi(2))).ceil();
+            let z = 8.0 * stream.uniform() - 4.0;
+            let k = (n * p + z * (n * p).sqrt()).round().clamp(0.0, n);
+            let height = (-0.5 * z * z + 4.0 * (stream.uniform() - 0.5).powi(3)).exp();
+            assert!((rough_ln(height) - height.ln()).abs() < 2e-6);
+            let verdict = squeeze(height, k, n, p);
+            if verdict != 0.0 {
+                assert_eq!(verdict > 0.0, under_mass(height, k, n, p), "{n} {p} {k}");
+                decided += 1;
+            }
+        }
+        assert!(decided > 100_000);
+    }
 
     #[test]
     fn the_acceptance_test_follows_the_exact_mass() {

@@ -3,14 +3,17 @@
 //! Conditional binomials split a stratum's draws across its blocks. A heavy block is one cell
 //! and needs nothing more; a light block holds up to 1,024 rows, which are drawn one by one.
 
-use crate::binomial::binomial;
+use crate::binomial::{binomial, binomials};
 use crate::random::Stream;
-use crate::simd::without_gathers;
+use crate::simd::{widest, without_gathers};
 use crate::weight::Weight;
 
 const BLOCK: usize = 1024;
-/// Indices from one random word: 1,024^6 fits 64 bits.
+/// A random word is cut into six digits of ten bits.
 const DIGITS: usize = 6;
+const DIGIT_BITS: usize = 10;
+/// The lowest bit of each.
+const ONES: u64 = ((1 << (DIGITS * DIGIT_BITS)) - 1) / (BLOCK as u64 - 1);
 
 /// Which resamples to draw, and from what.
 pub struct Plan<'a> {
@@ -24,170 +27,193 @@ pub struct Plan<'a> {
     pub first: u64,
 }
 
-/// What one resample takes from one block.
-struct Visit<'a> {
-    resample: usize,
-    slot: usize,
-    /// None for a heavy block.
-    rows: Option<usize>,
-    draws: u64,
-    stream: &'a mut Stream,
-}
-
 impl Plan<'_> {
-    /// Runs every resample over a block before the next block is loaded.
-    #[inline(always)]
-    fn walk(&self, resamples: usize, mut visit: impl FnMut(Visit)) {
-        let mut states: Vec<(Stream, u64)> = (0..resamples as u64)
-            .map(|i| (Stream::new(self.key, self.first + i), 0))
+    /// Calls `visit(slot, rows, streams, draws)` for each block, with every resample's stream and
+    /// share of the draws, so that a block is loaded once. `rows` is None for a heavy block.
+    fn walk(
+        &self,
+        resamples: usize,
+        mut visit: impl FnMut(usize, Option<usize>, &mut [Stream], &[u64]),
+    ) {
+        let mut streams: Vec<Stream> = (0..resamples as u64)
+            .map(|i| Stream::new(self.key, self.first + i))
             .collect();
+        let (mut left, mut taken) = (vec![0; resamples], vec![0; resamples]);
         let stride = self.strata * usize::from(self.draws.len() > self.strata);
         for &[slot, size, rest, opens, heavy] in self.blocks {
             assert!(0 < size && size <= rest && (heavy != 0 || size <= BLOCK as i64));
-            for (resample, state) in states.iter_mut().enumerate() {
-                let (mut stream, mut left) = *state;
-                if opens >= 0 {
-                    left = self.draws[resample * stride + opens as usize] as u64;
+            if opens >= 0 {
+                for (resample, left) in left.iter_mut().enumerate() {
+                    *left = self.draws[resample * stride + opens as usize] as u64;
                 }
-                let draws = binomial(&mut stream, left, size as u64, rest as u64);
-                visit(Visit {
-                    resample,
-                    slot: slot as usize,
-                    rows: (heavy == 0).then_some(size as usize),
-                    draws,
-                    stream: &mut stream,
-                });
-                *state = (stream, left - draws);
+            }
+            without_gathers(
+                #[inline(always)]
+                || binomials(&mut streams, &left, size as u64, rest as u64, &mut taken),
+            );
+            (left.iter_mut().zip(&taken)).for_each(|(left, taken)| *left -= taken);
+            let rows = (heavy == 0).then_some(size as usize);
+            visit(slot as usize, rows, &mut streams, &taken);
+        }
+    }
+}
+
+/// A light block, repeated as often as fits a power of two, so that random bits index it with no
+/// multiplication. The entries left over are misses: drawing one does not count.
+#[derive(Clone, Copy)]
+struct Wheel<'a, T> {
+    entries: &'a [T],
+    /// The entries before the misses, which is over half of them.
+    hits: usize,
+}
+
+impl<'a, T: Copy> Wheel<'a, T> {
+    #[inline(always)]
+    fn new(rows: &'a [T], miss: T, room: &'a mut Vec<T>) -> Self {
+        if rows.len() == BLOCK {
+            return Self {
+                entries: rows,
+                hits: BLOCK,
+            };
+        }
+        let length = (4 * rows.len()).next_power_of_two().min(BLOCK);
+        room.clear();
+        (0..length / rows.len()).for_each(|_| room.extend_from_slice(rows));
+        let hits = room.len();
+        room.resize(length, miss);
+        Self {
+            entries: room,
+            hits,
+        }
+    }
+
+    /// Calls `take(lane, entry)` until `draws` entries were hits, and returns the misses.
+    #[inline(always)]
+    fn spin(self, stream: &mut Stream, draws: u64, take: impl FnMut(usize, T)) -> u64 {
+        let read = |index: usize| self.entries[index];
+        // As constants, the sizes leave no counting of misses.
+        if self.hits == BLOCK {
+            assert!(self.entries.len() == BLOCK);
+            return draw_digits(stream, draws, BLOCK, BLOCK, read, take);
+        }
+        assert!(!self.entries.is_empty());
+        draw_digits(stream, draws, self.hits, self.entries.len(), read, take)
+    }
+}
+
+/// Calls `take(lane, read(digit))` for digits below `length`, until `draws` of them were below `hits`.
+/// Returns how many were not.
+#[inline(always)]
+fn draw_digits<T>(
+    stream: &mut Stream,
+    draws: u64,
+    hits: usize,
+    length: usize,
+    read: impl Fn(usize) -> T,
+    mut take: impl FnMut(usize, T),
+) -> u64 {
+    let digit = |word: u64, lane: usize| (word >> (lane * DIGIT_BITS)) as usize & (length - 1);
+    let (tops, gaps) = (ONES * (length / 2) as u64, ONES * (length - hits) as u64);
+    let (mut local, mut left, mut taken) = (*stream, draws, 0);
+    while left >= DIGITS as u64 {
+        let word = local.word();
+        // Reading all six first is faster: a load that follows a store waits for its address.
+        let found: [T; DIGITS] = std::array::from_fn(|lane| read(digit(word, lane)));
+        (0..).zip(found).for_each(|(lane, found)| take(lane, found));
+        // A miss has its top bit set, and its other bits carry into that when the gap is added.
+        let misses = (((word & (tops - ONES)) + gaps) & word & tops).count_ones();
+        (left, taken) = (
+            left - DIGITS as u64 + u64::from(misses),
+            taken + DIGITS as u64,
+        );
+    }
+    while left > 0 {
+        let word = local.word();
+        for lane in 0..DIGITS {
+            if left > 0 {
+                take(lane, read(digit(word, lane)));
+                (left, taken) = (left - u64::from(digit(word, lane) < hits), taken + 1);
             }
         }
     }
-}
-
-/// Calls `take(lane, index)` for `draws` uniform indices below `size`.
-#[inline(always)]
-fn draw_rows(stream: &mut Stream, size: usize, draws: u64, take: impl FnMut(usize, usize)) {
-    // As a constant, the size turns the multiplications into shifts and the rejection into nothing.
-    if size == BLOCK {
-        draw_digits(stream, BLOCK, draws, take);
-    } else {
-        draw_digits(stream, size, draws, take);
-    }
-}
-
-/// Reads a word as a fraction, and takes its first six digits in base `size`. Rejecting as Lemire
-/// does for the range size^6 makes them exactly uniform and independent.
-#[inline(always)]
-fn draw_digits(stream: &mut Stream, size: usize, draws: u64, mut take: impl FnMut(usize, usize)) {
-    assert!(size > 0);
-    let range = (size as u64).pow(DIGITS as u32);
-    let biased = range.wrapping_neg() % range;
-    let mut local = *stream;
-    let mut accepted = || loop {
-        let word = local.word();
-        if word.wrapping_mul(range) >= biased {
-            break word;
-        }
-    };
-    let digit = |word: &mut u64| {
-        let product = u128::from(*word) * size as u128;
-        *word = product as u64;
-        let index = (product >> 64) as usize;
-        // SAFETY: word < 2^64 and size > 0, so word * size / 2^64 < size.
-        unsafe { std::hint::assert_unchecked(index < size) };
-        index
-    };
-    for _ in 0..draws / DIGITS as u64 {
-        let mut word = accepted();
-        // Shorter chains of multiplications, and 32-bit ones in vectors, were both no faster.
-        for lane in 0..DIGITS {
-            take(lane, digit(&mut word));
-        }
-    }
-    let tail = draws % DIGITS as u64;
-    if tail > 0 {
-        let mut word = accepted();
-        for _ in 0..tail {
-            take(0, digit(&mut word));
-        }
-    }
     *stream = local;
+    taken - draws
 }
 
 /// Fills each row of `out` with how often a resample holds each of `width` cells.
 /// `cells` gives each slot's cell; if it is empty, the slots are the cells.
 pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mut [W]) {
+    // Where the slots are the cells, each block is cleared in its turn, while it is in the cache.
     if !cells.is_empty() {
         out.fill(W::default());
     }
-    without_gathers(
-        #[inline(always)]
-        || {
-            plan.walk(
-                out.len() / width,
+    let (mut room, mut in_turn) = (Vec::new(), Vec::new());
+    plan.walk(out.len() / width, |slot, rows, streams, draws| {
+        let resamples = out.chunks_exact_mut(width).zip(streams).zip(draws);
+        let Some(size) = rows else {
+            let cell = cells.get(slot).map_or(slot, |&cell| cell as usize);
+            return resamples.for_each(|((counts, _), &draws)| counts[cell] = W::from_count(draws));
+        };
+        let block = if cells.is_empty() {
+            in_turn.clear();
+            in_turn.extend(slot as u32..(slot + size) as u32);
+            &in_turn
+        } else {
+            &cells[slot..][..size]
+        };
+        // Reading the block in order also brings it into the cache.
+        let highest = widest(
+            #[inline(always)]
+            || block.iter().fold(0, |a, &b| b.max(a)),
+        );
+        assert!((highest as usize) < width);
+        let wheel = Wheel::new(block, block[0], &mut room);
+        for ((counts, stream), &draws) in resamples {
+            if cells.is_empty() {
+                counts[slot..][..size].fill(W::default());
+            }
+            without_gathers(
                 #[inline(always)]
-                |visit| {
-                    let counts = &mut out[visit.resample * width..][..width];
-                    let (slot, one) = (visit.slot, W::from(1));
-                    match visit.rows {
-                        None => {
-                            let cell = cells.get(slot).map_or(slot, |&cell| cell as usize);
-                            counts[cell] = W::from_count(visit.draws);
-                        }
-                        Some(size) if cells.is_empty() => {
-                            // Clearing the block here also brings it into the cache.
-                            let block = &mut counts[slot..][..size];
-                            block.fill(W::default());
-                            draw_rows(visit.stream, size, visit.draws, |_, i| block[i] += one);
-                        }
-                        Some(size) => {
-                            // Reading the block in order also brings it into the cache.
-                            let block = &cells[slot..][..size];
-                            assert!((block.iter().fold(0, |a, &b| b.max(a)) as usize) < width);
-                            draw_rows(visit.stream, size, visit.draws, |_, i| {
-                                // SAFETY: every cell of the block was just found to be in range.
-                                *unsafe { counts.get_unchecked_mut(block[i] as usize) } += one;
-                            });
-                        }
-                    }
+                move || {
+                    let misses = wheel.spin(stream, draws, |_, cell| {
+                        // SAFETY: the wheel holds only the block's cells, which were found in range.
+                        *unsafe { counts.get_unchecked_mut(cell as usize) } += W::from(1);
+                    });
+                    // The misses went to the first cell.
+                    let first = &mut counts[block[0] as usize];
+                    *first = *first - W::from_count(misses);
                 },
-            )
-        },
-    )
+            );
+        }
+    });
 }
 
 /// Fills `out` with each resample's totals of `values`, which has a row per slot.
 /// The resamples are those of `draw_counts`, but no counts are ever stored.
 pub fn draw_sums<const D: usize>(plan: &Plan, values: &[[f64; D]], out: &mut [[f64; D]]) {
     out.fill([0.0; D]);
-    without_gathers(
-        #[inline(always)]
-        || {
-            plan.walk(
-                out.len(),
-                #[inline(always)]
-                |visit| {
-                    let sums = match visit.rows {
-                        None => values[visit.slot].map(|value| value * visit.draws as f64),
-                        Some(size) => {
-                            sum_draws(visit.stream, &values[visit.slot..][..size], visit.draws)
-                        }
-                    };
-                    add(&mut out[visit.resample], &sums);
-                },
-            )
-        },
-    )
-}
-
-#[inline(always)]
-fn sum_draws<const D: usize>(stream: &mut Stream, block: &[[f64; D]], draws: u64) -> [f64; D] {
-    let mut lanes = [[0.0; D]; DIGITS];
-    draw_rows(stream, block.len(), draws, |lane, i| {
-        add(&mut lanes[lane], &block[i]);
+    let mut room = Vec::new();
+    plan.walk(out.len(), |slot, rows, streams, draws| {
+        let resamples = out.iter_mut().zip(streams).zip(draws);
+        let Some(size) = rows else {
+            for ((sums, _), &draws) in resamples {
+                add(sums, &values[slot].map(|value| value * draws as f64));
+            }
+            return;
+        };
+        let wheel = Wheel::new(&values[slot..][..size], [0.0; D], &mut room);
+        without_gathers(
+            #[inline(always)]
+            move || {
+                for ((sums, stream), &draws) in resamples {
+                    let (mut lanes, mut block) = ([[0.0; D]; DIGITS], [0.0; D]);
+                    wheel.spin(stream, draws, |lane, row| add(&mut lanes[lane], &row));
+                    lanes.iter().for_each(|lane| add(&mut block, lane));
+                    add(sums, &block);
+                }
+            },
+        );
     });
-    let mut sums = [0.0; D];
-    lanes.iter().for_each(|lane| add(&mut sums, lane));
-    sums
 }
 
 #[inline(always)]

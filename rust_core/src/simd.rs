@@ -43,17 +43,40 @@ pub(crate) fn prefetch<T>(place: *const T) {
     let _ = place;
 }
 
+/// How many steps before its use a random place is prefetched.
+pub(crate) const AHEAD: usize = 64;
+
+/// Prefetches `items[index]`, if there is an index.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(items: &[T], index: Option<&u32>) {
+    if let Some(&index) = index {
+        prefetch(items.as_ptr().wrapping_add(index as usize));
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::is_x86_feature_detected as has;
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+    #[inline]
     pub fn level() -> u8 {
-        let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
-        let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
-        let level = u8::from(avx2) + u8::from(avx2 && avx512);
+        static LEVEL: AtomicU8 = AtomicU8::new(u8::MAX);
+        let mut level = LEVEL.load(Relaxed);
+        if level == u8::MAX {
+            level = detect();
+            LEVEL.store(level, Relaxed);
+        }
         #[cfg(test)]
         let level = level.min(super::CAP.get());
         level
+    }
+
+    #[cold]
+    fn detect() -> u8 {
+        let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
+        let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+        u8::from(avx2) + u8::from(avx2 && avx512)
     }
 
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._kernels.twins.jit import count_ones, inlined, jit, multiply_high, u64
+from puma_fast._kernels.twins.jit import count_ones, inlined, jit, u64
 
 Stream = tuple[Any, Any, Any, Any]
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-DIGITS = 6
+BLOCK, DIGITS, DIGIT_BITS = 1024, 6, 10
+ONES = np.uint64(sum(BLOCK**lane for lane in range(DIGITS)))
 
 
 @inlined
@@ -130,53 +131,64 @@ def _binomial(stream: Stream, trials: int, size: int, rest: int) -> tuple[Stream
 
 
 @inlined
-def _rejection_bounds(size: Any) -> tuple[Any, Any]:
-    span = (size * size * size) * (size * size * size)
-    return span, (u64(0) - span) % span
+def _fill_wheel(wheel: Array, size: int, miss: Any) -> tuple[Any, Any]:
+    """Repeat the first `size` entries. Returns the mask of a digit, and the number of hits."""
+    length = 4
+    while length < min(4 * size, BLOCK):
+        length *= 2
+    hits = length - length % size
+    for entry in range(size, length):
+        wheel[entry] = wheel[entry - size] if entry < hits else miss
+    return u64(length - 1), u64(hits)
 
 
 @inlined
-def _accepted(stream: Stream, span: Any, biased: Any) -> tuple[Stream, Any]:
-    while True:
+def _misses(word: Any, mask: Any, hits: Any) -> int:
+    lows, gaps = ONES * (mask >> u64(1)), ONES * (mask + u64(1) - hits)
+    return count_ones(((word & lows) + gaps) & word & (lows + ONES))  # type: ignore[no-any-return]
+
+
+@inlined
+def _count_draws(stream: Stream, draws: int, wheel: Any, mask: Any, hits: Any, out: Any) -> Stream:
+    misses = 0
+    while draws >= DIGITS:
         stream, word = _word(stream)
-        if word * span >= biased:
-            return stream, word
-
-
-@inlined
-def _count_draws(stream: Stream, size: Any, draws: int, slot: Any, cells: Any, out: Any) -> Stream:
-    span, biased = _rejection_bounds(size)
+        for lane in range(DIGITS):
+            out[wheel[word >> u64(lane * DIGIT_BITS) & mask]] += 1
+        missed = np.int64(_misses(word, mask, hits))
+        draws, misses = draws - DIGITS + missed, misses + missed
     while draws > 0:
-        stream, word = _accepted(stream, span, biased)
-        for digit in range(DIGITS):
-            if digit < draws:
-                index = slot + multiply_high(word, size)
-                out[u64(cells[index]) if len(cells) else index] += 1
-                word *= size
-        draws -= DIGITS
+        stream, word = _word(stream)
+        for lane in range(DIGITS):
+            digit = word >> u64(lane * DIGIT_BITS) & mask
+            if draws > 0 and digit < hits:
+                out[wheel[digit]] += 1
+                draws -= 1
+    out[wheel[0]] -= misses
     return stream
 
 
 @inlined
-def _sum_draws(stream: Stream, size: Any, draws: int, block: Any) -> tuple[Stream, float]:
-    span, biased = _rejection_bounds(size)
-    square = size * size
+def _sum_draws(
+    stream: Stream, draws: int, wheel: Any, mask: Any, hits: Any
+) -> tuple[Stream, float]:
     a = b = c = d = e = f = 0.0
-    for _ in range(draws // DIGITS):
-        stream, word = _accepted(stream, span, biased)
-        a += block[multiply_high(word, size)]
-        b += block[multiply_high(word * size, size)]
-        word *= square
-        c += block[multiply_high(word, size)]
-        d += block[multiply_high(word * size, size)]
-        word *= square
-        e += block[multiply_high(word, size)]
-        f += block[multiply_high(word * size, size)]
-    if draws % DIGITS:
-        stream, word = _accepted(stream, span, biased)
-        for _ in range(draws % DIGITS):
-            a += block[multiply_high(word, size)]
-            word *= size
+    while draws >= DIGITS:
+        stream, word = _word(stream)
+        a += wheel[word & mask]
+        b += wheel[word >> u64(DIGIT_BITS) & mask]
+        c += wheel[word >> u64(2 * DIGIT_BITS) & mask]
+        d += wheel[word >> u64(3 * DIGIT_BITS) & mask]
+        e += wheel[word >> u64(4 * DIGIT_BITS) & mask]
+        f += wheel[word >> u64(5 * DIGIT_BITS) & mask]
+        draws += np.int64(_misses(word, mask, hits)) - DIGITS
+    while draws > 0:
+        stream, word = _word(stream)
+        for lane in range(DIGITS):
+            digit = word >> u64(lane * DIGIT_BITS) & mask
+            if draws > 0 and digit < hits:
+                a += wheel[digit]
+                draws -= 1
     return stream, a + b + c + d + e + f
 
 
@@ -213,43 +225,44 @@ def _split(block: Ints, draws: Ints, states: Array, left: Ints, taken: Ints) -> 
 def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array) -> None:
     states = _new_states(key, first, len(out))
     left, taken = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
+    wheel = np.empty(BLOCK, np.uint32)
     out.fill(0)
     for block in blocks:
         _split(block, draws, states, left, taken)
-        slot, size = u64(block[0]), u64(block[1])
+        slot, size = block[0], block[1]
+        for row in range(1 if block[4] else size):
+            wheel[row] = cells[u64(slot + row)] if len(cells) else slot + row
+        if block[4]:
+            for i in range(len(out)):
+                out[i, wheel[0]] = taken[i]
+            continue
+        mask, hits = _fill_wheel(wheel, size, wheel[0])
         for i in range(len(out)):
-            if block[4]:
-                out[i, u64(cells[slot]) if len(cells) else slot] = taken[i]
-            else:
-                stream = _count_draws(_load(states, i), size, taken[i], slot, cells, out[i])
-                _store(states, i, stream)
+            _store(states, i, _count_draws(_load(states, i), taken[i], wheel, mask, hits, out[i]))
 
 
 @jit
 def draw_sums(blocks: Ints, draws: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
     states = _new_states(key, first, len(out))
     left, taken = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
-    columns = np.empty((values.shape[1], 1024))
+    wheel, columns = np.empty(BLOCK), values.shape[1]
     out.fill(0.0)
     for block in blocks:
         _split(block, draws, states, left, taken)
         slot, size = block[0], block[1]
-        for j in range(len(columns)):
+        for j in range(columns):
             if block[4]:
                 for i in range(len(out)):
                     out[i, j] += values[slot, j] * taken[i]
                 continue
-            column = columns[j]
             for row in range(size):
-                column[row] = values[slot + row, j]
+                wheel[row] = values[slot + row, j]
+            mask, hits = _fill_wheel(wheel, size, 0.0)
             for i in range(len(out)):
-                if size == 1024:
-                    stream, total = _sum_draws(_load(states, i), u64(1024), taken[i], column)
-                else:
-                    stream, total = _sum_draws(_load(states, i), u64(size), taken[i], column)
+                stream, total = _sum_draws(_load(states, i), taken[i], wheel, mask, hits)
                 out[i, j] += total
                 # Every column replays the same words, so the stream moves on after the last.
-                if j == len(columns) - 1:
+                if j == columns - 1:
                     _store(states, i, stream)
 
 
