@@ -1,7 +1,8 @@
 //! Weighted counts of concordant and discordant pairs, in O(n log n).
 
-use crate::ranks::{Ranking, weight_of};
-use crate::simd::{prefetch, widest};
+use crate::pool;
+use crate::ranks::{Ranking, untied, weight_of};
+use crate::simd::{AHEAD, prefetch, prefetch_at, widest};
 use crate::weight::Weight;
 
 const FAN: usize = 16;
@@ -27,6 +28,7 @@ struct Tree<W, const DEPTH: usize> {
     nodes: Vec<Node<W>>,
     /// Where each level starts in `nodes`, leaves first.
     levels: [usize; DEPTH],
+    after: &'static [[i32; FAN]; FAN],
 }
 
 impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
@@ -38,13 +40,19 @@ impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
             (*start, length) = (length, length + last + 1);
         }
         let nodes = vec![Node::default(); length];
-        Self { nodes, levels }
+        // Opaque, or the compiler skips the first lane, which is always zero, and splits the vector.
+        let after = std::hint::black_box(&AFTER);
+        Self {
+            nodes,
+            levels,
+            after,
+        }
     }
 
     #[inline(always)]
     fn insert(&mut self, mut key: usize, weight: W) {
         for &start in &self.levels {
-            let (node, mask) = (&mut self.nodes[start + key / FAN].0, &AFTER[key % FAN]);
+            let (node, mask) = (&mut self.nodes[start + key / FAN].0, &self.after[key % FAN]);
             *node = std::array::from_fn(|i| node[i] + weight.masked(mask[i]));
             key /= FAN;
         }
@@ -69,11 +77,17 @@ pub fn concordance<W: Weight>(
     x: Ranking,
     y: Ranking,
     groups: &mut [u32],
+    threads: usize,
 ) -> [f64; 3] {
     assert!(!weights.is_empty());
+    let plain = matches!(weights, &[weight] if weight.into() == 1.0);
+    if plain && (1 << 12..1 << 22).contains(&groups.len()) && untied(x.opens) && untied(y.opens) {
+        return of_permutation(x.order, y.order, groups, threads);
+    }
     let zero = W::Wide::default();
     let (mut distinct, mut seen, mut lower, mut untied_y) = (0, zero, zero, zero);
-    for (&cell, &open) in y.order.iter().zip(y.opens) {
+    for (place, (&cell, &open)) in y.order.iter().zip(y.opens).enumerate() {
+        prefetch_at(groups, y.order.get(place + AHEAD));
         let weight = weight_of(weights, cell as usize).wide();
         lower = if open != 0 { seen } else { lower };
         distinct += u32::from(open);
@@ -139,11 +153,67 @@ fn along_x<W: Weight, const DEPTH: usize>(
     )
 }
 
+/// `concordance` with no weights and no ties, where a bit can stand for each cell.
+fn of_permutation(x: &[u32], y: &[u32], ranks: &mut [u32], threads: usize) -> [f64; 3] {
+    for (rank, &cell) in y.iter().enumerate() {
+        prefetch_at(ranks, y.get(rank + AHEAD));
+        ranks[cell as usize] = rank as u32;
+    }
+    // A cell's rank is the lower ranks before it plus those after it. So the second half of x can
+    // count the latter, from the far end, and the halves need nothing from each other.
+    let (first, second) = x.split_at(x.len() / 2);
+    let halves = pool::map(threads, vec![false, true], |far| match far {
+        false => lower_before(first.iter(), ranks),
+        true => lower_before(second.iter().rev(), ranks),
+    });
+    let ([before, _], [after, all]) = (halves[0], halves[1]);
+    let pairs = (x.len() * (x.len() - 1) / 2) as i64;
+    [2 * (before + all - after) - pairs, pairs, pairs].map(|count| count as f64)
+}
+
+/// Summed over the cells: how many earlier ones have a lower rank, and the rank itself.
+fn lower_before<'a>(cells: impl Iterator<Item = &'a u32> + Clone, ranks: &[u32]) -> [i64; 2] {
+    let mut seen = vec![0u64; ranks.len().div_ceil(64)];
+    let mut tree = Tree::<u32, 4>::new(seen.len() - 1);
+    widest(
+        #[inline(always)]
+        || {
+            let (mut upcoming, mut lower, mut all) = (cells.clone().skip(AHEAD), 0, 0);
+            for &cell in cells {
+                prefetch_at(ranks, upcoming.next());
+                let rank = ranks[cell as usize] as usize;
+                let (word, bit) = (rank / 64, 1 << (rank % 64));
+                lower += tree.below(word) + i64::from((seen[word] & (bit - 1)).count_ones());
+                all += rank as i64;
+                seen[word] |= bit;
+                tree.insert(word, 1);
+            }
+            [lower, all]
+        },
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::random::Stream;
     use crate::simd::on_every_path;
+
+    #[test]
+    fn a_permutation_matches_the_weighted_count_on_every_path() {
+        let mut stream = Stream::new(2, 0);
+        for n in [4096, 4097, 70_001] {
+            let [x, y] = [(); 2].map(|()| {
+                let mut order: Vec<u32> = (0..n as u32).collect();
+                order.sort_by_cached_key(|&cell| u64::from(cell) + stream.word() % n as u64);
+                order
+            });
+            let opens = &vec![1; n][..];
+            let [x, y] = [&x, &y].map(|order| Ranking { order, opens });
+            let count = |weights: &[u32]| concordance(weights, x, y, &mut vec![0; n], 2);
+            assert_eq!(on_every_path(|| count(&[1])), count(&vec![1; n]));
+        }
+    }
 
     #[test]
     fn matches_a_count_of_all_pairs_on_every_path() {
@@ -173,7 +243,7 @@ mod tests {
                 order: &by_y,
                 opens: &opens_y,
             };
-            let count = || concordance(&weights, x, y, &mut [0; 400]);
+            let count = || concordance(&weights, x, y, &mut [0; 400], 1);
             assert_eq!(on_every_path(count), expected);
         }
     }

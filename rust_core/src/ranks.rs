@@ -1,10 +1,12 @@
 //! The order and ranks reducers: scans of one row of weights in a sorted order.
 
-use crate::simd::{prefetch, widest};
+use crate::simd::{AHEAD, prefetch, prefetch_at, widest, without_gathers};
 use crate::weight::Weight;
 
 /// Cells taken together, so that loops can be split into simple ones.
 const STRETCH: usize = 512;
+/// Partial sums. With only a few, the compiler unrolls the loop and then fails to use vectors.
+const LANES: usize = 128;
 
 /// Cells by rising value, and a 1 wherever a group of ties opens.
 #[derive(Clone, Copy)]
@@ -46,6 +48,14 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
     ranking: Ranking,
     marked: &[u8],
 ) -> [f64; 3] {
+    without_gathers(
+        #[inline(always)]
+        || trace::<W, SHARE>(weights, ranking, marked),
+    )
+}
+
+#[inline(always)]
+fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: &[u8]) -> [f64; 3] {
     let zero = W::Wide::default();
     assert!(!weights.is_empty());
     let (mut above, mut others, mut pairs, mut shares) = (zero, zero, zero, 0.0);
@@ -73,17 +83,22 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
                 );
             }
         }
-        let cells = own.iter().zip(&other).zip(opens).rev();
+        let (own, other) = (&mut own[..opens.len()], &other[..opens.len()]);
         if !SHARE && tied + tied_others == zero && untied(opens) {
-            let mut part = zero;
-            for ((own, other), _) in cells {
-                part += other.wide() * above;
-                (above, others) = (above + own.wide(), others + other.wide());
+            // With the running sum taken first, the rest can run in vectors.
+            let mut running = W::default();
+            for own in own.iter_mut().rev() {
+                (*own, running) = (running, running + *own);
             }
-            pairs += part + part;
+            let (mut within, mut sum) = (zero, zero);
+            for (higher, other) in own.iter().zip(other) {
+                (within, sum) = (within + other.wide() * higher.wide(), sum + other.wide());
+            }
+            let part = within + sum * above;
+            (above, others, pairs) = (above + running.wide(), others + sum, pairs + part + part);
             continue;
         }
-        for ((own, other), &open) in cells {
+        for ((own, other), &open) in own.iter().zip(other).zip(opens).rev() {
             (tied, tied_others) = (tied + own.wide(), tied_others + other.wide());
             if open != 0 {
                 pairs += tied_others * (above + above + tied);
@@ -143,41 +158,50 @@ fn products_along<'a, W: Weight + 'a>(
 ) -> [f64; 3] {
     let zero = W::Wide::default();
     let (mut above, mut tied, mut ranks, mut sums) = (zero, zero, zero, [0.0; 3]);
-    let mut gathered = [[W::default(); 2]; STRETCH];
-    let mut upcoming = y.order.iter().rev().skip(64);
+    let (mut gathered, mut lanes) = ([[W::default(); STRETCH]; 3], [[0.0; LANES]; 3]);
+    let mut end = y.order.len();
     for (order, opens) in y.order.rchunks(STRETCH).zip(y.opens.rchunks(STRETCH)) {
-        // A loop of nothing but loads keeps the most cache misses in flight. It runs downwards,
-        // as the stretches do, so that the hardware prefetches `order`.
-        for (slot, &cell) in gathered.iter_mut().zip(order).rev() {
-            *slot = *fetch(cell as usize);
-            prefetch(fetch(*upcoming.next().unwrap_or(&cell) as usize));
+        end -= order.len();
+        let upcoming = &y.order[end.saturating_sub(AHEAD)..][..order.len()];
+        let [weights, xs, within] = gathered.each_mut().map(|column| &mut column[..order.len()]);
+        let mut running = W::default();
+        // Downwards, as the stretches go, so that the hardware prefetches `order`.
+        for i in (0..order.len()).rev() {
+            prefetch(fetch(upcoming[i] as usize));
+            [weights[i], xs[i]] = decode(*fetch(order[i] as usize));
+            (within[i], running) = (running, running + weights[i]);
         }
-        gathered.iter_mut().for_each(|slot| *slot = decode(*slot));
+        if tied == zero && untied(opens) {
+            add_untied(
+                [weights, xs, within],
+                W::real(above),
+                W::real(total),
+                &mut lanes,
+            );
+            above += running.wide();
+            continue;
+        }
         // Without subtotals, rounding reaches 2e-12 at two million rows.
         let mut part = [0.0; 3];
-        if tied == zero && order.len() == STRETCH && untied(opens) {
-            part = untied_products(&gathered, &mut above, total);
-        } else {
-            for (&[weight, rank], &open) in gathered.iter().zip(opens).rev() {
-                let (weight, rank) = (weight.wide(), rank.wide() - total);
-                tied += weight;
-                ranks += weight * rank;
-                part[1] += W::real(weight * rank) * W::real(rank);
-                if open != 0 {
-                    part[0] += W::real(ranks) * W::real(above + above + tied - total);
-                    // The terms of (n^3 - sum of t^3) / 3, which are exactly zero if y is constant.
-                    part[2] += W::real(tied * above) * W::real(above + tied);
-                    (above, tied, ranks) = (above + tied, zero, zero);
-                }
+        for ((weight, rank), &open) in weights.iter().zip(&*xs).zip(opens).rev() {
+            let (weight, rank) = (weight.wide(), rank.wide() - total);
+            tied += weight;
+            ranks += weight * rank;
+            part[1] += W::real(weight * rank) * W::real(rank);
+            if open != 0 {
+                part[0] += W::real(ranks) * W::real(above + above + tied - total);
+                // The terms of (n^3 - sum of t^3) / 3, which are exactly zero if y is constant.
+                part[2] += W::real(tied * above) * W::real(above + tied);
+                (above, tied, ranks) = (above + tied, zero, zero);
             }
         }
         sums = [0, 1, 2].map(|i| sums[i] + part[i]);
     }
-    sums
+    [0, 1, 2].map(|i| lanes[i].iter().take(y.order.len()).sum::<f64>() + sums[i])
 }
 
 #[inline(always)]
-fn untied(opens: &[u8]) -> bool {
+pub fn untied(opens: &[u8]) -> bool {
     opens.iter().fold(1, |all, open| all & open) == 1
 }
 
@@ -189,7 +213,9 @@ fn write_ranks<W: Weight>(weights: &[W], by: Ranking, scratch: &mut [[W; 2]]) ->
     while end > 0 {
         let stretch = end.saturating_sub(STRETCH);
         if untied(&by.opens[stretch..end]) {
-            for &cell in by.order[stretch..end].iter().rev() {
+            for place in (stretch..end).rev() {
+                prefetch_at(scratch, by.order.get(place.wrapping_sub(AHEAD)));
+                let cell = by.order[place];
                 let weight = weight_of(weights, cell as usize);
                 scratch[cell as usize] = [weight, above + above + weight];
                 above += weight;
@@ -212,38 +238,29 @@ fn write_ranks<W: Weight>(weights: &[W], by: Ranking, scratch: &mut [[W; 2]]) ->
     above
 }
 
-/// `rank_products` for a stretch with no ties in y, where all but the running sum can be vectors.
-fn untied_products<W: Weight>(
-    cells: &[[W; 2]; STRETCH],
-    above: &mut W::Wide,
-    total: W::Wide,
-) -> [f64; 3] {
-    const LANES: usize = 8;
-    let (mut running, mut within) = (W::default(), [W::default(); STRETCH]);
-    for (before, [weight, _]) in within.iter_mut().zip(cells).rev() {
-        (*before, running) = (running, running + *weight);
-    }
-    let (outside, total) = (W::real(*above), W::real(total));
-    *above += running.wide();
+/// Adds the products of a stretch with no ties in y. `within` is the stretch's own weight above
+/// each cell, and `outside` the weight above the stretch.
+fn add_untied<W: Weight>(
+    [weights, xs, within]: [&[W]; 3],
+    outside: f64,
+    total: f64,
+    [xy, xx, yy]: &mut [[f64; LANES]; 3],
+) {
     widest(
         #[inline(always)]
         || {
-            let (mut xy, mut xx, mut yy) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
-            let groups = cells
-                .as_chunks::<LANES>()
-                .0
-                .iter()
-                .zip(within.as_chunks::<LANES>().0);
-            for (cells, within) in groups {
-                for i in 0..LANES {
-                    let (weight, x): (f64, f64) = (cells[i][0].into(), cells[i][1].into() - total);
-                    let above = outside + within[i].into();
+            let groups = weights.chunks(LANES).zip(xs.chunks(LANES));
+            for ((weights, xs), within) in groups.zip(within.chunks(LANES)) {
+                for (i, ((&weight, &x), &within)) in
+                    (0..LANES).zip(weights.iter().zip(xs).zip(within))
+                {
+                    let (weight, x): (f64, f64) = (weight.into(), x.into() - total);
+                    let above = outside + within.into();
                     xy[i] += weight * x * (above + above + weight - total);
                     xx[i] += weight * x * x;
                     yy[i] += weight * above * (above + weight);
                 }
             }
-            [xy, xx, yy].map(|lanes| lanes.iter().sum())
         },
     )
 }

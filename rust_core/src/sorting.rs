@@ -5,6 +5,7 @@
 //! settled by value. NumPy's sort alone took 45 ms for a million values on Zen 4.
 
 use crate::pool;
+use crate::simd::{prefetch, without_gathers};
 
 const BIN_BITS: u32 = 14;
 const SAMPLE: usize = 1 << 14;
@@ -25,6 +26,8 @@ fn key(value: f64) -> u64 {
 struct Ranks {
     low: u64,
     span: u64,
+    /// Moves the span's highest bit to the top.
+    shift: u32,
     edges: Vec<u32>,
 }
 
@@ -34,22 +37,38 @@ impl Ranks {
         let sample: Vec<u64> = picks.map(|&value| key(value)).collect();
         let low = *sample.iter().min().unwrap_or(&0);
         let span = (sample.iter().max().unwrap_or(&0) - low) | 1;
+        let shift = span.leading_zeros();
         // Each bin gets a little room, for the values that the sample missed.
         let mut edges = vec![1 << 12; (1 << BIN_BITS) + 1];
         for key in &sample {
-            edges[((key - low) << span.leading_zeros() >> (64 - BIN_BITS)) as usize] +=
+            edges[((key - low) << shift >> (64 - BIN_BITS)) as usize] +=
                 (63 << 26) / sample.len() as u32 - 1;
         }
         starts(&mut edges);
-        Self { low, span, edges }
+        Self {
+            low,
+            span,
+            shift,
+            edges,
+        }
     }
 
     #[inline(always)]
-    fn of(&self, value: f64) -> u32 {
-        let place = key(value).saturating_sub(self.low).min(self.span) << self.span.leading_zeros();
-        let bin = (place >> (64 - BIN_BITS)) as usize;
-        let width = u64::from(self.edges[bin + 1] - self.edges[bin]);
-        self.edges[bin] + (((place << BIN_BITS >> 32) * width) >> 32) as u32
+    fn fill(&self, values: &[f64], ranks: &mut [u32]) {
+        const STEP: usize = 256;
+        let (low, span, shift) = (self.low, self.span, self.shift);
+        let (edges, mut places) = (&self.edges[..=1 << BIN_BITS], [0; STEP]);
+        for (ranks, values) in ranks.chunks_mut(STEP).zip(values.chunks(STEP)) {
+            // A loop apart, which can then run in vectors.
+            for (place, &value) in places.iter_mut().zip(values) {
+                *place = key(value).saturating_sub(low).min(span) << shift >> (32 - BIN_BITS);
+            }
+            for (rank, &place) in ranks.iter_mut().zip(&places) {
+                let bin = (place >> 32) as usize % (1 << BIN_BITS);
+                let width = u64::from(edges[bin + 1] - edges[bin]);
+                *rank = edges[bin] + ((u64::from(place as u32) * width) >> 32) as u32;
+            }
+        }
     }
 }
 
@@ -84,7 +103,12 @@ pub fn sort_order(
     let parts = pool::map(
         threads,
         shares.enumerate().collect(),
-        |(i, (words, spare))| into_buckets(&ranks, values, i * length, words, spare),
+        |(i, (words, spare))| {
+            without_gathers(
+                #[inline(always)]
+                || into_buckets(&ranks, values, i * length, words, spare),
+            )
+        },
     );
     let (mut order, mut opens, mut buckets) = (order, opens, Vec::new());
     for bucket in 0..BUCKETS {
@@ -101,13 +125,17 @@ pub fn sort_order(
         threads.min(parts.len()),
         buckets,
         |(pieces, (order, opens))| {
-            sort_bucket(&pieces, order, opens);
+            without_gathers(
+                #[inline(always)]
+                || sort_bucket(&pieces, order, opens),
+            );
             settle_ties(values, order, opens);
         },
     );
 }
 
 /// Fills `words` from the rows at `first` on, and returns each bucket's stretch of them.
+#[inline(always)]
 fn into_buckets<'a>(
     ranks: &Ranks,
     values: &[f64],
@@ -116,23 +144,51 @@ fn into_buckets<'a>(
     spare: &mut [u32],
 ) -> Vec<&'a [u64]> {
     let mut places = [0u32; BUCKETS];
-    for (rank, &value) in spare.iter_mut().zip(&values[first..]) {
-        *rank = ranks.of(value);
-        places[(*rank >> 24) as usize] += 1;
+    ranks.fill(&values[first..][..spare.len()], spare);
+    for rank in &*spare {
+        places[(rank >> 24) as usize] += 1;
     }
     starts(&mut places);
     let begins = places;
-    for (row, &rank) in (first as u64..).zip(&*spare) {
-        let place = &mut places[(rank >> 24) as usize];
-        words[*place as usize] = u64::from(rank) << 32 | row;
-        *place += 1;
-    }
+    let word = |row: usize, rank: u32| u64::from(rank) << 32 | (first + row) as u64;
+    scatter::<_, _, true>(spare, word, 56, &mut places, words);
     let stretches = begins.into_iter().zip(places);
     stretches
         .map(|(a, b)| &words[a as usize..b as usize])
         .collect()
 }
 
+/// Moves each `word(index, item)` to the next of the `places` for its digit at `shift`.
+#[inline(always)]
+fn scatter<T: Copy, const N: usize, const FAR: bool>(
+    from: &[T],
+    word: impl Fn(usize, T) -> u64,
+    shift: u32,
+    places: &mut [u32; N],
+    to: &mut [u64],
+) {
+    let mut next = |word: u64| {
+        let place = &mut places[(word >> shift) as usize % N];
+        *place += 1;
+        *place as usize - 1
+    };
+    // Places are found eight at a time: a load that follows a store waits for the store's address.
+    let (groups, last) = from.as_chunks::<8>();
+    for (start, group) in (0..).step_by(8).zip(groups) {
+        let words: [u64; 8] = std::array::from_fn(|i| word(start + i, group[i]));
+        for (place, word) in words.map(&mut next).into_iter().zip(words) {
+            if FAR {
+                prefetch(to.as_ptr().wrapping_add(place + 8));
+            }
+            to[place] = word;
+        }
+    }
+    for (index, &item) in (from.len() - last.len()..).zip(last) {
+        to[next(word(index, item))] = word(index, item);
+    }
+}
+
+#[inline(always)]
 fn sort_bucket(pieces: &[&[u64]], order: &mut [u32], opens: &mut [u8]) {
     let digit = |word: u64, n: u32| (word >> (SORTED_FROM + n * DIGIT_BITS)) as usize % DIGITS;
     let (mut lows, mut highs) = ([0u32; DIGITS], [0u32; DIGITS]);
@@ -143,17 +199,17 @@ fn sort_bucket(pieces: &[&[u64]], order: &mut [u32], opens: &mut [u8]) {
     starts(&mut lows);
     starts(&mut highs);
     let (mut once, mut twice) = (vec![0; order.len()], vec![0; order.len()]);
-    let scatter = |from: &[u64], to: &mut [u64], places: &mut [u32; DIGITS], n| {
-        for &word in from {
-            let place = &mut places[digit(word, n)];
-            to[*place as usize] = word;
-            *place += 1;
-        }
-    };
+    let word = |_, word| word;
     for piece in pieces {
-        scatter(piece, &mut once, &mut lows, 0);
+        scatter::<_, _, false>(piece, word, SORTED_FROM, &mut lows, &mut once);
     }
-    scatter(&once, &mut twice, &mut highs, 1);
+    scatter::<_, _, false>(
+        &once,
+        word,
+        SORTED_FROM + DIGIT_BITS,
+        &mut highs,
+        &mut twice,
+    );
     let mut before = !twice[0];
     for ((row, open), word) in order.iter_mut().zip(opens).zip(twice) {
         (*row, *open, before) = (
@@ -168,7 +224,7 @@ fn sort_bucket(pieces: &[&[u64]], order: &mut [u32], opens: &mut [u8]) {
 fn settle_ties(values: &[f64], order: &mut [u32], opens: &mut [u8]) {
     let value = |row: &u32| key(values[*row as usize]);
     let mut end = 0;
-    while let Some(gap) = opens[end..].iter().position(|&open| open == 0) {
+    while let Some(gap) = memchr::memchr(0, &opens[end..]) {
         let start = end + gap - 1;
         end += gap + opens[end + gap..].iter().take_while(|&&o| o == 0).count();
         let run = &mut order[start..end];

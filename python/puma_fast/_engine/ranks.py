@@ -11,7 +11,7 @@ from puma_fast._base import Array, Bools, Floats
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Reducer
 from puma_fast._kernels import kernels
-from puma_fast._kernels.threads import thread_count
+from puma_fast._kernels.threads import parallel_map, slices, thread_count
 
 
 class Ranking(NamedTuple):
@@ -48,7 +48,15 @@ def rank_each(columns: Sequence[Floats]) -> list[Ranking]:
 
 def in_order(values: Floats) -> Floats:
     """np.sort for values without NaN. On a million of them ours is up to five times faster."""
-    return np.sort(values) if len(values) < 1 << 14 else values.take(rank(values).order)
+    if len(values) < 1 << 14:
+        return np.sort(values)
+    order, ordered = rank(values).order, np.empty_like(values)
+    # With any other mode, take writes to a buffer first.
+    parallel_map(
+        lambda part: values.take(order[part], out=ordered[part], mode="clip"),
+        slices(len(values), 1 << 16),
+    )
+    return ordered
 
 
 class _Ranked(Reducer):
@@ -128,6 +136,6 @@ class Concordance(RankProducts):
     """The same sums, where x and y are the signs of the differences within each pair of rows."""
 
     def totals(self, weights: Array) -> Floats:
-        totals = np.empty((len(weights), 3))
-        kernels.concordance(weights, self.x, self.y, np.empty_like(self.x.order), totals)
+        totals, groups = np.empty((len(weights), 3)), np.empty_like(self.x.order)
+        kernels.concordance(weights, self.x, self.y, groups, thread_count(), totals)
         return totals

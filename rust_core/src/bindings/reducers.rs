@@ -98,12 +98,13 @@ fn concordance(
     x: RankingArrays,
     y: RankingArrays,
     mut groups: PyReadwriteArray1<u32>,
+    threads: usize,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
     let (x, y) = (ranking(&x)?, ranking(&y)?);
     let (groups, out) = (output(&mut groups)?, output(&mut out)?);
     either_weight!(weights: try_readonly => reduce_rows(&weights, out, |row| {
-        crate::concordance::concordance(row, x, y, groups)
+        crate::concordance::concordance(row, x, y, groups, threads)
     }))
 }
 

@@ -131,7 +131,9 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
 
 
 @jit
-def concordance(weights: Array, x: Ranking, y: Ranking, groups: Array, out: Floats) -> None:
+def concordance(
+    weights: Array, x: Ranking, y: Ranking, groups: Array, threads: int, out: Floats
+) -> None:
     order, opens = x
     starts, depth, last = np.zeros(18, np.uint64), 0, np.count_nonzero(y[1])
     while last > 0:
