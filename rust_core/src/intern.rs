@@ -39,7 +39,7 @@ pub struct Interner<'a> {
 }
 
 impl<'a> Interner<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn code(&mut self, text: &'a [u8], row: usize) -> usize {
         let (short, key) = (text.len() <= 16, sketch(text));
         let hash = if short {
@@ -64,38 +64,90 @@ fn spread(word: u64) -> usize {
     (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
 }
 
+/// For each length, a mask of that many bytes at the end of sixteen.
+const LAST: [[u64; 2]; 17] = {
+    let (mut masks, mut length) = ([[0; 2]; 17], 1);
+    while length <= 16 {
+        let mask = u128::MAX << (8 * (16 - length));
+        (masks[length], length) = ([mask as u64, (mask >> 64) as u64], length + 1);
+    }
+    masks
+};
+
+/// An `Interner` behind a small cache of short strings, which is all that most labels need.
+struct Cached<'a> {
+    interner: Interner<'a>,
+    recent: [(Sketch, i64); 1 << 10],
+}
+
+impl<'a> Cached<'a> {
+    fn new() -> Self {
+        let (interner, recent) = (
+            Interner::default(),
+            [(Sketch(usize::MAX, 0, 0), 0); 1 << 10],
+        );
+        Self { interner, recent }
+    }
+
+    /// The code of the last `length` of `bytes`. With the earlier ones, it takes one masked load.
+    #[inline(always)]
+    fn code(&mut self, bytes: &'a [u8], length: usize, row: usize) -> i64 {
+        let mut find = || self.interner.code(&bytes[bytes.len() - length..], row) as i64;
+        let (Some(last), Some(mask)) = (bytes.last_chunk::<16>(), LAST.get(length)) else {
+            return find();
+        };
+        let [low, high] = [0, 1].map(|i| u64::from_le_bytes(last.as_chunks().0[i]) & mask[i]);
+        let slot = &mut self.recent[spread(low.rotate_left(29) ^ high.swap_bytes()) >> 6];
+        if slot.0 != Sketch(length, low, high) {
+            *slot = (Sketch(length, low, high), find());
+        }
+        slot.1
+    }
+}
+
 /// As `encode_spans`, for items that may have no `text`, which get the code -1.
+///
+/// A text is given as bytes that end with it, and its length.
 #[inline(always)]
 pub fn encode_items<'a, T>(
     item: impl Fn(usize) -> T,
     address: impl Fn(&T) -> usize,
-    text: impl Fn(&T) -> Option<&'a [u8]>,
+    text: impl Fn(&T) -> Option<(&'a [u8], usize)>,
     codes: &mut [i64],
 ) -> Vec<usize> {
-    let mut interner = Interner::default();
-    // Two small caches stand before the table. Labels are often a few objects repeated, which
-    // their address identifies, and otherwise a few short texts.
-    let mut objects = [(0, 0); 256];
-    let mut texts = [(Sketch(usize::MAX, 0, 0), 0); 1 << 10];
-    for (row, code) in codes.iter_mut().enumerate() {
-        let item = item(row);
-        let object = &mut objects[spread(address(&item) as u64) >> 8];
-        if object.0 != address(&item) {
+    const BATCH: usize = 128;
+    let mut cached = Cached::new();
+    let mut code_of = |text: Option<(&'a [u8], usize)>, row| match text {
+        Some((bytes, length)) => cached.code(bytes, length, row),
+        None => -1,
+    };
+    // Labels are often a few objects repeated, which their address identifies. Where they are
+    // not, only an occasional batch looks again.
+    let (mut objects, mut repeats) = ([(0, 0); 256], true);
+    for (batch, codes) in codes.chunks_mut(BATCH).enumerate() {
+        let rows = batch * BATCH..;
+        if repeats || batch % 32 == 0 {
+            let mut misses = 0;
+            for (row, code) in rows.zip(codes) {
+                let item = item(row);
+                let object = &mut objects[spread(address(&item) as u64) >> 8];
+                if object.0 != address(&item) {
+                    (*object, misses) = ((address(&item), code_of(text(&item), row)), misses + 1);
+                }
+                *code = object.1;
+            }
+            repeats = misses < BATCH / 2;
+            continue;
+        }
+        for (row, code) in rows.zip(codes) {
+            let item = item(row);
             // A parser's strings lie one after another, and this reaches across page ends.
             prefetch(address(&item).wrapping_add(4096) as *const u8);
-            let found = text(&item).map_or(-1, |text| {
-                let key = sketch(text);
-                let slot = &mut texts[spread(key.1 ^ key.2.rotate_left(29)) >> 6];
-                if slot.0 != key || text.len() > 16 {
-                    *slot = (key, interner.code(text, row) as i64);
-                }
-                slot.1
-            });
-            *object = (address(&item), found);
+            *code = code_of(text(&item), row);
         }
-        *code = object.1;
     }
-    interner.found.into_iter().map(|(_, row)| row).collect()
+    let found = cached.interner.found.into_iter();
+    found.map(|(_, row)| row).collect()
 }
 
 /// Fills `codes` for the strings `data[offsets[i]..offsets[i + 1]]`, and returns the row where
@@ -104,27 +156,11 @@ pub fn encode_spans(data: &[u8], offsets: &[i64], codes: &mut [i64], threads: us
     let length = pool::share(codes.len(), threads, 1 << 15);
     let parts = codes.chunks_mut(length).enumerate().collect();
     let locals = pool::map(threads, parts, |(part, codes)| {
-        let mut local = Interner::default();
-        let mut recent = [(0, usize::MAX, 0); 1 << 10];
-        let spans = offsets[part * length..].windows(2);
+        let (mut local, spans) = (Cached::new(), offsets[part * length..].windows(2));
         for ((row, code), span) in (part * length..).zip(codes).zip(spans) {
-            let text = &data[span[0] as usize..span[1] as usize];
-            // A short string is one masked load, since its neighbours are there to be read too.
-            let Some(bytes) = data[span[0] as usize..]
-                .first_chunk()
-                .filter(|_| text.len() < 16)
-            else {
-                *code = local.code(text, row) as i64;
-                continue;
-            };
-            let key = u128::from_le_bytes(*bytes) & ((1 << (8 * text.len())) - 1);
-            let slot = &mut recent[spread(key as u64 ^ (key >> 61) as u64) >> 6];
-            if (slot.0, slot.1) != (key, text.len()) {
-                *slot = (key, text.len(), local.code(text, row) as i64);
-            }
-            *code = slot.2;
+            *code = local.code(&data[..span[1] as usize], (span[1] - span[0]) as usize, row);
         }
-        local.found
+        local.interner.found
     });
     let mut all = Interner::default();
     let renumbered = locals.into_iter().map(|found| -> Vec<usize> {

@@ -43,6 +43,31 @@ pub(crate) fn prefetch<T>(place: *const T) {
     let _ = place;
 }
 
+/// A bit for each byte, which must be all ones or all zeros.
+#[inline(always)]
+pub(crate) fn bit_mask(flags: &[u8; 64]) -> u64 {
+    let sixteens = flags.as_chunks::<16>().0.iter().rev();
+    sixteens.fold(0, |bits, sixteen| {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: SSE2 is part of the x86-64 baseline, and the load is of these sixteen bytes.
+        let mask = unsafe {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+            _mm_movemask_epi8(_mm_loadu_si128(sixteen.as_ptr().cast())) as u64
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let mask = sixteen
+            .as_chunks::<8>()
+            .0
+            .iter()
+            .rev()
+            .fold(0, |mask, &eight| {
+                let ones = u64::from_le_bytes(eight) & 0x0101_0101_0101_0101;
+                mask << 8 | ones.wrapping_mul(0x0102_0408_1020_4080) >> 56
+            });
+        bits << 16 | mask
+    })
+}
+
 /// How many steps before its use a random place is prefetched.
 pub(crate) const AHEAD: usize = 64;
 

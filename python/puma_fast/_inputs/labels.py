@@ -35,6 +35,8 @@ class Labels:
     codes: Ints
     names: list[Any] | None = None
     kind: type = int
+    complete: bool = False
+    """Whether it is already known that no label is absent."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -49,7 +51,8 @@ class Labels:
 
     def gaps(self) -> Bools | None:
         """The rows whose label is absent, if any."""
-        return None if self.names is None or self.codes.min() >= 0 else self.codes < 0
+        complete = self.complete or self.names is None or self.codes.min() >= 0
+        return None if complete else self.codes < 0
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """The labels that occur (None for absent), and each row's place among them."""
@@ -167,7 +170,7 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
     codes = np.empty(len(items), np.int64)
     names = [str.__str__(items[row]) for row in kernels.encode_strings(items, codes)]
     if codes.min() >= 0:
-        return Labels(codes, names)
+        return Labels(codes, names, complete=True)
     known: dict[Any, int] = {label: code for code, label in enumerate(names)}
     for row in np.flatnonzero(codes < 0).tolist():
         item = items[row]
@@ -251,7 +254,7 @@ def _from_arrow(data: Any, name: str) -> Labels | None:
     rows = kernels.encode_spans(text, offsets, codes, thread_count())
     names = [bytes(text[offsets[row] : offsets[row + 1]]).decode(errors="replace") for row in rows]
     if not data.null_count:
-        return Labels(codes, names)
+        return Labels(codes, names, complete=True)
     codes[data.is_null().to_numpy(zero_copy_only=False)] = -1
     return _from_categories(codes, names, name)
 

@@ -83,7 +83,8 @@ class _Formula(NamedTuple):
         elif self.method == "floor":
             matched = np.where(matched > 0, matched, self.value or 0)
         elif self.method == "exp" and not (matched > 0).all():
-            matched = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched <= 0, axis=-1))
+            halvings = np.cumsum(matched <= 0, axis=-1, dtype=np.int32)
+            matched = np.where(matched > 0, matched, np.ldexp(1.0, -halvings))
         with np.errstate(all="ignore"):
             precisions = np.where(any_match & (total > 0), matched / total, 0)
             used = total > 0 if self.effective_order else np.ones(total.shape, bool)

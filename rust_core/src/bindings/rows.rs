@@ -73,17 +73,27 @@ fn encode_objects<'a, 'py>(
 
 /// PyO3's own extraction makes two more calls into Python for each string.
 #[inline(always)]
-fn utf8<'a>(object: &Borrowed<'a, '_, PyAny>) -> Option<&'a [u8]> {
+fn utf8<'a>(object: &Borrowed<'a, '_, PyAny>) -> Option<(&'a [u8], usize)> {
     let mut length = 0;
     // SAFETY: the object is alive and we hold the GIL. For anything but valid text the call sets an
     // error and returns null. Otherwise the bytes are the string's own, and last as long as it does.
+    // A string object that keeps them elsewhere is itself over 48 bytes long. So bytes that begin
+    // that near lie in the object, and so do the 16 before them, which nothing changes meanwhile.
     unsafe {
         let bytes = ffi::PyUnicode_AsUTF8AndSize(object.as_ptr(), &mut length);
         if bytes.is_null() {
             ffi::PyErr_Clear();
             return None;
         }
-        Some(std::slice::from_raw_parts(bytes.cast(), length as usize))
+        let (length, header) = (
+            length as usize,
+            bytes.addr().wrapping_sub(object.as_ptr().addr()),
+        );
+        let before = if (32..=48).contains(&header) { 16 } else { 0 };
+        Some((
+            std::slice::from_raw_parts(bytes.sub(before).cast(), before + length),
+            length,
+        ))
     }
 }
 

@@ -72,6 +72,14 @@ pub fn count(
         let mut worker = Worker::new(plan, stop);
         while let Some((items, Some(mut out))) = next() {
             for item in items {
+                if let Some(&text) = texts.get(item + 1) {
+                    for text in own(item + 1).iter().chain([&text]) {
+                        text.iter()
+                            .step_by(64)
+                            .take(16)
+                            .for_each(|byte| simd::prefetch(byte));
+                    }
+                }
                 let (rows, later) = out.split_at_mut(own(item).len() * plan.width());
                 simd::widest(
                     #[inline(always)]

@@ -254,13 +254,9 @@ fn punctuated(text: &[u8], padded: bool, alone: impl Fn(u32) -> bool, out: &mut 
 pub fn bits_where(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
     let mut flags = [0; 64];
     for (flag, &byte) in flags.iter_mut().zip(block) {
-        *flag = u8::from(test(byte));
+        *flag = if test(byte) { u8::MAX } else { 0 };
     }
-    // Opaque, or the compiler takes the vector of flags apart byte by byte.
-    let eights = std::hint::black_box(&flags).as_chunks::<8>().0.iter().rev();
-    eights.fold(0, |bits, eight| {
-        bits << 8 | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
+    crate::simd::bit_mask(&flags)
 }
 
 #[cfg(test)]

@@ -1,14 +1,18 @@
 //! Tokens as 128-bit keys, which are equal exactly when the tokens, or their stems, are.
 
+use std::hash::BuildHasher;
+
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 
 use super::porter;
 use super::tokenize::{Tokenizer, bits_where};
+use crate::simd::prefetch;
 
 /// A token of up to 15 bytes is its bytes, with its length on top. A longer one is a number.
 pub type Key = u128;
 const SHORT: usize = 15;
-/// The cache of stems starts afresh at this size, about 8 MB.
+/// The cache of stems starts afresh at this size, about 16 MB.
 const MOST_STEMS: usize = 200_000;
 
 /// For each length, a mask of that many bytes and the length on top.
@@ -38,7 +42,7 @@ fn stem_of(token: &[u8], word: &mut Vec<u8>) {
 
 pub struct Words {
     tokenizer: Tokenizer,
-    stems: Option<HashMap<Key, Key>>,
+    stems: Option<Stems>,
     long: HashMap<Vec<u8>, Key>,
     spaced: Vec<u8>,
     word: Vec<u8>,
@@ -48,7 +52,7 @@ impl Words {
     pub fn new(tokenizer: Tokenizer, stem: bool) -> Self {
         Self {
             tokenizer,
-            stems: stem.then(HashMap::default),
+            stems: stem.then(Stems::default),
             long: HashMap::default(),
             spaced: Vec::new(),
             word: Vec::new(),
@@ -59,9 +63,9 @@ impl Words {
     pub fn forget(&mut self) {
         self.long.clear();
         if let Some(stems) = &mut self.stems
-            && stems.len() > MOST_STEMS
+            && stems.filled > MOST_STEMS
         {
-            stems.clear();
+            *stems = Stems::default();
         }
     }
 
@@ -88,9 +92,9 @@ impl Words {
             if open == 1 && ends != 0 {
                 keys.push(self.key(&spaced, start, take(&mut ends)));
             }
-            while ends != 0 {
-                keys.push(self.key(&spaced, take(&mut starts), take(&mut ends)));
-            }
+            // With the count known, the loop needs no check for room.
+            let whole = (0..ends.count_ones()).map(|_| (take(&mut starts), take(&mut ends)));
+            keys.extend(whole.map(|(start, end)| self.key(&spaced, start, end)));
             if starts != 0 {
                 start = take(&mut starts);
             }
@@ -98,7 +102,7 @@ impl Words {
         }
         self.spaced = spaced;
         if let Some(stems) = &mut self.stems {
-            stem_all(&mut keys[first..], stems, &mut self.word);
+            stems.replace(&mut keys[first..], &mut self.word);
         }
     }
 
@@ -138,16 +142,69 @@ fn padded_key(token: &[u8]) -> Key {
     short_key(&bytes, token.len())
 }
 
-/// Rare words miss the CPU's cache, and that is most of the cost. Neither entries of half the
-/// size nor prefetching were faster.
-#[inline(never)]
-fn stem_all(keys: &mut [Key], stems: &mut HashMap<Key, Key>, word: &mut Vec<u8>) {
-    for key in keys {
-        *key = match stems.get(key) {
-            Some(&stem) => stem,
-            None => *stems.entry(*key).or_insert(short_stem(*key, word)),
-        };
+/// The stems of the words seen so far. Rare words miss the CPU's cache, which is most of the cost,
+/// so this is a table whose slots can be prefetched.
+#[derive(Default)]
+struct Stems {
+    slots: Vec<Slot>,
+    filled: usize,
+    hasher: RandomState,
+}
+
+/// A key and its stem.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Slot(Key, Key);
+
+/// No token is this long.
+const EMPTY: Key = Key::MAX;
+
+impl Stems {
+    #[inline(never)]
+    fn replace(&mut self, keys: &mut [Key], word: &mut Vec<u8>) {
+        for keys in keys.chunks_mut(64) {
+            if 2 * (self.filled + keys.len()) > self.slots.len() {
+                self.grow();
+            }
+            let mut hashes = [0; 64];
+            for (hash, key) in hashes.iter_mut().zip(&*keys) {
+                *hash = self.hasher.hash_one(key) as usize;
+                prefetch(&self.slots[*hash & (self.slots.len() - 1)]);
+            }
+            for (key, hash) in keys.iter_mut().zip(hashes) {
+                let slot = find(&mut self.slots, *key, hash);
+                if slot.0 == EMPTY {
+                    (*slot, self.filled) = (Slot(*key, short_stem(*key, word)), self.filled + 1);
+                }
+                *key = slot.1;
+            }
+        }
     }
+
+    #[cold]
+    fn grow(&mut self) {
+        let step = if self.slots.len() < 1 << 17 { 4 } else { 2 };
+        let larger = vec![Slot(EMPTY, 0); (step * self.slots.len()).max(512)];
+        for slot in std::mem::replace(&mut self.slots, larger) {
+            if slot.0 != EMPTY {
+                *find(
+                    &mut self.slots,
+                    slot.0,
+                    self.hasher.hash_one(slot.0) as usize,
+                ) = slot;
+            }
+        }
+    }
+}
+
+/// The slot that holds `key` or should.
+#[inline(always)]
+fn find(slots: &mut [Slot], key: Key, hash: usize) -> &mut Slot {
+    let mut at = hash & (slots.len() - 1);
+    while slots[at].0 != key && slots[at].0 != EMPTY {
+        at = (at + 1) & (slots.len() - 1);
+    }
+    &mut slots[at]
 }
 
 #[cold]
