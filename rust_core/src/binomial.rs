@@ -55,12 +55,11 @@ pub fn binomials(streams: &mut [Stream], trials: &[u64], size: u64, rest: u64, h
 fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
     let (mut waiting, mut count): ([usize; BATCH], _) = (std::array::from_fn(|i| i), trials.len());
     let [mut n, mut u, mut v, mut k, mut height, mut verdict] = [[0.0; BATCH]; 6];
+    for (j, (stream, &trials)) in (0..BATCH).zip(streams.iter_mut().zip(trials)) {
+        (n[j], u[j], v[j]) = (real(trials), stream.uniform(), stream.uniform());
+    }
     while count > 0 {
         let round = count.min(BATCH);
-        for (j, &i) in waiting[..round].iter().enumerate() {
-            let (stream, trials) = (&mut streams[i], trials[i] as i64 as f64);
-            (n[j], u[j], v[j]) = (trials, stream.uniform(), stream.uniform());
-        }
         // Whole vectors, and in two loops, because one long chain of divisions would stall.
         let padded = round.next_multiple_of(4).min(BATCH);
         for j in 0..padded {
@@ -76,11 +75,24 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
             if verdict[j] == 0.0 {
                 accepted = under_mass(height[j], k[j], n[j], p);
             }
-            // Adding 2^52 leaves a whole number in the low bits.
-            (hits[i], waiting[count]) = ((k[j] + WHOLE).to_bits() ^ WHOLE.to_bits(), i);
+            (hits[i], waiting[count % BATCH]) = (whole(k[j]), i);
             count += usize::from(!accepted);
         }
+        for (j, &i) in waiting[..count].iter().enumerate() {
+            (n[j], u[j], v[j]) = (real(trials[i]), streams[i].uniform(), streams[i].uniform());
+        }
     }
+}
+
+/// From 2^52 on, a float's low bits count whole numbers. This converts those below it in vectors.
+#[inline(always)]
+fn real(whole: u64) -> f64 {
+    f64::from_bits(whole | WHOLE.to_bits()) - WHOLE
+}
+
+#[inline(always)]
+fn whole(real: f64) -> u64 {
+    (real + WHOLE).to_bits() ^ WHOLE.to_bits()
 }
 
 fn by_inversion(stream: &mut Stream, n: f64, p: f64) -> f64 {
@@ -143,7 +155,7 @@ fn squeeze(height: f64, k: f64, n: f64, p: f64) -> f64 {
 #[inline(always)]
 fn rough_ln(x: f64) -> f64 {
     use std::f64::consts::{LN_2, SQRT_2};
-    let exponent = f64::from_bits(x.to_bits() >> 52 | WHOLE.to_bits()) - WHOLE - 1022.5;
+    let exponent = real(x.to_bits() >> 52) - 1022.5;
     let mantissa = f64::from_bits(x.to_bits() << 12 >> 12 | 1f64.to_bits());
     let s = (mantissa - SQRT_2) / (mantissa + SQRT_2);
     exponent * LN_2 + s * (2.0 + s * s * (2.0 / 3.0 + 0.4 * s * s))

@@ -31,7 +31,8 @@ impl Stream {
     /// Uniform on [0, 1).
     #[inline(always)]
     pub fn uniform(&mut self) -> f64 {
-        (self.word() >> 11) as i64 as f64 * (1.0 / (1u64 << 53) as f64)
+        // By its bits, because AVX2 cannot convert a vector of 64-bit integers.
+        f64::from_bits(self.word() >> 12 | 1f64.to_bits()) - 1.0
     }
 }
 

@@ -45,7 +45,7 @@ def _word(stream: Stream) -> tuple[Stream, Any]:
 @inlined
 def _uniform(stream: Stream) -> tuple[Stream, Any]:
     stream, word = _word(stream)
-    return stream, np.int64(word >> u64(11)) * (1.0 / (1 << 53))
+    return stream, np.int64(word >> u64(12)) * (1.0 / (1 << 52))
 
 
 @inlined
