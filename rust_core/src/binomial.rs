@@ -3,7 +3,7 @@
 use crate::random::Stream;
 
 /// Streams taken together, so that the arithmetic of their attempts runs in vectors.
-const BATCH: usize = 128;
+const BATCH: usize = 256;
 /// Rejection is valid from this mean up.
 const LEAST_MEAN: f64 = 10.0;
 const WHOLE: f64 = (1u64 << 52) as f64;
@@ -140,14 +140,22 @@ fn attempt(u: f64, v: f64, n: f64, p: f64) -> (f64, f64, f64) {
     (k, height, if possible { f64::from(inside) } else { -1.0 })
 }
 
-/// `under_mass` as 1 or -1 where the normal curve is close enough to tell, and otherwise 0.
+/// `under_mass` as 1 or -1 where a series is close enough to tell, and otherwise 0.
+///
+/// With t = j - np, ln P(j + 1) / P(j) is ln(1 - t / nq) - ln(1 + (t + 1) / np). This adds up both
+/// to second order, from the mode to k. `slack` bounds the rest while both fractions are under 1/2.
 #[inline(always)]
 fn squeeze(height: f64, k: f64, n: f64, p: f64) -> f64 {
-    let (gap, variance) = ((k - ((n + 1.0) * p).floor()).abs(), n * p * (1.0 - p));
-    let inverse = 1.0 / variance;
-    let room = -0.5 * gap * gap * inverse - rough_ln(height);
-    let slack = gap * inverse * (((gap * (1.0 / 3.0) + 0.625) * gap + 1.0 / 6.0) * inverse + 0.5);
-    let clear = (gap < 0.5 * variance - 1.0) & (room.abs() > slack + 1e-5);
+    let (mode, q) = (((n + 1.0) * p).floor(), 1.0 - p);
+    let (from, to, steps, variance) = (mode - n * p, k - n * p, k - mode, n * p * q);
+    // The means of t and of its square.
+    let mean = 0.5 * (from + to - 1.0);
+    let square = mean * mean + (steps * steps - 1.0) * (1.0 / 12.0);
+    let (inverse, reach) = (1.0 / variance, steps.abs() + 1.5);
+    let second = 0.5 * inverse * ((q - p) * square + q * q * (2.0 * mean + 1.0));
+    let room = steps * inverse * (second - mean - q) - rough_ln(height);
+    let slack = (reach * reach * inverse).powi(2) * inverse * (1.0 / 6.0) + 1e-5;
+    let clear = (reach < 0.5 * variance) & (room.abs() > slack);
     if clear { 1f64.copysign(room) } else { 0.0 }
 }
 
@@ -165,8 +173,7 @@ fn rough_ln(x: f64) -> f64 {
 fn under_mass(height: f64, k: f64, n: f64, p: f64) -> bool {
     let (mode, q) = (((n + 1.0) * p).floor(), 1.0 - p);
     let gap = (k - mode).abs();
-    // The products must not overflow.
-    if gap <= if mode < 1e6 { 40.0 } else { 15.0 } {
+    if gap <= 15.0 {
         let (mut rise, mut fall, mut i) = (1.0, 1.0, k.min(mode));
         for _ in 0..gap as i32 {
             rise *= (n - i) * p;
@@ -214,7 +221,11 @@ mod tests {
             let n = (10.0 / p * 1e4f64.powf(stream.uniform().powi(2))).ceil();
             let z = 8.0 * stream.uniform() - 4.0;
             let k = (n * p + z * (n * p).sqrt()).round().clamp(0.0, n);
-            let height = (-0.5 * z * z + 4.0 * (stream.uniform() - 0.5).powi(3)).exp();
+            let mode = ((n + 1.0) * p).floor();
+            let exact = log_factorial_ratio(mode, k)
+                + log_factorial_ratio(n - mode, n - k)
+                + (k - mode) * (p / (1.0 - p)).ln();
+            let height = (exact + (2.0 * stream.uniform() - 1.0).powi(5)).exp();
             assert!((rough_ln(height) - height.ln()).abs() < 2e-6);
             let verdict = squeeze(height, k, n, p);
             if verdict != 0.0 {

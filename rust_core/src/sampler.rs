@@ -104,7 +104,7 @@ impl<'a, T: Copy> Wheel<'a, T> {
 /// Calls `take(lane, read(digit))` for digits below `length`, until `draws` of them were below `hits`.
 /// Returns how many were not.
 #[inline(always)]
-fn draw_digits<T>(
+fn draw_digits<T: Copy>(
     stream: &mut Stream,
     draws: u64,
     hits: usize,
@@ -119,7 +119,9 @@ fn draw_digits<T>(
         let word = local.word();
         // Reading all six first is faster: a load that follows a store waits for its address.
         let found: [T; DIGITS] = std::array::from_fn(|lane| read(digit(word, lane)));
-        (0..).zip(found).for_each(|(lane, found)| take(lane, found));
+        for (lane, &found) in found.iter().enumerate() {
+            take(lane, found);
+        }
         // A miss has its top bit set, and its other bits carry into that when the gap is added.
         let misses = (((word & (tops - ONES)) + gaps) & word & tops).count_ones();
         (left, taken) = (

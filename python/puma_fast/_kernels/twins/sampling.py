@@ -143,9 +143,9 @@ def _fill_wheel(wheel: Array, size: int, miss: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def _misses(word: Any, mask: Any, hits: Any) -> int:
+def _misses(word: Any, mask: Any, hits: Any) -> Any:
     lows, gaps = ONES * (mask >> u64(1)), ONES * (mask + u64(1) - hits)
-    return count_ones(((word & lows) + gaps) & word & (lows + ONES))  # type: ignore[no-any-return]
+    return np.int64(count_ones(((word & lows) + gaps) & word & (lows + ONES)))
 
 
 @inlined
@@ -155,7 +155,7 @@ def _count_draws(stream: Stream, draws: int, wheel: Any, mask: Any, hits: Any, o
         stream, word = _word(stream)
         for lane in range(DIGITS):
             out[wheel[word >> u64(lane * DIGIT_BITS) & mask]] += 1
-        missed = np.int64(_misses(word, mask, hits))
+        missed = _misses(word, mask, hits)
         draws, misses = draws - DIGITS + missed, misses + missed
     while draws > 0:
         stream, word = _word(stream)
@@ -181,7 +181,7 @@ def _sum_draws(
         d += wheel[word >> u64(3 * DIGIT_BITS) & mask]
         e += wheel[word >> u64(4 * DIGIT_BITS) & mask]
         f += wheel[word >> u64(5 * DIGIT_BITS) & mask]
-        draws += np.int64(_misses(word, mask, hits)) - DIGITS
+        draws += _misses(word, mask, hits) - DIGITS
     while draws > 0:
         stream, word = _word(stream)
         for lane in range(DIGITS):
