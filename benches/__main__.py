@@ -47,7 +47,8 @@ def run_suite(options: argparse.Namespace, output: Path) -> int:
     command += [f"--{flag}" for flag in ("quick", "ours", "costs") if getattr(options, flag)]
     command += [
         f"--benchmark-json={output}",
-        f"--benchmark-max-time={0.15 if options.quick else 0.5}",
+        # The peers get the same budget. A shared machine can be slow for a second at a time.
+        f"--benchmark-max-time={0.15 if options.quick else 2}",
         "--benchmark-min-rounds=2",
         "--benchmark-quiet",
     ]

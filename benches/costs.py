@@ -40,10 +40,12 @@ def import_seconds() -> float:
 
 
 def _variations(case: Case, data: tuple) -> dict[str, Any]:
-    costs: dict[str, Any] = {"by_threads": [], "by_rows": []}
-    for threads in "12":
+    # In turns, so that a slow spell of the machine does not fall on one side alone.
+    turns = []
+    for threads in "1212":
         with patch.dict(os.environ, PUMA_FAST_THREADS=threads):
-            costs["by_threads"].append(best_time(partial(case.run, data)))
+            turns.append(best_time(partial(case.run, data)))
+    costs: dict[str, Any] = {"by_threads": [min(turns[::2]), min(turns[1::2])], "by_rows": []}
     fewer = [rows for rows in (case.rows // 1000, case.rows // 100) if rows >= 100]
     for rows in [*fewer, case.rows // 10]:
         smaller = replace(case, rows=rows)

@@ -11,7 +11,7 @@ from benches.tables import Results
 PAGE = """\
 # Performance
 
-`python -m benches --docs` generates this page, on synthetic data, in about a quarter of an hour.
+`python -m benches --docs` generates this page, on synthetic data, in about twenty minutes.
 The times within a row come from one run. The machine is shared, and ratios vary by a fifth or so.
 
 - Hardware: {cpu}, {cores} cores, {system}.
@@ -19,9 +19,9 @@ The times within a row come from one run. The machine is shared, and ratios vary
 
 ## Against the peers
 
-Each time is the best of its rounds, on all cores, for the whole public call with its input checks.
-Every answer is first checked against an independent one. Intervals use `method="percentile"` on
-both sides.
+Each time is the best of two seconds of calls (two calls at least), on all cores, for the whole public
+call with its input checks. Every answer is first checked against an independent one. Intervals use
+`method="percentile"` on both sides.
 
 {speed}
 
@@ -65,6 +65,7 @@ both sides.
 | --- | --- |
 | `make bench` | Everything above, after installing the peers. |
 | `python -m benches -k "auc and rust"` | The cases and backends that match. |
+| `python -m benches --docs -k auc` | Those cases again, into this page, beside the last full run's other rows. |
 | `python -m benches --ours` | puma_fast alone, for tuning. |
 | `python -m benches --quick` | A tenth of each case, beside the ratios in `benches/baseline.json`. CI runs this; it fails on a wrong answer, never on a time. |
 | `python -m benches --save-baseline` | The quick suite, stored as the new baseline. |
