@@ -192,6 +192,11 @@ def test_rank_sums_do_not_overflow(n):
     assert scores["kendall"] == close(1 - 4 * m * (n - m) / (n * (n - 1)))
 
 
+def test_rounding_does_not_build_up_over_two_million_ranks():
+    y = np.arange(2_000_000)
+    assert pf.score("spearman", y, y) == pytest.approx(1, rel=0, abs=2e-14)
+
+
 def test_huge_groups_of_ties_do_not_overflow():
     # Between two 0/1 columns, both correlations are the phi coefficient.
     counts = [2_200_000, 100_000, 200_000, 300_000]

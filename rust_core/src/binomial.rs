@@ -6,6 +6,7 @@ use crate::random::Stream;
 const BATCH: usize = 256;
 /// Rejection is valid from this mean up.
 const LEAST_MEAN: f64 = 10.0;
+/// From here up, the low bits of a float count whole numbers.
 const WHOLE: f64 = (1u64 << 52) as f64;
 
 /// How many of `trials` draws fall among `size` of `rest` equally likely rows.
@@ -37,7 +38,8 @@ pub fn binomials(streams: &mut [Stream], trials: &[u64], size: u64, rest: u64, h
     let batches = streams.chunks_mut(BATCH).zip(trials.chunks(BATCH));
     for ((streams, trials), hits) in batches.zip(hits.chunks_mut(BATCH)) {
         let fewest = trials.iter().fold(i64::MAX, |a, &b| a.min(b as i64));
-        if trials.len() < 8 || fewest as f64 * p < LEAST_MEAN {
+        let huge = trials.iter().fold(0, |any, trials| any | trials) >= WHOLE as u64;
+        if trials.len() < 8 || huge || fewest as f64 * p < LEAST_MEAN {
             for ((stream, &trials), hits) in streams.iter_mut().zip(trials).zip(hits) {
                 *hits = binomial(stream, trials, size, rest);
             }
@@ -60,7 +62,7 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
     }
     while count > 0 {
         let round = count.min(BATCH);
-        // Whole vectors, and in two loops, because one long chain of divisions would stall.
+        // Whole vectors, whose spare lanes nobody reads. Two loops, as one long chain would stall.
         let padded = round.next_multiple_of(4).min(BATCH);
         for j in 0..padded {
             (k[j], height[j], verdict[j]) = attempt(u[j], v[j], n[j], p);
@@ -75,6 +77,7 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
             if verdict[j] == 0.0 {
                 accepted = under_mass(height[j], k[j], n[j], p);
             }
+            // A later round overwrites a rejected candidate.
             (hits[i], waiting[count % BATCH]) = (whole(k[j]), i);
             count += usize::from(!accepted);
         }
@@ -84,7 +87,7 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
     }
 }
 
-/// From 2^52 on, a float's low bits count whole numbers. This converts those below it in vectors.
+/// A conversion that vectors have, for numbers below 2^52.
 #[inline(always)]
 fn real(whole: u64) -> f64 {
     f64::from_bits(whole | WHOLE.to_bits()) - WHOLE
@@ -212,6 +215,25 @@ fn stirling_tail(k: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_batch_draws_what_each_stream_would_alone_on_every_path() {
+        for trials in [25, 40, 1000, 1 << 40, 1 << 52] {
+            let streams: Vec<Stream> = (0..300).map(|i| Stream::new(trials, i)).collect();
+            let hits = crate::simd::on_every_path(|| {
+                let (mut streams, mut hits) = (streams.clone(), vec![0; 300]);
+                crate::simd::widest(
+                    #[inline(always)]
+                    || binomials(&mut streams, &[trials; 300], 2, 3, &mut hits),
+                );
+                hits
+            });
+            let alone = streams
+                .into_iter()
+                .map(|mut s| binomial(&mut s, trials, 2, 3));
+            assert_eq!(hits, Vec::from_iter(alone));
+        }
+    }
 
     #[test]
     fn the_squeeze_never_contradicts_the_exact_test() {

@@ -6,6 +6,9 @@ use crate::simd::{AHEAD, prefetch, prefetch_at, widest};
 use crate::weight::Weight;
 
 const FAN: usize = 16;
+/// `of_permutation` has a tree of this depth above words of 64 bits.
+const BIT_DEPTH: usize = 4;
+const MOST_BITS: usize = 64 * FAN.pow(BIT_DEPTH as u32);
 
 /// Row d is all ones in the lanes after d.
 static AFTER: [[i32; FAN]; FAN] = {
@@ -81,7 +84,7 @@ pub fn concordance<W: Weight>(
 ) -> [f64; 3] {
     assert!(!weights.is_empty());
     let plain = matches!(weights, &[weight] if weight.into() == 1.0);
-    if plain && (1 << 12..1 << 22).contains(&groups.len()) && untied(x.opens) && untied(y.opens) {
+    if plain && (1 << 12..MOST_BITS).contains(&groups.len()) && untied(x.opens) && untied(y.opens) {
         return of_permutation(x.order, y.order, groups, threads);
     }
     let zero = W::Wide::default();
@@ -174,7 +177,7 @@ fn of_permutation(x: &[u32], y: &[u32], ranks: &mut [u32], threads: usize) -> [f
 /// Summed over the cells: how many earlier ones have a lower rank, and the rank itself.
 fn lower_before<'a>(cells: impl Iterator<Item = &'a u32> + Clone, ranks: &[u32]) -> [i64; 2] {
     let mut seen = vec![0u64; ranks.len().div_ceil(64)];
-    let mut tree = Tree::<u32, 4>::new(seen.len() - 1);
+    let mut tree = Tree::<u32, BIT_DEPTH>::new(seen.len() - 1);
     widest(
         #[inline(always)]
         || {

@@ -89,7 +89,7 @@ impl<'a> Cached<'a> {
         Self { interner, recent }
     }
 
-    /// The code of the last `length` of `bytes`. With the earlier ones, it takes one masked load.
+    /// The code of the last `length` of `bytes`. Given 16 bytes, its key is one masked load.
     #[inline(always)]
     fn code(&mut self, bytes: &'a [u8], length: usize, row: usize) -> i64 {
         let mut find = || self.interner.code(&bytes[bytes.len() - length..], row) as i64;

@@ -160,8 +160,14 @@ fn products_along<'a, W: Weight + 'a>(
     let (mut above, mut tied, mut ranks, mut sums) = (zero, zero, zero, [0.0; 3]);
     let (mut gathered, mut lanes) = ([[W::default(); STRETCH]; 3], [[0.0; LANES]; 3]);
     let mut end = y.order.len();
-    for (order, opens) in y.order.rchunks(STRETCH).zip(y.opens.rchunks(STRETCH)) {
+    let stretches = y.order.rchunks(STRETCH).zip(y.opens.rchunks(STRETCH));
+    for (index, (order, opens)) in stretches.enumerate() {
         end -= order.len();
+        // Without subtotals, here and below, rounding reaches 2e-12 at two million rows.
+        if index % 32 == 31 {
+            sums = [0, 1, 2].map(|i| sums[i] + lanes[i].iter().sum::<f64>());
+            lanes = [[0.0; LANES]; 3];
+        }
         let upcoming = &y.order[end.saturating_sub(AHEAD)..][..order.len()];
         let [weights, xs, within] = gathered.each_mut().map(|column| &mut column[..order.len()]);
         let mut running = W::default();
@@ -181,7 +187,6 @@ fn products_along<'a, W: Weight + 'a>(
             above += running.wide();
             continue;
         }
-        // Without subtotals, rounding reaches 2e-12 at two million rows.
         let mut part = [0.0; 3];
         for ((weight, rank), &open) in weights.iter().zip(&*xs).zip(opens).rev() {
             let (weight, rank) = (weight.wide(), rank.wide() - total);

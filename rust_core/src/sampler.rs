@@ -101,8 +101,8 @@ impl<'a, T: Copy> Wheel<'a, T> {
     }
 }
 
-/// Calls `take(lane, read(digit))` for digits below `length`, until `draws` of them were below `hits`.
-/// Returns how many were not.
+/// Calls `take(lane, read(digit))` for digits below `length`, until `draws` of them were below
+/// `hits`, and returns how many were not. `length` is a power of two, and under twice `hits`.
 #[inline(always)]
 fn draw_digits<T: Copy>(
     stream: &mut Stream,

@@ -38,7 +38,7 @@ impl Ranks {
         let low = *sample.iter().min().unwrap_or(&0);
         let span = (sample.iter().max().unwrap_or(&0) - low) | 1;
         let shift = span.leading_zeros();
-        // Each bin gets a little room, for the values that the sample missed.
+        // The bins share 1/64 of the ranks evenly, for values that the sample missed.
         let mut edges = vec![1 << 12; (1 << BIN_BITS) + 1];
         for key in &sample {
             edges[((key - low) << shift >> (64 - BIN_BITS)) as usize] +=

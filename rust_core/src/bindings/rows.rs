@@ -71,30 +71,28 @@ fn encode_objects<'a, 'py>(
     intern::encode_items(item, address, utf8, &mut codes[..rows])
 }
 
-/// PyO3's own extraction makes two more calls into Python for each string.
+/// A string's UTF-8 and its length. Where it lies in the object itself, the 16 bytes before it
+/// come too. PyO3's own extraction makes two more calls into Python for each string.
 #[inline(always)]
 fn utf8<'a>(object: &Borrowed<'a, '_, PyAny>) -> Option<(&'a [u8], usize)> {
     let mut length = 0;
     // SAFETY: the object is alive and we hold the GIL. For anything but valid text the call sets an
-    // error and returns null. Otherwise the bytes are the string's own, and last as long as it does.
-    // A string object that keeps them elsewhere is itself over 48 bytes long. So bytes that begin
-    // that near lie in the object, and so do the 16 before them, which nothing changes meanwhile.
-    unsafe {
-        let bytes = ffi::PyUnicode_AsUTF8AndSize(object.as_ptr(), &mut length);
-        if bytes.is_null() {
-            ffi::PyErr_Clear();
-            return None;
-        }
-        let (length, header) = (
-            length as usize,
-            bytes.addr().wrapping_sub(object.as_ptr().addr()),
-        );
-        let before = if (32..=48).contains(&header) { 16 } else { 0 };
-        Some((
-            std::slice::from_raw_parts(bytes.sub(before).cast(), before + length),
-            length,
-        ))
+    // error and returns null.
+    let bytes = unsafe { ffi::PyUnicode_AsUTF8AndSize(object.as_ptr(), &mut length) };
+    if bytes.is_null() {
+        // SAFETY: we hold the GIL.
+        unsafe { ffi::PyErr_Clear() };
+        return None;
     }
+    // ASCII text follows a header of 48 bytes up to Python 3.11, and of 40 since.
+    let header = bytes.addr().wrapping_sub(object.as_ptr().addr());
+    let within = cfg!(target_pointer_width = "64") && matches!(header, 40 | 48);
+    let (before, length) = (16 * usize::from(within), length as usize);
+    // SAFETY: the bytes are the string's own, and last as long as it does. One that keeps them
+    // elsewhere is itself over 48 bytes long, so with `within` the 16 before are its header's.
+    // Python owns those and leaves them alone meanwhile; their values, padding too, are masked off.
+    let bytes = unsafe { std::slice::from_raw_parts(bytes.sub(before).cast(), before + length) };
+    Some((bytes, length))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

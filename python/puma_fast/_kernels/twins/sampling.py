@@ -78,6 +78,7 @@ def _under_mass(height: float, k: float, n: float, p: float) -> bool:
             i += 1.0
             fall *= i * q
         return height * fall <= rise if k > mode else height * rise <= fall
+    # Not the squeeze of binomial.rs, but either only cuts short the same exact test.
     log, variance = math.log(height), n * p * q
     if gap < variance / 2.0 - 1.0:
         normal = -gap * gap / (2.0 * variance)
@@ -115,7 +116,7 @@ def _by_rejection(stream: Stream, n: float, p: float) -> tuple[Stream, float]:
         k = np.floor((2.0 * a / edge + b) * u + (n * p + 0.5))
         if edge >= 0.07 and v * b <= 0.92 * b - 4.2:
             return stream, k
-        height = v * (2.83 + 5.1 / b) * spread / (a / (edge * edge) + b)
+        height = v * (2.83 * b + 5.1) * spread * edge * edge / (b * (a + b * edge * edge))
         if 0.0 <= k <= n and _under_mass(height, k, n, p):
             return stream, k
 
@@ -144,6 +145,7 @@ def _fill_wheel(wheel: Array, size: int, miss: Any) -> tuple[Any, Any]:
 
 @inlined
 def _misses(word: Any, mask: Any, hits: Any) -> Any:
+    """A miss has its top bit set, and its other bits carry into that when the gap is added."""
     lows, gaps = ONES * (mask >> u64(1)), ONES * (mask + u64(1) - hits)
     return np.int64(count_ones(((word & lows) + gaps) & word & (lows + ONES)))
 
