@@ -12,7 +12,8 @@ PAGE = """\
 # Performance
 
 `python -m benches --docs` generates this page, on synthetic data, in about twenty minutes.
-The times within a row come from one run. The machine is shared, and ratios vary by a fifth or so.
+The times within a row come from one run. The machine is shared: ratios vary by a fifth or so, and by
+up to a half when a slow spell falls on one side.
 
 - Hardware: {cpu}, {cores} cores, {system}.
 - Software: Python {python}, {versions}.
@@ -58,6 +59,8 @@ call with its input checks. Every answer is first checked against an independent
 | Numba's first call | Extra time in a new process, with an empty and with a filled disk cache. | 10 s |
 
 {imports}
+
+The `score` command gains little from a second thread here, because polars reads on all cores either way.
 
 ## Running the benchmarks
 

@@ -15,10 +15,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # As an index it also spares the check for a negative one.
 u64: Any = numba.uint64
 
+# Wrappers that nothing calls took a sixth of the time to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def jit(function: Function, **options: Any) -> Function:
     """Compile on first call, cached on disk where there is a place to write."""
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, **_OPTIONS, **options}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:
@@ -26,8 +29,9 @@ def jit(function: Function, **options: Any) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper that is compiled into its callers."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True)(function))
+    """A helper that is compiled into its callers. Python must never call it: it has no wrapper."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def _multiply_high(_: Any, a: Any, b: Any) -> Any:

@@ -61,7 +61,7 @@ def _stirling_tail(k: float) -> float:
     return (1.0 / 12.0 - (1.0 / 360.0 - 1.0 / 1260.0 / square) / square) / following
 
 
-@jit
+@inlined
 def _log_factorial_ratio(a: float, b: float) -> float:
     main = (b + 0.5) * math.log1p((a - b) / (b + 1.0)) + (a - b) * (math.log(a + 1.0) - 1.0)
     return main + _stirling_tail(a) - _stirling_tail(b)
@@ -204,7 +204,7 @@ def _store(states: Array, i: int, stream: Stream) -> None:
     states[i, 0], states[i, 1], states[i, 2], states[i, 3] = stream
 
 
-@jit
+@inlined
 def _new_states(key: int, first: int, resamples: int) -> Array:
     states = np.empty((resamples, 4), np.uint64)
     for i in range(resamples):
@@ -212,7 +212,7 @@ def _new_states(key: int, first: int, resamples: int) -> Array:
     return states
 
 
-@jit
+@inlined
 def _split(block: Ints, draws: Ints, states: Array, left: Ints, taken: Ints) -> None:
     """Move each resample's share of a block from `left` to `taken`."""
     for i in range(len(states)):
