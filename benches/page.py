@@ -123,8 +123,8 @@ def _plot(results: Results, path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 5), layout="constrained")
-    panels = figure.subplots(1, 2, sharey=True)
+    figure = Figure(figsize=(10, 9), layout="constrained")
+    panels = figure.subplots(2, 1, sharex=True, height_ratios=(3, 2))
     for runs in results.values():
         run = runs["rust"]
         if len(run["by_rows"]) > 1:
@@ -132,11 +132,11 @@ def _plot(results: Results, path: Path) -> None:
             label = run["title"] + (f", {run['resamples']:,} resamples" if run["resamples"] else "")
             panel = panels[1 if run["resamples"] else 0]
             marker = "os^"[len(panel.lines) // 10 % 3]  # The colours repeat after ten lines.
-            panel.loglog(rows, seconds, marker=marker, label=label)
+            panel.loglog(rows, seconds, marker=marker, label=label.replace("`", ""))
     for panel, title in zip(panels, ("Scores", "Intervals"), strict=True):
-        panel.set(title=title, xlabel="Rows")
+        panel.set(title=title, ylabel="Seconds")
         panel.grid(alpha=0.3)
-        panel.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18))
-    panels[0].set_ylabel("Seconds")
+        panel.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    panels[1].set_xlabel("Rows")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "puma_fast"}):
         figure.savefig(path, metadata={"Date": None})
