@@ -8,17 +8,9 @@ import numpy as np
 
 import puma_fast as pf
 from benches.case import Case, Peer
-from benches.cases.core import MILLION, K, f1_of_tables, sklearn_f1, table_by_hand
+from benches.cases.core import MILLION, K, f1_of_tables, labels, sklearn_f1, table_by_hand
 
 FOUR = ["f1_macro", "f1_weighted", "accuracy", "mcc"]
-
-
-def labelled_systems(systems, rng, rows):
-    truth = rng.integers(K, size=rows)
-    answers = (
-        np.where(rng.random(rows) < 0.7, truth, rng.integers(K, size=rows)) for _ in range(systems)
-    )
-    return truth, *answers
 
 
 def estimating_systems(rng, rows):
@@ -98,7 +90,7 @@ CASES = [
         "Compare two systems, macro-F1",
         rows=MILLION,
         resamples=9999,
-        inputs=partial(labelled_systems, 2),
+        inputs=partial(labels, systems=2),
         ours=partial(our_test, "f1_macro"),
         expected=f1_test_by_hand,
         check=check_test,
@@ -138,7 +130,7 @@ CASES = [
         "Compare six systems, four metrics",
         rows=500,
         resamples=9999,
-        inputs=partial(labelled_systems, 6),
+        inputs=partial(labels, systems=6),
         ours=our_table,
         expected=differences,
         check=lambda answer, expected, _: np.testing.assert_allclose(answer, expected, atol=1e-12),

@@ -15,9 +15,12 @@ K = len(NAMES)
 # Inputs
 
 
-def labels(rng, rows):
+def labels(rng, rows, systems=1):
     truth = rng.integers(K, size=rows)
-    return truth, np.where(rng.random(rows) < 0.7, truth, rng.integers(K, size=rows))
+    answers = (
+        np.where(rng.random(rows) < 0.7, truth, rng.integers(K, size=rows)) for _ in range(systems)
+    )
+    return truth, *answers
 
 
 def strings(container, rng, rows):

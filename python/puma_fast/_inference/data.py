@@ -16,7 +16,7 @@ from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.resampling import OnHalves, OnProgress, Task, halve, resample, resample_alone
 from puma_fast._inputs.arrays import as_array, as_weights, check_indexes, check_lengths, refuse_gaps
 from puma_fast._inputs.labels import Labels, as_labels
-from puma_fast._inputs.options import one_of
+from puma_fast._inputs.options import missing_note, missing_policy
 from puma_fast._metrics import find
 from puma_fast._metrics.custom import Metric, define_sum
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, keywords
@@ -144,11 +144,6 @@ def naming(place: str) -> Iterator[None]:
         raise
 
 
-def missing_note(count: int, policy: str) -> str:
-    fate = "dropped" if policy.lower() == "drop" else "counted as wrong"
-    return f"{counted(count, 'missing prediction')} {fate}."
-
-
 def _count(mask: Bools, counts: Ints | None) -> int:
     return int(mask.sum() if counts is None else counts[mask].sum())
 
@@ -173,7 +168,7 @@ def _read(
             rows.notes.append(f"In all, {counted(_count(rows.excluded, counts), 'row')} left out.")
     policy = "raise"
     if "missing" in options:
-        policy = one_of(options["missing"], "missing", ("raise", "drop", "wrong"))
+        policy = missing_policy(options["missing"])
     if rows.missing is None:
         return rows
     unable = [d.name for d in definitions if not d.counts_missing]

@@ -19,8 +19,9 @@ from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.resampling import OnHalves, OnProgress, Task, halve, in_chunks, stream_key
 from puma_fast._engine.sampler import MOST_FUSED_COLUMNS
 from puma_fast._engine.sums import Bins, Sums
-from puma_fast._inference.data import Given, NoRowsError, Sample, load, missing_note
+from puma_fast._inference.data import Given, NoRowsError, Sample, load
 from puma_fast._inference.partitions import Partitions, TooManyRowsError, tree
+from puma_fast._inputs.options import missing_note
 from puma_fast._kernels.threads import slices
 from puma_fast._metrics.definition import Definition, Statistic
 from puma_fast._metrics.estimation import NUMBER_PAIRS, TRUTH_POOL
@@ -287,17 +288,13 @@ def _draws(sizes: Ints, index: int, count: int, key: int) -> Ints:
 def _resampled(
     sample: Sample, reducers: list[Sums | Bins], count: int, key: int, index: int, sizes: Ints
 ) -> list[Floats]:
-    design, sampler, draws = (
-        sample.design,
-        sample.design.sampler(),
-        _draws(sizes, index, count, key),
-    )
+    design, sampler = sample.design, sample.design.sampler()
+    draws, own_key = _draws(sizes, index, count, key), stream_key(key, index)
+    # An unweighted row adds one to the last total, which is therefore just the draws.
+    unweighted = design.sample_weight is None
     totals: list[Array] = []
-    own_key = stream_key(key, index)
     for reducer in reducers:
         values = reducer.per_unit(design)
-        # An unweighted row adds one to the last total, which is therefore just the draws.
-        unweighted = design.sample_weight is None
         values = values[:-1] if unweighted else values
         tables = [sampler.lay_out(values[part]) for part in slices(len(values), MOST_FUSED_COLUMNS)]
 

@@ -57,11 +57,8 @@ class Estimate(Evidence):
         statistic = sample.prepare(definition, system)
         self.definition, self.statistic = definition, statistic
         self.sample, self.system, self.design = sample, system, design
-        self.settings, self.limits, self.freedom = (
-            settings,
-            statistic.bounds or definition.bounds,
-            freedom(design),
-        )
+        self.settings, self.freedom = settings, freedom(design)
+        self.limits = statistic.bounds or definition.bounds
         self.inflation = (design.draws() / self.freedom) ** 0.5
         self.own = statistic.reducer.own_totals(design)
         score, warnings = own_score(definition.name, statistic, self.own)
@@ -122,9 +119,10 @@ class Estimate(Evidence):
     def _widening(self, tails: Floats) -> Widening | None:
         """A second interval, if the data holds too few of some outcome to show its uncertainty."""
         design, widen, settings = self.design, self.statistic.widen, self.settings
-        rng = np.random.default_rng(settings.key(PRIOR))
-        if widen and (wider := widen(Doubt(self.own, tails, rng, settings.n_resamples))):
-            return wider
+        if widen:
+            rng = np.random.default_rng(settings.key(PRIOR))
+            if wider := widen(Doubt(self.own, tails, rng, settings.n_resamples)):
+                return wider
         if self._trials is None:
             return None
         trials, weight = self._trials, design.sample_weight

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from puma_fast._base import nearest, show
+from puma_fast._base import counted, nearest, show
 
 
 def one_of(value: object, name: str, choices: Collection[str]) -> str:
@@ -61,3 +61,12 @@ def as_seed(rng: object) -> int:
     if int(rng) < 0:
         raise ValueError(f"rng is {show(rng)}; a seed must be 0 or more.")
     return int(rng)
+
+
+def missing_policy(value: object) -> str:
+    return one_of(value, "missing", ("raise", "drop", "wrong"))
+
+
+def missing_note(count: int, policy: str) -> str:
+    fate = "dropped" if policy == "drop" else "counted as wrong"
+    return f"{counted(count, 'missing prediction')} {fate}."

@@ -19,7 +19,7 @@ from puma_fast._inputs.arrays import (
     objects,
     refuse_gaps,
 )
-from puma_fast._inputs.options import one_of
+from puma_fast._inputs.options import missing_note, missing_policy
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
 
@@ -76,7 +76,7 @@ class Texts:
 
     def kept(self, missing: Any) -> Bools:
         """The items that count under a `missing=` policy, which is added to the notes."""
-        policy = one_of(missing, "missing", ("raise", "drop", "wrong"))
+        policy = missing_policy(missing)
         everything = np.ones(len(self.predictions), bool)
         if self.missing is None:
             return everything
@@ -85,8 +85,7 @@ class Texts:
             refuse_gaps(self.missing, "predictions", remedy)
         if policy == "drop" and self.missing.all():
             raise ValueError("predictions is missing in every row, so none is left to score.")
-        fate = "dropped" if policy == "drop" else "counted as wrong"
-        self.notes.append(f"{counted(int(self.missing.sum()), 'missing prediction')} {fate}.")
+        self.notes.append(missing_note(int(self.missing.sum()), policy))
         return ~self.missing if policy == "drop" else everything
 
 

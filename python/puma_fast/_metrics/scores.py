@@ -199,17 +199,18 @@ def ece(cells: Cells, *, pos_label: Any = None, labels: Any = None, n_bins: Any 
         right, confidence = table.argmax(axis=0) == columns, table.max(axis=0)
     # Bins are closed on the right, as in scikit-learn's calibration_curve.
     bins = (np.arange(1, n_bins) / n_bins).searchsorted(confidence)
+    gaps = right - confidence
     reducer = Bins(
         np.stack([bins, np.full_like(bins, n_bins)]).astype(np.int64),
         n_bins + 1,
-        np.stack([right - confidence, np.ones(len(bins))]),
+        np.stack([gaps, np.ones(len(bins))]),
     )
     return Statistic(
         reducer,
         lambda totals: np.abs(totals[..., :-1]).sum(axis=-1) / totals[..., -1],
         classes,
         settings={"n_bins": n_bins},
-        widen=partial(_widen_ece, cells, bins, right - confidence),
+        widen=partial(_widen_ece, cells, bins, gaps),
     )
 
 

@@ -43,6 +43,7 @@ _REWORDED = re.compile(
     r"The sampling unit|SA's baseline|[\d,]+ (missing predictions?|rows?) dropped"
 )
 _ARGUMENTS = {"y_true": "the truth", "y_pred": "the prediction", "y_score": "the score"}
+_ARGUMENT = re.compile(rf"(?<= )({'|'.join(_ARGUMENTS)})\b")
 _INTERVALS = {
     "Wilson": "Wilson's score interval",
     "jackknife": "the cluster jackknife with Student's t",
@@ -54,9 +55,8 @@ _INTERVALS = {
 
 def remarks(notes: Iterable[str]) -> list[str]:
     """The library's notes that add to the audit, without the names of its arguments."""
-    argument = re.compile(rf"(?<= )({'|'.join(_ARGUMENTS)})\b")
     kept = (note for note in notes if not _AUDITED.match(note))
-    return [argument.sub(lambda name: _ARGUMENTS[name[0]], note) for note in kept]
+    return [_ARGUMENT.sub(lambda name: _ARGUMENTS[name[0]], note) for note in kept]
 
 
 def _interval_name(method: str) -> str:
