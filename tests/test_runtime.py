@@ -97,6 +97,34 @@ def test_fork_while_another_thread_is_at_work(start):
 
 
 @posix
+def test_fork_while_another_thread_fills_a_cached_property(start):
+    process = start("""
+        import os, signal, threading
+        from puma_fast._inference import intervals
+
+        expected, spread = work(), intervals.spread
+        inside, release = threading.Event(), threading.Event()
+
+        def held(values):
+            intervals.spread = spread
+            inside.set()
+            release.wait()
+            return spread(values)
+
+        intervals.spread = held
+        threading.Thread(target=work).start()
+        inside.wait()
+        child = os.fork()
+        if child == 0:
+            signal.alarm(120)
+            os._exit(work() != expected)
+        release.set()
+        print(os.waitpid(child, 0)[1])
+    """)
+    assert output(process) == ["0"]
+
+
+@posix
 @pytest.mark.parametrize("metric", ["mae", "spearman"])
 def test_ctrl_c_stops_a_long_bootstrap(start, metric):
     # Left alone, these 10^13 draws would take hours.

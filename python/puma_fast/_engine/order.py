@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, Ints
+from puma_fast._base import Array, Floats, Ints, cached_property
 from puma_fast._engine.design import Design
 from puma_fast._engine.ranks import in_order, rank
 from puma_fast._engine.reducer import Reducer

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Floats, cached_property
 from puma_fast._inference import intervals
 from puma_fast._inference.estimate import Estimate
 from puma_fast._inference.evidence import Evidence, few_clusters

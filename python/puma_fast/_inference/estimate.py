@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
-from puma_fast._base import Floats, UndefinedMetricWarning, warn
+from puma_fast._base import Floats, UndefinedMetricWarning, cached_property, warn
 from puma_fast._engine.design import Design
 from puma_fast._engine.order import Quantile
 from puma_fast._engine.resampling import Task

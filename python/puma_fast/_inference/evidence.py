@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats, counted
+from puma_fast._base import Floats, cached_property, counted
 from puma_fast._engine.design import Design
 from puma_fast._inference import intervals
 from puma_fast._inference.jackknife import Jackknife

@@ -10,11 +10,10 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from puma_fast._base import VERSION
+from puma_fast._base import VERSION, cached_property
 from puma_fast._inference.progress import progress_bar
 from puma_fast._markup import html_text, terminal_text
 from puma_fast._study import prose, render, tables

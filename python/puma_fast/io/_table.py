@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from puma_fast._base import show, show_some, warn
+from puma_fast._base import cached_property, show, show_some, warn
 from puma_fast.io._delimited import HEAD_SIZE, sniff, unfenced
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import Columns, find_name, read_grid
