@@ -17,7 +17,7 @@ import dask.array as da
 import numpy as np
 
 import puma_fast as pf
-from puma_fast._results import plain
+from puma_fast._results.base import plain
 
 STUDY = Path(__file__).resolve().parents[1] / "examples" / "synthetic_study.csv"
 # Unlike the newer generators, this one gives the same numbers in every NumPy.

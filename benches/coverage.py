@@ -16,13 +16,13 @@ import numpy as np
 
 import puma_fast as pf
 from benches import scenarios
-from puma_fast._inference.api import resample_each
-from puma_fast._inference.data import load
-from puma_fast._inference.estimate import Estimate
-from puma_fast._inference.settings import Settings
-from puma_fast._inference.sources import gather
-from puma_fast._markup import Table
+from puma_fast._api.bootstrap import resample_each
+from puma_fast._intervals.estimate import Estimate
+from puma_fast._intervals.settings import Settings
 from puma_fast._metrics import find
+from puma_fast._results.markup import Table
+from puma_fast._sources.data import load
+from puma_fast._sources.sources import gather
 
 METHODS = ("auto", "percentile", "BCa")
 RESAMPLES = 999

@@ -25,7 +25,7 @@ from benches.cases.core import (
     normal_interval,
     table_by_hand,
 )
-from puma_fast._markup import Table
+from puma_fast._results.markup import Table
 
 CLUSTER = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 

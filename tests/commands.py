@@ -6,7 +6,7 @@ import json
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
-from puma_fast._cli import main
+from puma_fast._app.cli import main
 
 
 class Outcome(NamedTuple):

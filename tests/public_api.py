@@ -8,12 +8,12 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import puma_fast as pf
-from puma_fast._cli.flags import parser
-from puma_fast._inference.comparison import Comparison
-from puma_fast._inference.data import _FOR_EVERY_METRIC
+from puma_fast._app.flags import parser
+from puma_fast._app.report.document import Report
 from puma_fast._metrics import find
 from puma_fast._metrics.definition import keywords
-from puma_fast._study.document import Report
+from puma_fast._results.comparison import Comparison
+from puma_fast._sources.data import _FOR_EVERY_METRIC
 
 LIST = Path(__file__).with_suffix(".txt")
 PROTOCOLS = {"__add__", "__getitem__", "__iter__", "__len__", "__radd__", "_repr_html_"}

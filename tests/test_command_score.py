@@ -13,8 +13,8 @@ from commands import run, write_csv
 from sklearn.metrics import f1_score, roc_auc_score
 
 import puma_fast as pf
-from puma_fast._cli import commands
-from puma_fast._study import streaming
+from puma_fast._app import commands
+from puma_fast._app.study import streaming
 
 F1 = "--metric f1_macro --truth y --pred p --resamples 99 --json"
 MAE = "--metric mae --truth y --pred p --resamples 99 --json"

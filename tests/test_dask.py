@@ -14,7 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import puma_fast as pf
-from puma_fast._inference import distributed
+from puma_fast._sources import distributed
 
 N = 80_000
 UNEVEN = (70_000, 0, 1, 9_000, 999)

@@ -44,4 +44,15 @@ def test_a_page(path):
 @with_examples(SOURCE.rglob("*.py"))
 def test_docstrings(path):
     name = ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__")
-    check(doctest.DocTestFinder().find(import_module(name)))
+    # The finder passes over a class that goes by its public module's name, as Tally does.
+    module = import_module(name)
+    own = [
+        thing for thing in vars(module).values() if getattr(thing, "__module__", "") == "puma_fast"
+    ]
+    check(
+        [
+            test
+            for thing in [module, *own]
+            for test in doctest.DocTestFinder().find(thing, extraglobs=vars(module))
+        ]
+    )

@@ -11,11 +11,11 @@ import pytest
 from scipy import stats
 
 import puma_fast as pf
-from puma_fast._inference.data import Given, load
-from puma_fast._inference.estimate import Estimate
-from puma_fast._inference.settings import Settings
+from puma_fast._intervals.estimate import Estimate
+from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import cpu_quota
 from puma_fast._metrics import find
+from puma_fast._sources.data import Given, load
 
 SKEWED = np.random.default_rng(0).lognormal(size=60)
 

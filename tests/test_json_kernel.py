@@ -6,7 +6,7 @@ import random
 import pytest
 
 import puma_fast as pf
-from puma_fast._inputs.formats import read_json, surely_json
+from puma_fast._metrics.replies.formats import read_json, surely_json
 
 SCALARS = ["0", "-0", "-12", "3.50", "1e5", "-2.5E-07", "0e+9", "true", "false", "null", '""']
 SCALARS += ['"é😀\x7f\ud800"', r'"\"\\\/\b\f\n\r\t"', r'"\u00e9\uD83d"', '"{[,:]}"']

@@ -9,9 +9,9 @@ import puma_fast as pf
 from puma_fast._engine.order import METHODS
 from puma_fast._engine.ranks import rank
 from puma_fast._engine.resampling import resample
-from puma_fast._inference.data import Given, load
 from puma_fast._inputs.labels import Labels
 from puma_fast._metrics import find
+from puma_fast._sources.data import Given, load
 
 
 def prepared(metric, columns, **extras):

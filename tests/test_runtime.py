@@ -100,7 +100,7 @@ def test_fork_while_another_thread_is_at_work(start):
 def test_fork_while_another_thread_fills_a_cached_property(start):
     process = start("""
         import os, signal, threading
-        from puma_fast._inference import intervals
+        from puma_fast._intervals import formulas as intervals
 
         expected, spread = work(), intervals.spread
         inside, release = threading.Event(), threading.Event()

@@ -18,14 +18,14 @@ import polars as pl
 
 from benches.case import Case, Peer
 from benches.cases.core import MILLION, NAMES, f1_of_tables, labels, table_by_hand
-from puma_fast._cli import main
+from puma_fast._app.cli import main
 
 COLUMNS = ["truth", "pred"]
 FLAGS = ["--metric", "f1_macro", "--truth", "truth", "--pred", "pred", "--json"]
 # Start-up is the command on the file's first thousand rows.
 ALLOWANCE = f"""
 import sys, polars as pl
-from puma_fast._cli import main
+from puma_fast._app.cli import main
 ending, path, head = sys.argv[1:]
 main(["score", head, *{FLAGS}])
 frames = [getattr(pl, "read_" + ending)(path, columns={COLUMNS}) for _ in range(2)]

@@ -3,8 +3,9 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from puma_fast._api.bootstrap import bootstrap, score
+from puma_fast._api.compare import compare
 from puma_fast._base import VERSION as __version__
-from puma_fast._base import UndefinedMetricWarning
 from puma_fast._dropins import (
     accuracy_score,
     classification_report,
@@ -22,13 +23,11 @@ from puma_fast._dropins import (
     root_mean_squared_error,
     spearmanr,
 )
-from puma_fast._inference.api import bootstrap, score
-from puma_fast._inference.compare import compare
-from puma_fast._inference.means import cohens_d, mean_ci
-from puma_fast._inference.normality import normality, shapiro
-from puma_fast._inference.signed_rank import wilcoxon
-from puma_fast._inference.tally import Tally
+from puma_fast._hypothesis.means import cohens_d, mean_ci
+from puma_fast._hypothesis.normality import normality, shapiro
+from puma_fast._hypothesis.wilcoxon import wilcoxon
 from puma_fast._kernels import backend
+from puma_fast._messages import UndefinedMetricWarning
 from puma_fast._metrics import list_metrics
 from puma_fast._metrics.bleu import bleu
 from puma_fast._metrics.carbon import co2eq, pue
@@ -36,10 +35,11 @@ from puma_fast._metrics.custom import Metric
 from puma_fast._metrics.judging import judge
 from puma_fast._metrics.parsing import parse_rate
 from puma_fast._metrics.rouge import rouge
+from puma_fast._sources.tally import Tally
 
 if _TYPE_CHECKING:
     from puma_fast import io, plot
-    from puma_fast._study import report
+    from puma_fast._app.report import report
 else:
 
     def __getattr__(name: str) -> object:
@@ -47,7 +47,7 @@ else:
         if name in ("io", "plot"):
             return _import_module(f"puma_fast.{name}")
         if name == "report":
-            return _import_module("puma_fast._study").report
+            return _import_module("puma_fast._app.report").report
         raise AttributeError(f"module 'puma_fast' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 import sys
 
-from puma_fast._cli import main
+from puma_fast._app.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

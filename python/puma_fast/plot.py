@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from puma_fast._base import show
+from puma_fast._api.bootstrap import score
 from puma_fast._dropins import roc_curve
-from puma_fast._inference.api import score
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps
 from puma_fast._inputs.options import flag
-from puma_fast._markup import terminal_text
+from puma_fast._messages import InputError, InputTypeError, MissingExtraError, show
 from puma_fast._metrics.classes import declared_classes
-from puma_fast._results import with_interval
+from puma_fast._results.base import with_interval
+from puma_fast._results.markup import terminal_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +61,7 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
     metrics = set()
     for name, result in results.items():
         if not hasattr(result, "confidence_interval"):
-            raise TypeError(
+            raise InputTypeError(
                 f"results holds {show(result)}; pass what bootstrap or compare returns."
             )
         value = result.difference if hasattr(result, "difference") else result.estimate
@@ -72,7 +72,7 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
             names = [f"{name}: {label}" if len(results) > 1 else label for label in labels]
         rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
     if not rows:
-        raise ValueError("results is empty; pass at least one result.")
+        raise InputError("results is empty; pass at least one result.")
     ax = _axes(ax, 5.5, 0.9 + 0.32 * len(rows))
     values, lows, highs = np.array([row[1:] for row in rows], dtype=np.float64).T
     places = np.arange(len(rows))
@@ -112,7 +112,7 @@ def confusion_matrix(
     place = {label: k for k, label in enumerate(dict.fromkeys([*declared, *sorted(known)]))}
     size = len(place)
     if size > _MOST_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"There are {size:,} classes, and a figure shows at most {_MOST_CLASSES}; "
             "merge the rare ones."
         )
@@ -159,9 +159,9 @@ def roc(y_true: Any, y_score: Any, *, pos_label: Any = None, ax: Axes | None = N
 def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
     """A histogram of a bootstrap result's resamples, with its estimate and interval."""
     if not hasattr(result, "bootstrap_distribution"):
-        raise TypeError(f"result is {show(result)}; pass what bootstrap returns.")
+        raise InputTypeError(f"result is {show(result)}; pass what bootstrap returns.")
     if np.ndim(result.estimate):
-        raise ValueError(f"{result.metric} has a score per class; draw it with plot.forest.")
+        raise InputError(f"{result.metric} has a score per class; draw it with plot.forest.")
     values = result.bootstrap_distribution
     values = values[np.isfinite(values)]
     ax = _axes(ax, 5, 3)
@@ -183,7 +183,7 @@ def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
 
 def qq(values: Any, *, ax: Axes | None = None) -> Axes:
     """Sorted values against normal quantiles. Normal data follows the dashed line."""
-    from puma_fast._inference.normality import normality
+    from puma_fast._hypothesis.normality import normality
 
     numbers = as_numbers(values, "values")
     expected, observed = normality(numbers).qq
@@ -248,7 +248,9 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
         try:
             from matplotlib import pyplot
         except ImportError as error:
-            raise ImportError("Plots need matplotlib: pip install 'puma-fast[report]'") from error
+            raise MissingExtraError(
+                "Plots need matplotlib: pip install 'puma-fast[report]'"
+            ) from error
         ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -272,7 +274,7 @@ def _many(points: Any) -> bool:
 
 def _systems(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, Mapping) and not data:
-        raise ValueError("The dict of systems is empty; pass at least one.")
+        raise InputError("The dict of systems is empty; pass at least one.")
     return data if isinstance(data, Mapping) else {"": data}
 
 

@@ -6,7 +6,7 @@ from json import JSONDecoder, scanner
 
 import atheris
 
-from puma_fast._inputs import formats
+from puma_fast._metrics.replies import formats
 
 # Compiled code shows the fuzzer no coverage, so json's pure Python parser guides it.
 atheris.instrument_func(scanner.py_make_scanner)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, UndefinedMetricWarning, show, show_some, warn
+from puma_fast._base import Array, Floats
 from puma_fast._dropins.arguments import distinct_labels, refuse_multilabel, row_weights
 from puma_fast._inputs.arrays import as_column, check_indexes, refuse_gaps
 from puma_fast._inputs.labels import near_duplicates
 from puma_fast._inputs.options import flag, one_of
+from puma_fast._messages import InputError, UndefinedMetricWarning, show, show_some, warn
 from puma_fast._metrics.classes import declared_classes
 from puma_fast._metrics.classification import (
     PRECISION,
@@ -81,7 +82,7 @@ def confusion_matrix(
     pairs = LabelPairs(y_true, y_pred, sample_weight)
     classes = pairs.classes(labels)
     if labels is not None and set(classes).isdisjoint(pairs.true_labels):
-        raise ValueError(
+        raise InputError(
             f"labels lists {show_some(classes)}, none of them in y_true, "
             f"which holds {show_some(pairs.true_labels)}."
         )
@@ -199,7 +200,7 @@ class Scorer:
 
     def __init__(self, pairs: LabelPairs, labels: Any, pos_label: Any, average: Any) -> None:
         if average == "samples":
-            raise ValueError(
+            raise InputError(
                 "average is 'samples', which is for multilabel input, and that is not supported. "
                 "With one label per item, use 'micro'."
             )
@@ -244,10 +245,10 @@ class Scorer:
 
 def _positive(known: list[Any], pos_label: Any) -> Any:
     if len(known) > 2:
-        raise ValueError(
+        raise InputError(
             f"average is 'binary', but the labels are {show_some(known)}. "
             "Pass average='macro', 'micro', 'weighted' or None."
         )
     if pos_label in known or (len(known) == 1 and pos_label is not None):
         return pos_label
-    raise ValueError(f"pos_label is {show(pos_label)}; it must be one of {show_some(known)}.")
+    raise InputError(f"pos_label is {show(pos_label)}; it must be one of {show_some(known)}.")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from puma_fast._base import counted
 from puma_fast._dropins.classification import LabelPairs, Scorer
 from puma_fast._inputs.options import flag, whole_number
+from puma_fast._messages import InputError, counted
 from puma_fast._metrics.classification import PRECISION, RECALL
 
 _BETAS = {"precision": PRECISION, "recall": RECALL, "f1-score": 1.0}
@@ -32,7 +32,7 @@ def classification_report(
     each = Scorer(pairs, labels, None, None)
     names = [str(name) for name in (each.classes if target_names is None else target_names)]
     if len(names) != len(each.classes):
-        raise ValueError(
+        raise InputError(
             f"target_names has {counted(len(names), 'name')} for "
             f"{counted(len(each.classes), 'label')}; pass one for each, and labels= to choose them."
         )
@@ -58,7 +58,7 @@ def _as_dict(rows: list[Row]) -> dict[str, Any]:
     report: dict[str, Any] = {}
     for name, row in rows:
         if name in report:
-            raise ValueError(f"Two rows are named {name!r}; pass distinct target_names.")
+            raise InputError(f"Two rows are named {name!r}; pass distinct target_names.")
         report[name] = (
             row[2] if row[0] is None else dict(zip(_COLUMNS, map(float, row), strict=True))
         )

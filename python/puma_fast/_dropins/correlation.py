@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, UndefinedMetricWarning, show, warn
+from puma_fast._base import Array, Floats
 from puma_fast._dropins import pvalues
 from puma_fast._engine.design import Design
 from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank_each
@@ -21,8 +21,9 @@ from puma_fast._inputs.arrays import (
     refuse_gaps,
 )
 from puma_fast._inputs.options import one_of
-from puma_fast._metrics.estimation import correlation
-from puma_fast._results import CORRELATION, magnitude
+from puma_fast._messages import InputError, UndefinedMetricWarning, show, warn
+from puma_fast._metrics.regression import correlation
+from puma_fast._results.base import CORRELATION, magnitude
 
 
 class SignificanceResult(NamedTuple):
@@ -58,10 +59,10 @@ def spearmanr(
     In a table, each column is a variable; with `axis=1` each row is.
     """
     if axis not in (0, 1, None):
-        raise ValueError(f"axis is {show(axis)}; it must be 0, 1 or None.")
+        raise InputError(f"axis is {show(axis)}; it must be 0, 1 or None.")
     variables = _variables({"a": a} if b is None else {"a": a, "b": b}, axis, nan_policy)
     if len(variables) < 2:
-        raise ValueError("spearmanr needs two variables; pass b, or a table as a.")
+        raise InputError("spearmanr needs two variables; pass b, or a table as a.")
     return _correlate(_spearman, variables, nan_policy, alternative)
 
 
@@ -83,9 +84,9 @@ def kendalltau(
     method = one_of(method, "method", ("auto", "exact", "asymptotic"))
     variant = one_of(variant, "variant", ("b", "c"))
     if keepdims:
-        raise ValueError("keepdims=True is not supported; reshape the result instead.")
+        raise InputError("keepdims=True is not supported; reshape the result instead.")
     if axis is not None and (axis not in (0, -1) or np.ndim(x) > 1 or np.ndim(y) > 1):
-        raise ValueError(f"axis={show(axis)} is not supported; pass one pair of columns at a time.")
+        raise InputError(f"axis={show(axis)} is not supported; pass one pair of columns at a time.")
     variables = _variables({"x": x, "y": y}, None, nan_policy)
     return _correlate(
         lambda first, second: _kendall(first, second, method, variant),
@@ -187,7 +188,7 @@ def _kendall(
     elif rows <= pvalues.MOST_PERMUTED:
         tails = pvalues.permuted(pvalues.kendall_null, tau, x, y)
     else:
-        raise ValueError(
+        raise InputError(
             f"method is 'exact', which with ties takes at most {pvalues.MOST_PERMUTED} pairs, "
             f"not {rows:,}; pass method='auto'."
         )

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import counted
 from puma_fast._dropins.arguments import row_weights
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.design import Design
 from puma_fast._inputs.arrays import as_numbers, as_weights, check_indexes, check_lengths
 from puma_fast._inputs.options import one_of
+from puma_fast._messages import InputError, counted
 from puma_fast._metrics.definition import Statistic
-from puma_fast._metrics.estimation import mae, mdae, rmse
+from puma_fast._metrics.regression import mae, mdae, rmse
 
 
 def mean_absolute_error(
@@ -55,7 +55,7 @@ def _per_output(
     rows, weights = len(truth), row_weights(sample_weight, truth)
     truth, predicted = truth.reshape(rows, -1).T, predicted.reshape(rows, -1).T
     if len(truth) != len(predicted):
-        raise ValueError(
+        raise InputError(
             f"y_true has {counted(len(truth), 'column')} but y_pred has {len(predicted)}; "
             "both need one for each output."
         )
@@ -70,7 +70,7 @@ def _per_output(
         return errors if choice == "raw_values" else float(errors.mean())
     output_weights = as_weights(multioutput, "multioutput")
     if len(output_weights) != len(errors):
-        raise ValueError(
+        raise InputError(
             f"multioutput has {counted(len(output_weights), 'weight')} for "
             f"{counted(len(errors), 'output')}; pass one for each column of y_true."
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Bools, Floats, UndefinedMetricWarning, show_some, warn
+from puma_fast._base import Array, Bools, Floats
 from puma_fast._dropins.arguments import distinct_labels, refuse_multilabel, row_weights
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.design import Design
@@ -16,6 +16,7 @@ from puma_fast._engine.ranks import Curves, rank, rank_each
 from puma_fast._inputs.arrays import as_column, as_numbers, check_indexes, check_lengths
 from puma_fast._inputs.labels import Labels, as_labels
 from puma_fast._inputs.options import flag, one_of, probability
+from puma_fast._messages import InputError, UndefinedMetricWarning, show_some, warn
 from puma_fast._metrics.classes import positive_class
 from puma_fast._metrics.scores import _true_columns, areas
 
@@ -80,7 +81,7 @@ def roc_auc_score(
             marked = truth.codes == codes[max(codes)]
             return _binary(marked, scores, weights, max_fpr)
         if max_fpr is not None:
-            raise ValueError(f"max_fpr is {max_fpr}, but it needs two classes; leave it out.")
+            raise InputError(f"max_fpr is {max_fpr}, but it needs two classes; leave it out.")
         return _multiclass(truth, scores, weights, labels, multi_class, average)
 
 
@@ -123,7 +124,7 @@ def _areas(marked: list[Bools], columns: list[Floats], weights: Floats | None) -
 
 def _binary(marked: Bools, scores: Floats, weights: Floats | None, max_fpr: float | None) -> float:
     if scores.size > len(scores):
-        raise ValueError("y_score has 2 columns; pass the greater label's alone, y_score[:, 1].")
+        raise InputError("y_score has 2 columns; pass the greater label's alone, y_score[:, 1].")
     if max_fpr is None:
         return float(_areas([marked], [scores.ravel()], weights)[0])
     fpr, tpr = (side / side[-1] for side in _points(marked, scores.ravel(), weights)[:2])
@@ -148,23 +149,23 @@ def _multiclass(
     average: str | None,
 ) -> Any:
     if multi_class == "raise":
-        raise ValueError("There are more than two classes; pass multi_class='ovr' or 'ovo'.")
+        raise InputError("There are more than two classes; pass multi_class='ovr' or 'ovo'.")
     allowed = ["macro", "weighted", *(["micro", None] if multi_class == "ovr" else [])]
     if average not in allowed:
-        raise ValueError(
+        raise InputError(
             f"average is {average!r}; with multi_class={multi_class!r} it must be one of "
             f"{show_some(allowed)}."
         )
     columns = list(np.ascontiguousarray(scores.reshape(len(scores), -1).T))
     classes, true = _true_columns(Cells((truth, *columns), None), labels)
     if not (whole := np.isclose(1, sums := scores.sum(axis=1))).all():
-        raise ValueError(
+        raise InputError(
             f"y_score sums to {sums[whole.argmin()]:g} at row {whole.argmin()}; pass "
             "probabilities, or use pf.score('roc_auc_ovr', ...), which takes any scores."
         )
     if multi_class == "ovo":
         if weights is not None:
-            raise ValueError("sample_weight has no meaning with multi_class='ovo'; use 'ovr'.")
+            raise InputError("sample_weight has no meaning with multi_class='ovo'; use 'ovr'.")
         each, sizes = _one_against_one(true, columns)
     elif average == "micro":
         marked = true[:, None] == np.arange(len(classes))
@@ -184,7 +185,7 @@ def _one_against_one(true: Array, columns: list[Floats]) -> tuple[Floats, Array]
     """Hand and Till's area for each pair of classes that occur, and the rows of the pair."""
     each, sizes = [], []
     if true.min() == true.max():
-        raise ValueError("y_true holds one class, but multi_class='ovo' needs a pair of them.")
+        raise InputError("y_true holds one class, but multi_class='ovo' needs a pair of them.")
     for pair in combinations(np.unique(true), 2):
         rows = np.flatnonzero((true == pair[0]) | (true == pair[1]))
         both = _areas([true[rows] == k for k in pair], [columns[k][rows] for k in pair], None)

@@ -14,12 +14,12 @@ from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler, count_type
 from puma_fast._engine.sums import Sums
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import parallel_map, slices
+from puma_fast._progress import OnProgress
 
 Formula = Callable[[Floats], Floats]
 Task = tuple[Reducer, Formula]
 OnHalves = Callable[[list[Floats], list[Floats]], list[Floats]]
 """From each reducer's totals over one half of the units, and over the other."""
-OnProgress = Callable[[float], None] | None
 
 # Per chunk: weights that stay in the L2 cache, or draws that take about 10 ms.
 _CHUNK_WEIGHTS = 1 << 18

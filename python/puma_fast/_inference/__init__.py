@@ -1,1 +1,1 @@
-"""Scores, intervals, comparisons and tests."""
+"""Only here so that the first release's pickles open."""

@@ -9,7 +9,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from puma_fast._base import Array, Bools, Floats, show
+from puma_fast._base import Array, Bools, Floats
+from puma_fast._messages import InputError, InputTypeError, show
 
 
 def library(data: object) -> str:
@@ -45,7 +46,7 @@ def as_array(data: Any, name: str) -> Array:
     elif isinstance(data, str | bytes | Mapping | Set) or not (
         isinstance(data, Iterable) or hasattr(data, "__array__")
     ):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} must be a list, array or column with one value per item, "
             f"not the {type(data).__name__} {show(data)}."
         )
@@ -54,9 +55,11 @@ def as_array(data: Any, name: str) -> Array:
     else:
         array = _from_items(data if isinstance(data, list) else list(data))
     if array.ndim == 0:
-        raise TypeError(f"{name} is the single value {show(array[()])}; pass one value per item.")
+        raise InputTypeError(
+            f"{name} is the single value {show(array[()])}; pass one value per item."
+        )
     if len(array) == 0:
-        raise ValueError(f"{name} is empty; pass at least one item.")
+        raise InputError(f"{name} is empty; pass at least one item.")
     return array
 
 
@@ -97,7 +100,7 @@ def as_column(data: Any, name: str) -> Array:
     if array.ndim == 1:
         return array
     if array.shape[1:] != (1,):
-        raise ValueError(f"{name} has shape {array.shape}; pass one value per item, as 1-D.")
+        raise InputError(f"{name} has shape {array.shape}; pass one value per item, as 1-D.")
     return array[:, 0]
 
 
@@ -108,13 +111,13 @@ def numbers_with_gaps(data: Any, name: str, *, table: bool = False) -> tuple[Flo
     """
     array = as_array(data, name) if table else as_column(data, name)
     if array.ndim > 2 or array.size == 0:
-        raise ValueError(f"{name} has shape {array.shape}; pass a column or a 2-D table.")
+        raise InputError(f"{name} has shape {array.shape}; pass a column or a 2-D table.")
     values = _as_floats(array, name)
     if array.dtype.kind in "biu" or np.isfinite(values).all():
         return values, None
     if np.isinf(values).any():
         place = tuple(np.argwhere(np.isinf(values))[0])
-        raise ValueError(
+        raise InputError(
             f"{name} has the infinite value {values[place]} at row {place[0]}; "
             "replace it with a finite number, or remove the row."
         )
@@ -132,7 +135,7 @@ def refuse_gaps(
     gaps: Bools | None, name: str, remedy: str = "fill it in or remove the row"
 ) -> None:
     if gaps is not None:
-        raise ValueError(
+        raise InputError(
             f"{name} has a missing value (None or NaN) at row {gaps.argmax()} "
             f"({gaps.sum():,} in all); {remedy}."
         )
@@ -162,12 +165,12 @@ def _one_by_one(array: Array, name: str) -> Floats:
         elif isinstance(value, timedelta):
             values[index] = value.total_seconds()
         elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
-            raise TypeError(
+            raise InputTypeError(
                 f"{name} has the {type(value).__name__} {show(value)} at row {index // width}; "
                 "it must hold real numbers, so convert it first."
             )
         elif isinstance(value, numbers.Integral) and not _fits_a_float(int(value)):
-            raise ValueError(
+            raise InputError(
                 f"{name} has the integer {show(value)} at row {index // width}, which float64 "
                 "cannot hold exactly; subtract an offset, or convert to float to allow rounding."
             )
@@ -184,9 +187,9 @@ def as_weights(data: Any, name: str = "sample_weight", *, may_be_zero: bool = Fa
     weights = as_numbers(data, name)
     if weights.min() < 0:
         row = (weights < 0).argmax()
-        raise ValueError(f"{name} is {weights[row]} at row {row}; weights cannot be negative.")
+        raise InputError(f"{name} is {weights[row]} at row {row}; weights cannot be negative.")
     if not (may_be_zero or weights.any()):
-        raise ValueError(f"{name} is zero in every row; give some row a positive weight.")
+        raise InputError(f"{name} is zero in every row; give some row a positive weight.")
     return weights
 
 
@@ -195,7 +198,7 @@ def check_lengths(columns: Mapping[str, Sized]) -> None:
     (first, rows), *others = ((name, len(column)) for name, column in columns.items())
     for name, length in others:
         if length != rows:
-            raise ValueError(
+            raise InputError(
                 f"{first} has {rows:,} rows but {name} has {length:,}; "
                 "they must have the same length, one value per item."
             )
@@ -209,7 +212,7 @@ def check_indexes(columns: Iterable[tuple[str, Any]]) -> None:
         if len(index) == len(expected) and not index.equals(expected):
             pairs = enumerate(zip(index, expected, strict=True))
             row = next((row for row, (a, b) in pairs if a != b), 0)
-            raise ValueError(
+            raise InputError(
                 f"{first} and {name} have different pandas indexes, first at row {row} "
                 f"({show(expected[row])} and {show(index[row])}). Align them with .reindex(), "
                 "or pass .to_numpy() to pair rows by position."

@@ -6,6 +6,8 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
+from puma_fast._messages import InputError
+
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -60,7 +62,7 @@ def shows_day_first(text: str) -> bool | None:
     return None if first == second else first
 
 
-class AmbiguousDateError(ValueError):
+class AmbiguousDateError(InputError):
     """The day and the month could be either way round."""
 
 
@@ -68,13 +70,13 @@ def parse_date(text: str, dayfirst: bool | None = None) -> Written:
     """Read one date. The message of its ValueError completes the sentence "It ..."."""
     match = _match(text)
     if match is None:
-        raise ValueError(
+        raise InputError(
             "is not a date in a known spelling; write it as 2024-02-03T21:05:00+01:00 or "
             "03/Feb/24 9:05 PM, or convert the column to datetimes"
         )
     day, month = int(match["day"]), match["month"]
     if not month.isdecimal() and month not in _MONTHS:
-        raise ValueError(f"has the unknown month {month!r}; use English names or numbers")
+        raise InputError(f"has the unknown month {month!r}; use English names or numbers")
     month = _MONTHS.get(month) or int(month)
     if match.re is _NUMERIC and day != month:
         if dayfirst is None:
@@ -89,11 +91,11 @@ def parse_date(text: str, dayfirst: bool | None = None) -> Written:
     try:
         if match["half"]:
             if not 1 <= hour <= 12:
-                raise ValueError("with AM or PM the hour must be in 1..12")
+                raise InputError("with AM or PM the hour must be in 1..12")
             hour = hour % 12 + 12 * (match["half"] == "p")
         moment = datetime(year, month, day, hour, minute, second, tzinfo=_zone(match["zone"]))
     except ValueError as error:
-        raise ValueError(f"is not a possible date ({error}); correct it") from None
+        raise InputError(f"is not a possible date ({error}); correct it") from None
     return Written(moment, int((match["fraction"] or "").ljust(9, "0")[:9]))
 
 
@@ -104,5 +106,5 @@ def _zone(text: str | None) -> timezone | None:
     hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "")
     offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
     if offset > timedelta(hours=18):
-        raise ValueError("the offset must be at most 18 hours")
+        raise InputError("the offset must be at most 18 hours")
     return timezone(-offset if "-" in text else offset)

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Bools, Ints, show
+from puma_fast._base import Array, Bools, Ints
 from puma_fast._inputs.arrays import as_column, is_absent, library, refuse_gaps
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
+from puma_fast._messages import InputError, InputTypeError, show
 
 _UNORDERED = vars(object)["__lt__"]
 
 
-class MixedLabelsError(TypeError, ValueError):
+class MixedLabelsError(InputTypeError, InputError):
     """Labels of types that never compare equal. scikit-learn's callers expect a ValueError."""
 
 
@@ -160,7 +161,7 @@ def _from_floats(values: Array, name: str) -> Labels:
         return Labels(values.astype(np.int64), None, float)
     if np.isinf(values).any():
         row = np.isinf(values).argmax()
-        raise ValueError(f"{name} is {values[row]} at row {row}, which is no label; replace it.")
+        raise InputError(f"{name} is {values[row]} at row {row}, which is no label; replace it.")
     gaps = np.isnan(values)
     names = np.unique(values[~gaps])
     return Labels(np.where(gaps, -1, names.searchsorted(values)), names.tolist())
@@ -178,7 +179,7 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
             code = known.get(item)
         except TypeError:
             if not is_absent(item):
-                raise TypeError(
+                raise InputTypeError(
                     f"{name} has the {type(item).__name__} {show(item)} at row {row}; "
                     "a label is one string, integer or bool."
                 ) from None
@@ -189,7 +190,7 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
             label = item.value if isinstance(item, Enum) else item
             label = label.item() if isinstance(label, np.generic) else label
             if isinstance(label, complex) or type(label).__lt__ is _UNORDERED:
-                raise TypeError(f"{name} has {show(item)} at row {row}, which is no label.")
+                raise InputTypeError(f"{name} has {show(item)} at row {row}, which is no label.")
             if label not in known:
                 known[label] = len(names)
                 names.append(label)

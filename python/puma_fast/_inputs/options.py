@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from puma_fast._base import counted, nearest, show
+from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 
 
 def one_of(value: object, name: str, choices: Collection[str]) -> str:
@@ -18,23 +18,23 @@ def one_of(value: object, name: str, choices: Collection[str]) -> str:
             return choice
     listed = ", ".join(map(repr, choices))
     hint = nearest(value, choices) if isinstance(value, str) else ""
-    raise ValueError(f"{name} is {show(value)}; it must be one of {listed}.{hint}")
+    raise InputError(f"{name} is {show(value)}; it must be one of {listed}.{hint}")
 
 
 def whole_number(value: object, name: str, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} is {show(value)}; it must be an integer.")
+        raise InputTypeError(f"{name} is {show(value)}; it must be an integer.")
     if not low <= int(value) <= high:
-        raise ValueError(f"{name} is {show(value)}; it must be from {low:,} to {high:,}.")
+        raise InputError(f"{name} is {show(value)}; it must be from {low:,} to {high:,}.")
     return int(value)
 
 
 def real_number(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """A finite number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} is {show(value)}; it must be a number.")
+        raise InputTypeError(f"{name} is {show(value)}; it must be a number.")
     if not (math.isfinite(value) and low <= float(value) <= high):
-        raise ValueError(f"{name} is {show(value)}; it must be finite, from {low:g} to {high:g}.")
+        raise InputError(f"{name} is {show(value)}; it must be finite, from {low:g} to {high:g}.")
     return float(value)
 
 
@@ -42,13 +42,13 @@ def probability(value: object, name: str) -> float:
     """A number strictly between 0 and 1."""
     number = real_number(value, name)
     if not 0 < number < 1:
-        raise ValueError(f"{name} is {show(value)}; it must lie between 0 and 1, such as 0.95.")
+        raise InputError(f"{name} is {show(value)}; it must lie between 0 and 1, such as 0.95.")
     return number
 
 
 def flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} is {show(value)}; it must be True or False.")
+        raise InputTypeError(f"{name} is {show(value)}; it must be True or False.")
     return bool(value)
 
 
@@ -57,9 +57,9 @@ def as_seed(rng: object) -> int:
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(2**53))
     if isinstance(rng, bool) or not isinstance(rng, numbers.Integral):
-        raise TypeError(f"rng is {show(rng)}; pass an integer, a NumPy Generator or None.")
+        raise InputTypeError(f"rng is {show(rng)}; pass an integer, a NumPy Generator or None.")
     if int(rng) < 0:
-        raise ValueError(f"rng is {show(rng)}; a seed must be 0 or more.")
+        raise InputError(f"rng is {show(rng)}; a seed must be 0 or more.")
     return int(rng)
 
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Bools, Floats, Ints, show, show_some
+from puma_fast._base import Bools, Floats, Ints
 from puma_fast._inputs.arrays import as_array, check_lengths, is_absent, objects
+from puma_fast._messages import InputError, InputTypeError, show, show_some
 
 # Up to this many documents are placed by counting higher scores, which beats a sort.
 _MOST_COUNTED = 32
@@ -43,7 +44,7 @@ class Rankings(NamedTuple):
 
 def _listed(data: Any, name: str) -> list[Any]:
     if hasattr(data, "columns"):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} is a table, whose columns could mean anything; pass a dict such as "
             "{query: {document: number}}, or a list of ids per query."
         )
@@ -54,7 +55,7 @@ def _listed(data: Any, name: str) -> list[Any]:
 
 def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
     if isinstance(qrels, Mapping) != isinstance(run, Mapping):
-        raise TypeError(
+        raise InputTypeError(
             f"qrels is a {type(qrels).__name__} but run is a {type(run).__name__}; pass both as "
             "dicts keyed by query, or both as lists. pf.io.read_qrels and read_run read files."
         )
@@ -63,9 +64,9 @@ def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any
         check_lengths({"qrels": qrels, "run": run})
         return dict(enumerate(qrels)), dict(enumerate(run))
     if not qrels:
-        raise ValueError("qrels is empty; pass at least one judged query.")
+        raise InputError("qrels is empty; pass at least one judged query.")
     if qrels.keys().isdisjoint(run):
-        raise ValueError(
+        raise InputError(
             f"qrels and run share no query: qrels has {show_some(qrels, 3)} and run has "
             f"{show_some(run, 3) or 'none'}. Give the queries the same ids, of the same type."
         )
@@ -74,24 +75,26 @@ def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any
 
 def _ids(entry: Any, where: str) -> list[Any]:
     if hasattr(entry, "iloc") and entry.to_numpy().dtype.kind in "biuf":
-        raise TypeError(
+        raise InputTypeError(
             f"{where} is a pandas object of numbers; pass its .tolist() if they are ids, "
             "or its .to_dict() if they are grades or scores."
         )
     if hasattr(entry, "tolist"):
         entry = entry.tolist()
     if isinstance(entry, str | bytes) or not isinstance(entry, Collection):
-        raise TypeError(
+        raise InputTypeError(
             f"{where} is {show(entry)}; pass a list of document ids, or a dict from id to number."
         )
     ids = list(entry)
     if not set(map(type, ids)) <= {str, int}:
         for one in ids:
             if isinstance(one, bool) or not isinstance(one, str | numbers.Integral):
-                raise TypeError(f"{where} has the id {show(one)}; ids must be text or integers.")
+                raise InputTypeError(
+                    f"{where} has the id {show(one)}; ids must be text or integers."
+                )
     if len(set(ids)) < len(ids):
         repeated = Counter(ids).most_common(1)[0][0]
-        raise ValueError(f"{where} repeats the document {show(repeated)}; list each only once.")
+        raise InputError(f"{where} repeats the document {show(repeated)}; list each only once.")
     return ids
 
 
@@ -108,12 +111,12 @@ def _numbers(entry: Mapping[Any, Any], where: str) -> Floats:
         values = np.frombuffer(struct.pack(f"{len(entry)}d", *entry.values()))
     except struct.error:
         doc = next(doc for doc, value in entry.items() if not _is_float(value))
-        raise TypeError(
+        raise InputTypeError(
             f"{where} gives {show(doc)} the value {show(entry[doc])}; it must be a number."
         ) from None
     if len(values) and math.isnan(values.max()):
         doc = list(entry)[np.isnan(values).argmax()]
-        raise ValueError(f"{where} gives {show(doc)} the value NaN; it must be a number.")
+        raise InputError(f"{where} gives {show(doc)} the value NaN; it must be a number.")
     return values
 
 
@@ -123,7 +126,7 @@ def _positive_grades(entry: Any, where: str) -> dict[Any, float]:
     grades = zip(entry, _numbers(entry, where).tolist(), strict=True)
     positive = {doc: grade for doc, grade in grades if grade > 0}
     if math.inf in positive.values():
-        raise ValueError(f"{where} has an infinite grade; use small whole numbers.")
+        raise InputError(f"{where} has an infinite grade; use small whole numbers.")
     return positive
 
 
@@ -156,14 +159,14 @@ def _ranks(entry: Any, wanted: Collection[Any], where: str) -> dict[Any, int]:
         scores, docs = _numbers(entry, where), [doc for doc in wanted if doc in entry]
         ranks = dict(zip(docs, _ranks_by_score(entry, scores, docs), strict=True)) if docs else {}
     elif isinstance(entry, Set):
-        raise TypeError(f"{where} is a set, which has no order; pass a list, best first.")
+        raise InputTypeError(f"{where} is a set, which has no order; pass a list, best first.")
     else:
         entry = _ids(entry, where)
         ranks = {doc: rank for rank, doc in enumerate(entry, 1) if doc in wanted}
     if len(ranks) < len(wanted) and entry:
         retrieved, judged = next(iter(entry)), next(doc for doc in wanted if doc not in ranks)
         if isinstance(retrieved, str) != isinstance(judged, str):
-            raise TypeError(
+            raise InputTypeError(
                 f"{where} has ids like {show(retrieved)} but qrels has {show(judged)}, which "
                 "can never match; make all ids text, or all integers."
             )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Ints, counted, show
+from puma_fast._base import Bools, Ints
 from puma_fast._inputs.arrays import (
     as_array,
     check_indexes,
@@ -22,6 +22,7 @@ from puma_fast._inputs.arrays import (
 from puma_fast._inputs.options import missing_note, missing_policy
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
+from puma_fast._messages import InputError, InputTypeError, counted, show
 
 _LISTS = (list, tuple, np.ndarray)
 
@@ -69,7 +70,7 @@ class Texts:
 
     def refuse_for_tokens(self, option: str) -> None:
         if self.tokenized:
-            raise ValueError(
+            raise InputError(
                 f"{option} does not apply to token lists, which are compared as they are; "
                 "change the tokens yourself, or pass strings."
             )
@@ -84,7 +85,7 @@ class Texts:
             remedy = 'pass missing="wrong" to score it as an empty output, or missing="drop"'
             refuse_gaps(self.missing, "predictions", remedy)
         if policy == "drop" and self.missing.all():
-            raise ValueError("predictions is missing in every row, so none is left to score.")
+            raise InputError("predictions is missing in every row, so none is left to score.")
         self.notes.append(missing_note(int(self.missing.sum()), policy))
         return ~self.missing if policy == "drop" else everything
 
@@ -94,7 +95,7 @@ def as_texts(references: Any, predictions: Any) -> Texts:
     check_indexes([("references", references), ("predictions", predictions)])
     wanted, given = _items(references, "references"), _items(predictions, "predictions")
     if len(wanted) != len(given):
-        raise ValueError(
+        raise InputError(
             f"references has {counted(len(wanted), 'item')} but predictions has {len(given):,}. "
             "Pass one item per prediction: a string, or a list of its references. "
             "A list per reference file, as sacrebleu takes, becomes list(zip(*references))."
@@ -124,7 +125,7 @@ def as_texts(references: Any, predictions: Any) -> Texts:
 
 def _items(data: Any, name: str) -> list[Any]:
     if isinstance(data, str):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} is the single string {show(data)}; pass a list with one text per item, "
             "even for one item."
         )
@@ -136,7 +137,7 @@ def _items(data: Any, name: str) -> list[Any]:
     items: list[Any] = as_array(data, name).tolist()
     if name == "predictions" and hasattr(data, "columns"):
         if len(items[0]) != 1:
-            raise ValueError(f"predictions is a table of {len(items[0])} columns; pass one column.")
+            raise InputError(f"predictions is a table of {len(items[0])} columns; pass one column.")
         return [row[0] for row in items]
     return items
 
@@ -154,7 +155,7 @@ def _references(item: Any, numbers: dict[Any, str] | None, row: int) -> list[str
         one for one in (item if several else [item]) if type(one) is str or not is_absent(one)
     ]
     if not present:
-        raise ValueError(f"references has no reference at row {row}; fill it in or remove the row.")
+        raise InputError(f"references has no reference at row {row}; fill it in or remove the row.")
     return [_text(one, numbers, "references", row) for one in present]
 
 
@@ -164,7 +165,7 @@ def _text(item: Any, numbers: dict[Any, str] | None, name: str, row: int) -> str
         return item
     if numbers is None or not isinstance(item, _LISTS):
         form = "strings" if numbers is None else "token lists"
-        raise TypeError(
+        raise InputTypeError(
             f"{name} has the {type(item).__name__} {show(item)} at row {row}, among {form}; "
             "pass all references and predictions as strings, or all as token lists."
         )
@@ -172,7 +173,7 @@ def _text(item: Any, numbers: dict[Any, str] | None, name: str, row: int) -> str
     for kind in set(map(type, tokens)):
         if not issubclass(kind, str | int | np.integer):
             token = next(token for token in tokens if type(token) is kind)
-            raise TypeError(
+            raise InputTypeError(
                 f"{name} has the token {show(token)} at row {row}; "
                 "tokens must be strings or integers."
             )

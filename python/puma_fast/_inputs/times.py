@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Bools, Floats, nearest, show
+from puma_fast._base import Array, Bools, Floats
 from puma_fast._inputs.arrays import (
     as_column,
     check_lengths,
@@ -19,6 +19,7 @@ from puma_fast._inputs.arrays import (
 )
 from puma_fast._inputs.dates import AmbiguousDateError, parse_date, shows_day_first
 from puma_fast._inputs.options import flag
+from puma_fast._messages import InputError, InputTypeError, nearest, show
 
 _EPOCH = datetime(1970, 1, 1)
 _BLANK = frozenset(["", "nat", "nan", "na", "n/a", "null", "none"])
@@ -49,7 +50,7 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
     start, end = columns.values()
     kinds = {_kind(column) for column in columns.values()} - {None}
     if kinds == {"numbers", "durations"}:
-        raise TypeError(
+        raise InputTypeError(
             f"Of {names[0]} and {names[1]}, one holds plain numbers and the other durations; "
             "give both as moments, or both as numbers in one unit."
         )
@@ -66,13 +67,13 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
         found = Spans((whole * 1e9 + part) / 1e9, np.isnan(first.seconds))
         if zone is None and (mixed := (first.zoned != second.zoned) & ~np.isnan(whole)).any():
             row = mixed.argmax()
-            raise ValueError(
+            raise InputError(
                 f"At row {row}, only one of {names[0]} ({start[row]}) and {names[1]} ({end[row]}) "
                 'has a time zone; pass that of the other, as in timezone="Europe/Madrid".'
             )
     if (backward := found.seconds < 0).any():
         row = backward.argmax()
-        raise ValueError(
+        raise InputError(
             f"{names[1]} is before {names[0]} at row {row} ({end[row]} and {start[row]}; "
             f"{backward.sum():,} in all). Check the order of the columns and their time zones, "
             "or remove such rows."
@@ -84,7 +85,7 @@ def _as_zone(timezone: Any) -> tzinfo | None:
     if timezone is None or isinstance(timezone, tzinfo):
         return timezone
     if not isinstance(timezone, str):
-        raise TypeError(f'timezone is {show(timezone)}; pass a name such as "Europe/Madrid".')
+        raise InputTypeError(f'timezone is {show(timezone)}; pass a name such as "Europe/Madrid".')
     import zoneinfo
 
     try:
@@ -92,7 +93,7 @@ def _as_zone(timezone: Any) -> tzinfo | None:
     except (KeyError, ValueError, OSError):
         known = zoneinfo.available_timezones()
         hint = nearest(timezone, known) if known else " Zone names need `pip install tzdata`."
-        raise ValueError(f"timezone is {show(timezone)}, which names no zone.{hint}") from None
+        raise InputError(f"timezone is {show(timezone)}, which names no zone.{hint}") from None
 
 
 def _has_zone(data: Any) -> bool:
@@ -147,7 +148,7 @@ def _day_order(columns: Mapping[str, Array]) -> bool | None:
             if isinstance(value, str) and (order := shows_day_first(value)) not in shown:
                 shown[order] = f"{show(value)} ({name}, row {row})"
     if True in shown and False in shown:
-        raise ValueError(
+        raise InputError(
             f"{shown[True]} has the day first, but {shown[False]} the month; "
             "write all dates one way."
         ) from None
@@ -191,7 +192,7 @@ def _moment(value: Any, zone: tzinfo | None, dayfirst: bool | None) -> tuple[flo
     elif isinstance(value, date):
         moment, part = datetime(value.year, value.month, value.day), 0
     else:
-        raise TypeError("is no date; give both columns as dates, or both as numbers")
+        raise InputTypeError("is no date; give both columns as dates, or both as numbers")
     offset = moment.utcoffset()
     if offset is None and zone is not None:
         offset = _offset(moment, zone)
@@ -205,7 +206,7 @@ def _offset(moment: datetime, zone: tzinfo) -> timedelta | None:
     else:
         early, late = (moment.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
     if early != late:
-        raise ValueError(
+        raise InputError(
             f"was skipped or came twice when the clocks changed in {zone}; write it with its "
             "offset, as in 2024-10-27T02:30+02:00"
         )

@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from puma_fast._messages import InputError
+
 _MODULES = {"rust": "puma_fast._core", "numba": "puma_fast._kernels.twins"}
 
 
@@ -22,7 +24,7 @@ def _choose(forced: str | None) -> str:
     if not forced:
         return "rust" if built else "numba"
     if forced not in _MODULES:
-        raise ValueError(f"PUMA_FAST_BACKEND is {forced!r}; set it to rust or numba, or unset it.")
+        raise InputError(f"PUMA_FAST_BACKEND is {forced!r}; set it to rust or numba, or unset it.")
     if forced == "rust" and not built:
         raise ImportError(
             "PUMA_FAST_BACKEND is 'rust', but this install has no Rust extension. "

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from puma_fast._messages import InputError
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -51,7 +53,7 @@ def thread_count() -> int:
     if not cap:
         return count
     if not cap.strip().isdecimal() or int(cap) < 1:
-        raise ValueError(f"PUMA_FAST_THREADS is {cap!r}; set it to 1 or more, or unset it.")
+        raise InputError(f"PUMA_FAST_THREADS is {cap!r}; set it to 1 or more, or unset it.")
     return min(count, int(cap))
 
 

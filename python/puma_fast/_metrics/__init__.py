@@ -5,27 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from puma_fast._base import nearest
+from puma_fast._messages import InputError, nearest
 from puma_fast._metrics import (
     bleu,
     classification,
-    estimation,
     judging,
     operations,
     parsing,
     perplexity,
+    regression,
     retrieval,
     rouge,
-    sample,
     scores,
+    values,
 )
 from puma_fast._metrics.definition import Definition
 
 _FAMILIES = (
     classification,
     scores,
-    estimation,
-    sample,
+    regression,
+    values,
     rouge,
     bleu,
     perplexity,
@@ -52,13 +52,13 @@ def find(name: str) -> Definition:
         if pattern in _NUMBERED:
             return _NUMBERED[pattern](int(match[2]))
     if percent := re.fullmatch(r"p([0-9]{1,2})", name):
-        raise ValueError(
+        raise InputError(
             f"There is no metric {name!r}; use 'quantile' with q={int(percent[1]) / 100}."
         )
     if name in _NUMBERED:
-        raise ValueError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
+        raise InputError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
     number = match[2] if match else "10"
     known = [*_NAMED, *(pattern[:-1] + number for pattern in _NUMBERED)]
-    raise ValueError(
+    raise InputError(
         f"There is no metric {name!r}.{nearest(name, known)} pf.list_metrics() has every name."
     )

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import VERSION, Floats, show, warn
+from puma_fast._base import VERSION, Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.options import flag, one_of, real_number, whole_number
 from puma_fast._inputs.text import Texts, as_texts
+from puma_fast._messages import InputError, show, warn
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, of_means
-from puma_fast._results import Result
+from puma_fast._results.base import Result
 
 _TOKENIZERS = ("13a", "zh", "char", "none")
 # Each smoothing method, with its default value if it takes one.
@@ -57,7 +58,7 @@ class _Formula(NamedTuple):
         method = one_of(method, "smooth_method", _SMOOTHING)
         default = _SMOOTHING[method]
         if value is not None and default is None:
-            raise ValueError(
+            raise InputError(
                 f"smooth_value is {show(value)}, but smooth_method {method!r} takes none; "
                 "choose 'floor' or 'add-k', or leave it out."
             )

@@ -10,6 +10,7 @@ import numpy as np
 from puma_fast._base import Floats
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths
 from puma_fast._inputs.options import real_number
+from puma_fast._messages import InputError
 
 # Lignite, the dirtiest source, gives about 1.2 kg per kWh.
 _MOST_INTENSITY = 2.0
@@ -36,12 +37,12 @@ def co2eq(energy_kwh: Any, intensity: Any, *, pue: Any = 1.0) -> float | Floats:
     """
     energy, grid, overhead = _amounts(energy_kwh=energy_kwh, intensity=intensity, pue=pue)
     if grid.max() > _MOST_INTENSITY:
-        raise ValueError(
+        raise InputError(
             f"intensity has {grid.max():g} kg per kWh, more than any grid emits; "
             "if that is in grams, divide it by 1000."
         )
     if overhead.min() < 1:
-        raise ValueError(f"pue has {overhead.min():g}; it must be 1 (no overhead) or more.")
+        raise InputError(f"pue has {overhead.min():g}; it must be 1 (no overhead) or more.")
     return _plain(energy * grid * overhead)
 
 
@@ -58,7 +59,7 @@ def pue(facility_energy: Any, it_energy: Any) -> float | Floats:
     total, it = np.broadcast_arrays(*_amounts(facility_energy=facility_energy, it_energy=it_energy))
     if (wrong := (it == 0) | (total < it)).any():
         row = wrong.argmax()
-        raise ValueError(
+        raise InputError(
             f"facility_energy is {total.flat[row]:g} and it_energy is {it.flat[row]:g}"
             f"{f' at row {row}' * total.ndim}; the IT equipment must use some energy, and at most "
             "all of it. Check the order and the units."
@@ -77,7 +78,7 @@ def _amounts(**given: Any) -> list[Floats]:
         amounts[name] = values = as_numbers(data, name)
         if values.min() < 0:
             row = values.argmin()
-            raise ValueError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
+            raise InputError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
     if columns := {name: values for name, values in amounts.items() if values.ndim}:
         check_lengths(columns)
     return list(amounts.values())

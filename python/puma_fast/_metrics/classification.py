@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats, show, show_some
+from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.options import real_number
+from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics.classes import declared_classes, positive_class
 from puma_fast._metrics.confusion import LABEL_PAIRS, Confusion, Counts
 from puma_fast._metrics.definition import Definition, Statistic
@@ -103,7 +104,7 @@ def _zero_division(value: Any) -> float | None:
     if value is None or (isinstance(value, str) and value == "warn"):
         return None
     if value not in (0, 1) and value == value:
-        raise ValueError(f"zero_division is {show(value)}; it must be 0, 1, NaN or 'warn'.")
+        raise InputError(f"zero_division is {show(value)}; it must be 0, 1, NaN or 'warn'.")
     return float(value)
 
 
@@ -221,7 +222,7 @@ def _binary_fbeta(
 
 def _beta(beta: Any) -> float:
     if beta is None:
-        raise ValueError("fbeta needs beta=: 2 favours recall, 0.5 precision, and 1 gives f1.")
+        raise InputError("fbeta needs beta=: 2 favours recall, 0.5 precision, and 1 gives f1.")
     return RECALL if beta == RECALL else real_number(beta, "beta", 0, 1e100)
 
 

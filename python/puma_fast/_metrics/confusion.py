@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, Ints, counted, show, show_some, warn
+from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps, near_duplicates
+from puma_fast._messages import InputError, counted, show, show_some, warn
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
 from puma_fast._metrics.definition import FEW_EVENTS, Doubt, Family, Rows, Widening
 
@@ -23,7 +24,7 @@ def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
     if predicted.names:
         for code, label in enumerate(predicted.names if truth.names is None else ()):
             if isinstance(label, float) and not label.is_integer():
-                raise ValueError(
+                raise InputError(
                     f"y_pred is {label} at row {(predicted.codes == code).argmax()}, but y_true "
                     "holds whole labels. Turn scores into labels, or use a metric such as roc_auc."
                 )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, show
+from puma_fast._base import Array, Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.reducer import Reducer
 from puma_fast._inputs.arrays import (
@@ -19,6 +19,7 @@ from puma_fast._inputs.arrays import (
     numbers_with_gaps,
     refuse_gaps,
 )
+from puma_fast._messages import InputError, InputTypeError, show
 from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, of_means
 
 
@@ -48,12 +49,12 @@ class Metric:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
-            raise TypeError(f"name is {show(self.name)}; it must be a string.")
+            raise InputTypeError(f"name is {show(self.name)}; it must be a string.")
         for name, function in (("rows", self.rows), ("formula", self.formula or len)):
             if not callable(function):
-                raise TypeError(f"{name} is {show(function)}; it must be a function.")
+                raise InputTypeError(f"{name} is {show(function)}; it must be a function.")
         if np.shape(self.bounds) != (2,) or not self.bounds[0] < self.bounds[1]:
-            raise ValueError(f"bounds is {show(self.bounds)}; it must be (least, greatest).")
+            raise InputError(f"bounds is {show(self.bounds)}; it must be (least, greatest).")
 
 
 def _family(arity: int, read: Callable[..., Rows]) -> Family:
@@ -91,14 +92,14 @@ def define_sum(metric: Metric, arity: int) -> Definition:
         given = metric.rows(*(arrays if gaps is None else [array[kept] for array in arrays]))
         values = np.asarray(given, dtype=np.float64)
         if values.shape[:1] != kept.shape or values.ndim > 2 or 0 in values.shape[1:]:
-            raise ValueError(
+            raise InputError(
                 f"rows of {metric.name!r} gave shape {values.shape}; it must be ({len(kept)}, d)."
             )
         columns = np.zeros((math.prod(values.shape[1:]), len(arrays[0])))
         columns[:, kept] = values.T
         if not np.isfinite(columns).all():
             row = np.isfinite(columns).all(axis=0).argmin()
-            raise ValueError(
+            raise InputError(
                 f"rows of {metric.name!r} gave {columns[:, row].tolist()} at row {row}; "
                 "it must give finite numbers, so handle that case in it or remove the row."
             )
@@ -106,10 +107,10 @@ def define_sum(metric: Metric, arity: int) -> Definition:
 
     def formula(means: Floats) -> Floats:
         if metric.formula is None and means.shape[-1] > 1:
-            raise ValueError(f"rows of {metric.name!r} gave several columns; pass formula=.")
+            raise InputError(f"rows of {metric.name!r} gave several columns; pass formula=.")
         scores = np.asarray(metric.formula(means) if metric.formula else means[..., 0], np.float64)
         if scores.shape != means.shape[:-1]:
-            raise ValueError(
+            raise InputError(
                 f"formula of {metric.name!r} turned shape {means.shape} into {scores.shape}; "
                 "it must remove the last axis, as means[..., 0] does."
             )
@@ -123,7 +124,7 @@ def define_sum(metric: Metric, arity: int) -> Definition:
         def caveat(totals: Floats) -> None:
             score = statistic.formula(totals)[0]
             if score < low - 1e-9 or score > high + 1e-9:
-                raise ValueError(
+                raise InputError(
                     f"{metric.name} is {score:g}, outside bounds={metric.bounds}; correct them."
                 )
 
@@ -150,7 +151,7 @@ class _Calls(Reducer):
         try:
             return np.array(scores, dtype=np.float64).reshape(len(weights), -1)
         except (TypeError, ValueError):
-            raise TypeError(
+            raise InputTypeError(
                 f"The metric returned {show(scores[0])}; it must return a number, or the same "
                 "number of them for every resample."
             ) from None
@@ -160,7 +161,7 @@ def define_function(
     function: Callable[..., Any], arity: int, options: Mapping[str, Any]
 ) -> Definition:
     if options.get("sample_weight") is not None:
-        raise ValueError(
+        raise InputError(
             "sample_weight cannot be applied to a plain function; pass the weights as one more "
             "data argument, or use pf.Metric."
         )

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, UndefinedMetricWarning, counted, warn
+from puma_fast._base import Array, Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps
 from puma_fast._inputs.options import flag, one_of, whole_number
+from puma_fast._messages import InputError, UndefinedMetricWarning, counted, warn
 from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
-from puma_fast._results import Result, number
+from puma_fast._results.base import Result, number
 
 _VOTES = {"yes": True, "no": False, "": None}
 
@@ -38,7 +39,7 @@ def _as_marks(marks: Any) -> tuple[Floats, bool]:
     table: Array = np.array(marks, object) if isinstance(marks, list) else marks
     table = as_array(table, "marks")
     if table.ndim != 2:
-        raise ValueError(
+        raise InputError(
             "marks must be a table with a row per item and a column per judge; "
             "give every row the same length, with None where a judge gave no mark."
         )
@@ -48,14 +49,14 @@ def _as_marks(marks: Any) -> tuple[Floats, bool]:
         votes = all(isinstance(mark, bool | np.bool_) or is_absent(mark) for mark in table.flat)
     values = numbers_with_gaps(table, "marks", table=True)[0]
     if np.isnan(values).all():
-        raise ValueError("marks holds no mark at all; every entry is None or NaN.")
+        raise InputError("marks holds no mark at all; every entry is None or NaN.")
     return values, votes
 
 
 def _majority(marks: Floats) -> tuple[Floats, list[str]]:
     if (odd := (marks != 0) & (marks != 1) & ~np.isnan(marks)).any():
         row, column = np.argwhere(odd)[0]
-        raise ValueError(
+        raise InputError(
             f"marks has {marks[row, column]:g} at row {row}, but a majority vote takes only "
             "yes or no (1 or 0); for grades pass a comparison such as marks >= 3."
         )
@@ -68,7 +69,7 @@ def _majority(marks: Floats) -> tuple[Floats, list[str]]:
 def _trimmed(marks: Floats, trim: int) -> tuple[Floats, list[str]]:
     judges, given = marks.shape[1], (~np.isnan(marks)).sum(axis=1)
     if judges <= 2 * trim:
-        raise ValueError(
+        raise InputError(
             f"trim={trim} drops {2 * trim} marks an item, but marks has only "
             f"{counted(judges, 'judge')} (columns); pass trim={(judges - 1) // 2}."
         )

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Floats, counted, warn
+from puma_fast._base import Bools, Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps, refuse_gaps
 from puma_fast._inputs.options import one_of
 from puma_fast._inputs.times import Spans, spans
+from puma_fast._messages import InputError, counted, warn
 from puma_fast._metrics.definition import (
     POSITIVE,
     Definition,
@@ -72,7 +73,7 @@ def _read_incidents(
 def _check_seconds(starts: Floats) -> None:
     """Plain numbers count as seconds, but other units of time are common."""
     if starts.min() > 1e11:
-        raise ValueError(
+        raise InputError(
             f"start has {starts[0]:.0f}, which is too large for Unix time in seconds; "
             "divide milliseconds by 1000, or convert both columns to datetimes."
         )
@@ -97,7 +98,7 @@ def _amounts(data: Any, name: str) -> Floats:
     values = numbers_with_gaps(data, name)[0]
     if (negative := values < 0).any():
         row = negative.argmax()
-        raise ValueError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
+        raise InputError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
     return values
 
 

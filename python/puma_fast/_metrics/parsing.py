@@ -8,10 +8,11 @@ from zlib import crc32
 
 import numpy as np
 
-from puma_fast._base import counted
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.options import flag
-from puma_fast._inputs.replies import (
+from puma_fast._messages import counted
+from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+from puma_fast._metrics.replies.parser import (
     FORMAT_FAILURE,
     NO_RESPONSE,
     OK,
@@ -20,8 +21,7 @@ from puma_fast._inputs.replies import (
     as_responses,
     sure_values,
 )
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
-from puma_fast._results import Result
+from puma_fast._results.base import Result
 
 _RELIABLE = 0.9
 _AT_RISK = "Under 90% of the responses parse, which is a reliability risk."

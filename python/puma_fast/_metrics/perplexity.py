@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats, counted, show, warn
+from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps, objects
+from puma_fast._messages import InputError, InputTypeError, counted, show, warn
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, of_means
 
 # What OpenAI-style servers send for a token whose probability they do not report.
@@ -22,7 +23,7 @@ def _item(item: Any, row: int) -> Floats:
     if is_absent(item):
         return np.empty(0)
     if isinstance(item, str | bytes | Mapping | Set) or not isinstance(item, Collection):
-        raise TypeError(
+        raise InputTypeError(
             f"logprobs has {show(item)} at row {row}; pass a list of log-probabilities per item, "
             "and for a single text [logprobs]."
         )
@@ -36,7 +37,7 @@ def _read(metrics: list[str], logprobs: Any) -> Rows:
     values = np.concatenate(sequences)
     owner = np.repeat(np.arange(len(items)), [len(sequence) for sequence in sequences])
     if (positive := values > 0).any():
-        raise ValueError(
+        raise InputError(
             f"logprobs[{owner[positive.argmax()]}] has the positive value "
             f"{values[positive.argmax()]}; pass natural logarithms of probabilities, which are "
             "at most 0, and not probabilities, logits or losses."

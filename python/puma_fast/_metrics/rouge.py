@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats, counted, nearest, show, warn
+from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._inputs.text import Texts, as_texts
+from puma_fast._messages import InputError, counted, nearest, show, warn
 from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
-from puma_fast._results import Result
+from puma_fast._results.base import Result
 
 # Lsum keeps a bit for each token of the prediction times each of a reference's line: 50 MB.
 _LSUM_LIMIT = 20_000**2
@@ -81,7 +82,7 @@ def rouge(
     """
     names = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
     if not names:
-        raise ValueError(f"metrics is empty; list some of {', '.join(_COMMON)}.")
+        raise InputError(f"metrics is empty; list some of {', '.join(_COMMON)}.")
     texts = as_texts(references, predictions)
     kept = texts.kept(missing)
     scores = {}
@@ -96,7 +97,7 @@ def _order(name: Any) -> int | None:
     """The N of a ROUGE-N, and None for the other kinds."""
     if isinstance(name, str) and re.fullmatch("rouge([1-9][0-9]{0,8}|L|Lsum)", name):
         return None if "L" in name else int(name.removeprefix("rouge"))
-    raise ValueError(
+    raise InputError(
         f"metrics has {show(name)}; each must be rougeL, rougeLsum, or rouge and a number."
         + nearest(str(name), _COMMON)
     )
@@ -113,7 +114,7 @@ def _item_scores(
     limit = _LSUM_LIMIT if "rougeLsum" in names else None
     counts = texts.overlaps(tokenize, orders, stem=stem, lcs="rougeL" in names, union_limit=limit)
     if limit and counts[-1].min() < 0:
-        raise ValueError(
+        raise InputError(
             f"Row {texts.firsts.searchsorted(counts[-1].argmin(), 'right') - 1} is too long for "
             "rougeLsum: the prediction's tokens times those of a reference's longest line may be "
             f"at most {limit:,}. Put each sentence on a line of its own, or use rougeL."

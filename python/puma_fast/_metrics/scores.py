@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Bools, Floats, Ints, counted, show, show_some
+from puma_fast._base import Array, Bools, Floats, Ints
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels
 from puma_fast._inputs.options import whole_number
+from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import (
@@ -42,13 +43,13 @@ def _read(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) 
         and (classes := sorted(truth.distinct()[0])) != names
         and set(classes) == set(names)
     ):
-        raise ValueError(
+        raise InputError(
             f"y_score's columns are {show_some(names)}, but are read in sorted order; "
             "pass labels=list(y_score.columns)."
         )
     if {"brier", "ece"} & set(metrics) and (outside := (scores < 0) | (scores > 1)).any():
         place = tuple(np.argwhere(outside)[0])
-        raise ValueError(
+        raise InputError(
             f"y_score is {scores[place]} at row {place[0]}; brier and ece need probabilities, "
             "from 0 to 1."
         )
@@ -61,7 +62,7 @@ SCORED_LABELS = Family(("y_true", "y_score"), _read)
 def _positives(cells: Cells, pos_label: Any) -> tuple[list[Any], Any, Bools]:
     """For one column of scores: the classes, the positive one, and its cells."""
     if len(cells.columns) > 2:
-        raise ValueError(
+        raise InputError(
             f"y_score has {len(cells.columns) - 1} columns; pass the positive class's column "
             "alone, or use roc_auc_ovr."
         )
@@ -75,13 +76,13 @@ def _true_columns(cells: Cells, labels: Any) -> tuple[list[Any], Ints]:
     known, places = cells.columns[0].distinct()
     classes = sorted(known) if labels is None else declared_classes(labels, known[0])
     if len(classes) != len(cells.columns) - 1:
-        raise ValueError(
+        raise InputError(
             f"y_score has {counted(len(cells.columns) - 1, 'column')}, but the classes are "
             f"{show_some(classes)}. Pass a column per class, and labels= to name the columns."
         )
     column = {label: k for k, label in enumerate(classes)}
     if unlisted := [label for label in known if label not in column]:
-        raise ValueError(f"y_true holds {show_some(unlisted)}, which labels lacks; add it.")
+        raise InputError(f"y_true holds {show_some(unlisted)}, which labels lacks; add it.")
     return classes, np.array([column[label] for label in known])[places]
 
 

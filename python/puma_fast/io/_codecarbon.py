@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from puma_fast._base import counted, warn
 from puma_fast._inputs.dates import parse_date
-from puma_fast._results import Result
+from puma_fast._messages import InputError, counted, warn
+from puma_fast._results.base import Result
 from puma_fast.io._delimited import sniff, unfenced
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import Columns, find_name, read_grid
@@ -68,9 +68,9 @@ def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
     notes: list[str] = []
     readings = [reading for file in find_files(path) for reading in _readings(file, notes)]
     if not readings:
-        raise ValueError(f"{path} has no row with emissions and energy.")
+        raise InputError(f"{path} has no row with emissions and energy.")
     if len({reading.run.task is None for reading in readings}) > 1:
-        raise ValueError(
+        raise InputError(
             f"{path} takes in both task files and main files, which hold the same energy twice; "
             "read one kind."
         )
@@ -131,7 +131,7 @@ def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
     for index, line in enumerate(grid.places):
         row = {name: column[index] for name, column in columns.items()}
         if line in short and not _is_in_place(row):
-            raise ValueError(
+            raise InputError(
                 f"{file.name}, line {line}: the row has fewer cells than the header, and its "
                 "energy does not add up. It is cut off, or CodeCarbon 3.2.9 or 3.3.0 left out "
                 "its empty cells; restore them or remove the row."
@@ -167,7 +167,7 @@ def _amounts(
         parse_numbers(whole, where, decimal if decimal in (".", ",") else ".")
     for row, value in enumerate(values):
         if name in _NEEDED and value is not None and value < 0:
-            raise ValueError(f"{where(row)}: {value:g} is negative; correct or remove the row.")
+            raise InputError(f"{where(row)}: {value:g} is negative; correct or remove the row.")
     return values
 
 

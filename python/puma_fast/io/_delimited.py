@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from puma_fast._messages import InputError
 from puma_fast.io._grid import HEAD_ROWS, Row, filled, is_number
 from puma_fast.io._numbers import decimal_mark
 
@@ -44,7 +45,7 @@ class Dialect:
                 yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {line}: a quoted cell is not closed properly ({error}). The file "
                 'may be cut off; a quote inside a quoted cell must be doubled ("").'
             ) from None

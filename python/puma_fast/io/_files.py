@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from puma_fast._base import nearest, show
+from puma_fast._messages import InputError, InputTypeError, nearest, show
 
 PathLike = str | os.PathLike[str]
 
@@ -54,7 +54,7 @@ class File:
             try:
                 return gzip.GzipFile(fileobj=stream).read(size) if zipped else stream.read(size)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise ValueError(
+                raise InputError(
                     f"{self.name} is a damaged or cut-off gzip file ({error}); copy it again."
                 ) from None
 
@@ -62,7 +62,7 @@ class File:
         """The content as text. A guess at the encoding goes into `notes`."""
         text = decode(self.read(), self.name, notes)
         if not text or text.isspace():
-            raise ValueError(f"{self.name} is empty; check the step that wrote it.")
+            raise InputError(f"{self.name} is empty; check the step that wrote it.")
         return text
 
     @property
@@ -75,12 +75,14 @@ class File:
 def find_files(path: PathLike) -> list[File]:
     """The file, standard input for "-", or in sorted order the files that a pattern matches."""
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path is {show(path)}; pass a file's path, or '-' for standard input.")
+        raise InputTypeError(
+            f"path is {show(path)}; pass a file's path, or '-' for standard input."
+        )
     if path == "-":
         return [File("standard input", sys.stdin.buffer.read())]
     name = os.path.expanduser(path)
     if os.path.isdir(name):
-        raise ValueError(f"{name} is a folder; name a file, or a pattern such as 'folder/*.csv'.")
+        raise InputError(f"{name} is a folder; name a file, or a pattern such as 'folder/*.csv'.")
     if os.path.exists(name):
         return [File(name, None if os.path.isfile(name) else Path(name).read_bytes())]
     matches = sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
@@ -96,7 +98,7 @@ def decode(data: bytes, name: str, notes: list[str]) -> str:
     if stated is None and data.count(0, 0, 400) > len(data[:400]) / 5:
         even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
         if min(even, odd) * 4 > max(even, odd):
-            raise ValueError(f"{name} is not text, nor in a format that can be read.")
+            raise InputError(f"{name} is not text, nor in a format that can be read.")
         stated = "utf-16-le" if odd > even else "utf-16-be"
     try:
         return data.decode(stated or "utf-8")
@@ -104,7 +106,7 @@ def decode(data: bytes, name: str, notes: list[str]) -> str:
         line = data.count(b"\n", 0, error.start) + 1
     encoding = None if stated else _code_page(data)
     if encoding is None:
-        raise ValueError(
+        raise InputError(
             f"{name}, line {line}: the text is damaged, or its encoding is mixed or unknown; "
             "save the file as UTF-8."
         )

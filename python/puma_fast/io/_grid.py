@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from puma_fast._base import counted, nearest, show, show_some
+from puma_fast._messages import InputError, InputTypeError, counted, nearest, show, show_some
 from puma_fast.io._numbers import readings
 
 Row = tuple[int, Sequence[Any]]
@@ -44,17 +44,17 @@ def _folded(name: str) -> str:
 def find_name(wanted: str, names: Sequence[str], source: str, kind: str = "column") -> str:
     """The one of `names` that is `wanted`, letter case and stray spaces aside."""
     if not isinstance(wanted, str):
-        raise TypeError(f"The {kind} is {show(wanted)}; pass its name as a string.")
+        raise InputTypeError(f"The {kind} is {show(wanted)}; pass its name as a string.")
     if wanted in names:
         return wanted
     matches = [name for name in names if _folded(name) == _folded(wanted)]
     if len(matches) > 1:
-        raise ValueError(
+        raise InputError(
             f"{source} has several {kind}s like {show(wanted)}: {show_some(matches)}. "
             "Spell one of them exactly."
         )
     if not matches:
-        raise ValueError(
+        raise InputError(
             f"{source} has no {kind} {show(wanted)}.{nearest(wanted, names)} "
             f"Its {kind}s are {show_some(names, 20)}."
         )
@@ -119,7 +119,7 @@ def split_header(
     """The header, less its empty end, and the rows below it."""
     head = list(islice(rows, HEAD_ROWS))
     if not any(filled(cells) for _, cells in head):
-        raise ValueError(f"{source} is empty; check the step that wrote it.")
+        raise InputError(f"{source} is empty; check the step that wrote it.")
     index = find_header(head, wanted)
     (line, header), below = head[index], head[index + 1 :]
     if titles := sum(bool(filled(cells)) for _, cells in head[:index]):
@@ -162,7 +162,7 @@ def read_grid(
         elif len(cells) < width:
             odd["short"].append(line)
         elif len(cells) > width and filled(cells[width:]):
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {line}, column {width + min(filled(cells[width:])) + 1}: the row "
                 f"has more cells than the header's {width}. Name the column, or put quotes "
                 "around any cell that holds the separator."
@@ -177,7 +177,7 @@ def read_grid(
         notes.append(f"Skipped the row of totals on line {lines[-1]}.")
         del data[-1], lines[-1]
     if not data:
-        raise ValueError(f"{source} has a header but no rows; check the step that wrote it.")
+        raise InputError(f"{source} has a header but no rows; check the step that wrote it.")
     for kind, message in (
         ("empty", "Skipped {}" if width > 1 else "Read {} as missing"),
         ("header", "Skipped {}"),

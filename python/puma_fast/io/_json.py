@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from puma_fast._base import show, show_some
+from puma_fast._messages import InputError, show, show_some
 from puma_fast.io._grid import Columns, choose, find_name, name_columns
 
 _GAP = re.compile(r"[\s\ufeff]*")
@@ -18,7 +18,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {show(key)} occurs twice in one object")
+        raise InputError(f"the key {show(key)} occurs twice in one object")
     return record
 
 
@@ -33,12 +33,12 @@ def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             begun = f" in the value that starts on line {line}" * (error.lineno > line > 1)
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {max(line, error.lineno)}, column {error.colno}: not valid JSON"
                 f"{begun} ({error.msg}). Correct it, or remove the record if it was cut off."
             ) from None
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"{source}, from line {line}: {error}; correct the file.") from None
+            raise InputError(f"{source}, from line {line}: {error}; correct the file.") from None
         yield line, value
 
 
@@ -54,16 +54,16 @@ def read_json(
         records = _records(records[0], table, source, notes)
         places, unit = range(1, len(records) + 1), "record"
     elif table is not None:
-        raise ValueError(f"table is {show(table)}, but {source} holds only one; leave it out.")
+        raise InputError(f"table is {show(table)}, but {source} holds only one; leave it out.")
     for place, record in zip(places, records, strict=True):
         if not isinstance(record, dict):
-            raise ValueError(
+            raise InputError(
                 f"{source}, {unit} {place}: {show(record)} is not an object; each row must be one, "
                 'such as {"truth": "bug", "prediction": "bug"}.'
             )
     keys = list(dict.fromkeys(key for record in records for key in record))
     if not keys:
-        raise ValueError(f"{source} has no rows; check the step that wrote it.")
+        raise InputError(f"{source} has no rows; check the step that wrote it.")
     names = name_columns(keys, notes)
     key_of = dict(zip(names, keys, strict=True))
     values = {
@@ -87,7 +87,7 @@ def _records(document: Any, table: str | None, source: str, notes: list[str]) ->
     lists = {key: part for key, part in document.items() if isinstance(part, list)}
     tables = [key for key, part in lists.items() if part and isinstance(part[0], dict)]
     if len(tables) > 1:
-        raise ValueError(f"{source} has the tables {show_some(tables)}; choose one with table=.")
+        raise InputError(f"{source} has the tables {show_some(tables)}; choose one with table=.")
     if tables:
         notes.append(f"Read the records under the key {show(tables[0])}.")
         return lists[tables[0]]
@@ -95,7 +95,7 @@ def _records(document: Any, table: str | None, source: str, notes: list[str]) ->
         return [document]
     if len({len(part) for part in parts}) > 1:
         lengths = ", ".join(f"{show(key)} has {len(part):,}" for key, part in lists.items())
-        raise ValueError(f"{source} has columns of different lengths: {lengths}.")
+        raise InputError(f"{source} has columns of different lengths: {lengths}.")
     return _zipped(list(lists), list(zip(*parts, strict=True)), source)
 
 
@@ -104,7 +104,7 @@ def _zipped(names: list[Any], rows: list[Any], source: str) -> list[Any]:
         if not isinstance(row, dict) and (
             not isinstance(row, list | tuple) or len(row) != len(names)
         ):
-            raise ValueError(f"{source}, record {place}: {show(row)} does not match the columns.")
+            raise InputError(f"{source}, record {place}: {show(row)} does not match the columns.")
     keys = name_columns(names, [])
     return [row if isinstance(row, dict) else dict(zip(keys, row, strict=True)) for row in rows]
 

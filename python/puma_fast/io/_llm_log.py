@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats, counted, warn
-from puma_fast._results import Result
+from puma_fast._base import Floats
+from puma_fast._messages import InputError, counted, warn
+from puma_fast._results.base import Result
 from puma_fast.io._delimited import unfenced
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._json import json_values
@@ -77,7 +78,7 @@ def read_llm_log(path: PathLike) -> LlmLog:
     for reason, places in log.skipped.items():
         log.notes.append(f"Skipped {counted(len(places), 'record')} {reason}; first: {places[0]}.")
     if not log.requests:
-        raise ValueError(
+        raise InputError(
             f"{path} has no request from Ollama, llama.cpp, vLLM, LLMPerf or an OpenAI-style API. "
             + " ".join([*log.notes, "For a plain table use pf.io.read_table."])
         )
@@ -128,9 +129,9 @@ class _Reader:
                     if reason := self.add(record):
                         self.skipped.setdefault(reason, []).append(place)
                 except ValueError as error:
-                    raise ValueError(f"{place}: {error}.") from None
+                    raise InputError(f"{place}: {error}.") from None
                 except (AttributeError, KeyError, TypeError) as error:
-                    raise ValueError(
+                    raise InputError(
                         f"{place}: the record is not laid out as its server writes it ({error!r})."
                     ) from None
 

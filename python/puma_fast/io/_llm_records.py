@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from puma_fast._base import show
+from puma_fast._messages import InputError, show
 
 Record = dict[str, Any]
 
@@ -41,7 +41,7 @@ def amount(record: Record, *keys: str, absent: float = math.nan) -> float:
         if isinstance(value, str) and re.fullmatch(r"\s*\d+(\.\d*)?([eE][+-]?\d+)?\s*", value):
             value = float(value)
         if type(value) not in (int, float) or not 0 <= value < 1e300:
-            raise ValueError(f"{key} is {show(value)}; it must be a number, 0 or more")
+            raise InputError(f"{key} is {show(value)}; it must be a number, 0 or more")
         return float(value)
     return absent
 
@@ -115,11 +115,11 @@ def add_openai(request: Request, record: Record) -> None:
 
 def from_vllm(record: Record) -> Iterator[Request]:
     if not record.get("output_lens") or "ttfts" not in record:
-        raise ValueError("the vLLM result has no single requests; run it with --save-detailed")
+        raise InputError("the vLLM result has no single requests; run it with --save-detailed")
     keys = ["input_lens", "output_lens", "ttfts", "itls", "latencies", "errors", "generated_texts"]
     columns = {key: record[key] for key in keys if record.get(key)}
     if len({len(column) for column in columns.values()}) > 1:
-        raise ValueError(f"the lists {', '.join(columns)} differ in length")
+        raise InputError(f"the lists {', '.join(columns)} differ in length")
     for cells in zip(*columns.values(), strict=True):
         one = dict(zip(columns, cells, strict=True))
         ttft, tokens = amount(one, "ttfts"), amount(one, "output_lens")

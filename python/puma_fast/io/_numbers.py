@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
-from puma_fast._base import show
+from puma_fast._messages import InputError, show
 
 _ABSENT = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
 
@@ -64,12 +64,12 @@ def parse_numbers(
         if len(values) == 1:
             proof.setdefault(next(iter(values)), row)
         elif strict and not values and (cell or "").strip().lower() not in _ABSENT:
-            raise ValueError(
+            raise InputError(
                 f"{where(row)}: {show(cell)} is not a finite number; correct it or leave it empty."
             )
     if len(proof) == 2:
         first, second = sorted(proof.values())
-        raise ValueError(
+        raise InputError(
             f"{where(second)}: {show(cells[second])} and the earlier {show(cells[first])} have "
             "different decimal marks; use one throughout the column."
         )
@@ -78,7 +78,7 @@ def parse_numbers(
         for row, values in enumerate(found):
             if len(set(values.values())) == 2 and (mark or abs(values["."]) > abs(values[","])):
                 low, high = sorted(values.values(), key=abs)
-                raise ValueError(
+                raise InputError(
                     f"{where(row)}: {show(cells[row])} could mean {low:g} or {high:.0f}. Save the "
                     "column without thousands marks, or with more or fewer than three decimals."
                 )

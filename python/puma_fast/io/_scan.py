@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from puma_fast._messages import InputError
 from puma_fast.io._delimited import HEAD_SIZE, sniff
 from puma_fast.io._files import File
 from puma_fast.io._grid import TOTAL, choose, name_columns, split_header
@@ -33,9 +34,9 @@ def scan_parquet(
     return frame.select(pl.nth(names.index(own)).alias(n) for n, own in chosen.items()), names
 
 
-def damaged_parquet(file: File, error: Exception) -> ValueError:
+def damaged_parquet(file: File, error: Exception) -> InputError:
     cause = str(error).partition("\n")[0]
-    return ValueError(f"{file.name} is a damaged or cut-off Parquet file ({cause}); copy it again.")
+    return InputError(f"{file.name} is a damaged or cut-off Parquet file ({cause}); copy it again.")
 
 
 def scan_delimited(

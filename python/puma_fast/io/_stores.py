@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from puma_fast._base import counted, show, show_some
+from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast.io._files import File
 from puma_fast.io._grid import Columns, choose, filled, find_name, name_columns, read_grid
 
@@ -32,7 +32,7 @@ def connect(file: File) -> Iterator[sqlite3.Connection]:
             uri = f"{path.as_uri()}?mode=ro{'&immutable=1' * at_rest}"
             yield stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
         except sqlite3.Error as error:
-            raise ValueError(f"{file.name} cannot be read as a database: {error}.") from None
+            raise InputError(f"{file.name} cannot be read as a database: {error}.") from None
 
 
 def database_tables(database: sqlite3.Connection) -> list[str]:
@@ -46,9 +46,9 @@ def _quoted(name: str) -> str:
 
 def _one(table: str | None, names: Sequence[str], source: str, kind: str) -> str:
     if not names:
-        raise ValueError(f"{source} is empty; check the step that wrote it.")
+        raise InputError(f"{source} is empty; check the step that wrote it.")
     if table is None and len(names) > 1:
-        raise ValueError(
+        raise InputError(
             f"{source} has the {kind}s {show_some(names, 20)}; choose one with table=."
         )
     return names[0] if table is None else find_name(table, names, source, kind)
@@ -85,7 +85,7 @@ def read_workbook(
             names = [find_name(table, names, file.name, "sheet")]
         sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
     except CalamineError as error:
-        raise ValueError(
+        raise InputError(
             f"{file.name} cannot be read as a workbook ({error}). If it is an archive, unpack it; "
             "if it has a password, save it without."
         ) from None

@@ -13,7 +13,8 @@ from datetime import date, datetime, time
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from puma_fast._base import cached_property, show, show_some, warn
+from puma_fast._base import cached_property
+from puma_fast._messages import InputError, InputTypeError, MissingExtraError, show, show_some, warn
 from puma_fast.io._delimited import HEAD_SIZE, sniff, unfenced
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import Columns, find_name, read_grid
@@ -36,7 +37,7 @@ _JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
 
 
 @dataclass
-class Source:
+class FileTable:
     """A table, and where it came from."""
 
     name: str
@@ -79,7 +80,7 @@ class Source:
 
         cells = self.frame[self.column(name)]
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            raise ValueError(f"{self.name}: column {show(name)} holds {cells.dtype}, not numbers.")
+            raise InputError(f"{self.name}: column {show(name)} holds {cells.dtype}, not numbers.")
         if isinstance(cells.dtype, pl.Duration):
             return cells.dt.total_microseconds() / 1e6
         typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
@@ -127,10 +128,12 @@ def read_table(
 
 def open_table(
     path: PathLike, columns: Sequence[str] | None = None, table: str | None = None
-) -> Source:
+) -> FileTable:
     """As `read_table`, with the notes, the hash and the rows' places."""
     if isinstance(columns, str) or (columns is not None and not len(columns)):
-        raise TypeError(f"columns is {show(columns)}; pass a list of one or more names, or None.")
+        raise InputTypeError(
+            f"columns is {show(columns)}; pass a list of one or more names, or None."
+        )
     wanted = None if columns is None else list(columns)
     with _needing_extra():
         parts = [_open(file, wanted, table) for file in find_files(path)]
@@ -172,7 +175,7 @@ def _needing_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             f"Reading tables needs {error.name}: pip install 'puma-fast[report]'", name=error.name
         ) from None
 
@@ -195,7 +198,7 @@ def _scan_text(
     return scan_delimited(file, wanted)
 
 
-def _open(file: File, wanted: list[str] | None, table: str | None) -> Source:
+def _open(file: File, wanted: list[str] | None, table: str | None) -> FileTable:
     import polars as pl
 
     notes: list[str] = []
@@ -211,7 +214,7 @@ def _open(file: File, wanted: list[str] | None, table: str | None) -> Source:
             frame = lazy.collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise damaged_parquet(file, error) from None
-        return Source(name, frame, names, notes, [file], lambda row: f"{name}, row {row + 1}")
+        return FileTable(name, frame, names, notes, [file], lambda row: f"{name}, row {row + 1}")
     elif table is None and (large := _open_large(file, wanted)):
         return large
     elif _is_json(file, text := unfenced(file.text(notes))):
@@ -222,7 +225,7 @@ def _open(file: File, wanted: list[str] | None, table: str | None) -> Source:
         found = read_grid(dialect.rows(text, name), wanted, name, notes)
         unit, decimal = "line", dialect.decimal(text)
     places = found.places
-    return Source(
+    return FileTable(
         name, _frame(found), found.names, notes, [file],
         lambda row: f"{name}, {unit} {places[row]}", decimal,
     )  # fmt: skip
@@ -230,10 +233,10 @@ def _open(file: File, wanted: list[str] | None, table: str | None) -> Source:
 
 def _refuse_table(table: str | None, name: str) -> None:
     if table is not None:
-        raise ValueError(f"table is {show(table)}, but {name} holds only one; leave it out.")
+        raise InputError(f"table is {show(table)}, but {name} holds only one; leave it out.")
 
 
-def _open_large(file: File, wanted: list[str] | None) -> Source | None:
+def _open_large(file: File, wanted: list[str] | None) -> FileTable | None:
     """A large CSV through polars, if it is clean. Its lines are counted only for a message."""
     import polars as pl
 
@@ -248,7 +251,7 @@ def _open_large(file: File, wanted: list[str] | None) -> Source | None:
         and (scan := _scan_text(file, wanted))
     ):
         with suppress(pl.exceptions.PolarsError):
-            return Source(
+            return FileTable(
                 file.name, scan[0].collect(), scan[1], [], [file],
                 lambda row: f"{file.name}, line {lines()[row]}", scan[2],
             )  # fmt: skip
@@ -292,7 +295,7 @@ def _text(value: Any) -> str | None:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
-def stacked(pattern: str, parts: list[Source]) -> Source:
+def stacked(pattern: str, parts: list[FileTable]) -> FileTable:
     """Tables with the same columns as one, named `pattern`."""
     import polars as pl
 
@@ -300,7 +303,7 @@ def stacked(pattern: str, parts: list[Source]) -> Source:
     frames = []
     for part in parts:
         if part.frame.width != first.frame.width:
-            raise ValueError(
+            raise InputError(
                 f"{part.name} has the columns {show_some(part.names, 20)}, but {first.name} has "
                 f"{show_some(first.names, 20)}; name the shared ones with columns=."
             )
@@ -314,7 +317,7 @@ def stacked(pattern: str, parts: list[Source]) -> Source:
         return part.place(row)
 
     marks = {part.decimal for part in parts}
-    return Source(
+    return FileTable(
         pattern,
         pl.concat(frames, how="vertical_relaxed"),
         first.names,

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from puma_fast._base import counted, show
+from puma_fast._messages import InputError, InputTypeError, counted, show
 
 Value = TypeVar("Value")
 Path = str | os.PathLike[str]
@@ -32,16 +32,16 @@ def _lines(path: Path) -> Iterator[str]:
             with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8") as text:
                 yield from text
         except UnicodeError as error:
-            raise ValueError(f"{path} is not UTF-8 text ({error}); save it as UTF-8.") from None
+            raise InputError(f"{path} is not UTF-8 text ({error}); save it as UTF-8.") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path} is a damaged gzip file ({error}); get it again.") from None
+            raise InputError(f"{path} is a damaged gzip file ({error}); get it again.") from None
 
 
 def _read(
     path: Path, layout: tuple[str, ...], value_of: Callable[[list[str]], Value]
 ) -> dict[str, dict[str, Value]]:
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path is {show(path)}; pass the name of a file.")
+        raise InputTypeError(f"path is {show(path)}; pass the name of a file.")
     table: dict[str, dict[str, Value]] = {}
     for number, line in enumerate(_lines(path), 1):
         fields = line.split() if line.isascii() else _FIELD.findall(line)
@@ -49,23 +49,23 @@ def _read(
             continue
         try:
             if fields[0][0] == '"':
-                raise ValueError(f"the query {show(fields[0])} is in quotes")
+                raise InputError(f"the query {show(fields[0])} is in quotes")
             value, documents = value_of(fields), table.setdefault(fields[0], {})
             if fields[2] in documents:
-                raise ValueError(f"query {show(fields[0])} has {show(fields[2])} a second time")
+                raise InputError(f"query {show(fields[0])} has {show(fields[2])} a second time")
         except ValueError as error:
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {number}: {error}. Each line must be `{' '.join(layout)}`, "
                 "separated by spaces or tabs, with no header and each document once a query."
             ) from None
         documents[fields[2]] = value
     if not table:
-        raise ValueError(f"{path} holds no lines of `{' '.join(layout)}`.")
+        raise InputError(f"{path} holds no lines of `{' '.join(layout)}`.")
     return table
 
 
-def _wrong_count(fields: list[str]) -> ValueError:
-    return ValueError(f"{show(' '.join(fields))} has {counted(len(fields), 'field')}")
+def _wrong_count(fields: list[str]) -> InputError:
+    return InputError(f"{show(' '.join(fields))} has {counted(len(fields), 'field')}")
 
 
 def _relevance(fields: list[str]) -> int:
@@ -73,7 +73,7 @@ def _relevance(fields: list[str]) -> int:
         raise _wrong_count(fields)
     whole = re.fullmatch(r"([-+]?[0-9]{1,9})(\.0+)?", fields[3])
     if not whole:
-        raise ValueError(f"the relevance {show(fields[3])} is not a whole number")
+        raise InputError(f"the relevance {show(fields[3])} is not a whole number")
     return int(whole[1])
 
 
@@ -87,7 +87,7 @@ def _score(fields: list[str]) -> float:
         except ValueError:
             value = float("nan")
         if value != value or "_" in text:
-            raise ValueError(f"the {name} {show(text)} is not a number")
+            raise InputError(f"the {name} {show(text)} is not a number")
     return value
 
 

@@ -1,0 +1,1 @@
+"""The three verbs: score, bootstrap and compare."""

@@ -1,0 +1,1 @@
+"""The application: the command, the studies that it reads from files, and the report."""

@@ -1,0 +1,64 @@
+"""The `puma-fast` command, and its exit codes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+from puma_fast._app import commands
+from puma_fast._app.flags import parser
+from puma_fast._messages import InputError, InputTypeError, MissingExtraError
+from puma_fast._results.markup import terminal_text
+
+BAD_INPUT = 2
+# Python's own code for a crash is 1, which here means "regressed". The others are customary.
+CRASHED, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            flags = vars(parser().parse_args(arguments))
+        except SystemExit as stop:
+            return BAD_INPUT if stop.code else 0
+        with warnings.catch_warnings():
+            # The library's warnings are also in its results' notes, which are printed.
+            warnings.simplefilter("ignore")
+            text, code = getattr(commands, flags.pop("command"))(**flags)
+        print(text, flush=True)
+        return int(code)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except (InputError, InputTypeError, OSError, MissingExtraError) as error:
+        _complain(terminal_text(_message(error)))
+        return BAD_INPUT
+    except BaseException:  # A panic in Rust is no Exception.
+        _complain(f"a fault in puma_fast, not a verdict on your data.\n{traceback.format_exc()}")
+        return CRASHED
+
+
+def _complain(text: str) -> None:
+    # Failing to say why must not become a crash, with code 1.
+    with suppress(OSError):
+        print(f"puma-fast: {text}", file=sys.stderr)
+
+
+def _message(error: Exception) -> str:
+    """The library's message, with flags in the place of its keywords."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    text = str(error).replace("pf.list_metrics()", "`puma-fast info`")
+    for keyword, flag in (("pos_label=", "--pos-label"), ("with table=", "with --table")):
+        text = text.replace(keyword, flag)
+    return text.replace("needs beta=", "needs --option beta=")

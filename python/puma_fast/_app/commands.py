@@ -1,0 +1,75 @@
+"""Each command takes its flags, and returns the text to print and the exit code."""
+
+from __future__ import annotations
+
+import json as json_module
+import platform
+import textwrap
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import puma_fast as pf
+from puma_fast._app.extras import require
+from puma_fast._kernels.threads import thread_count
+from puma_fast._results.markup import terminal_text
+
+_VERDICTS = {"passed": 0, "regressed": 1, "inconclusive": 3}
+
+
+def score(json: bool, scheduler: str | None, **flags: Any) -> tuple[str, int]:
+    request = _request(**flags)
+    from puma_fast._app.score import score, to_text
+
+    scores = score(request, scheduler)
+    if json:
+        return _json([one.to_dict() for one in scores]), 0
+    return to_text(scores, request.confidence), 0
+
+
+def report(out: str | None, options: Any, **flags: Any) -> tuple[str, int]:
+    folder = Path(out or "report")
+    result = pf.report(out=folder, options=dict(options or ()), **flags)
+    return f"{result}\n\nWrote {terminal_text(folder / 'report.html')}", 0
+
+
+def gate(
+    base: str,
+    new: str,
+    margin: float,
+    min_spr: float | None,
+    better: str | None,
+    json: bool,
+    **flags: Any,
+) -> tuple[str, int]:
+    request = _request(files=[base, new], **flags)
+    from puma_fast._app.gate import gate
+
+    found = gate(request, margin, min_spr, better)
+    text = _json(found.to_dict()) if json else found.to_markdown().rstrip()
+    return text, _VERDICTS[found.verdict]
+
+
+def info() -> tuple[str, int]:
+    extras = {"report": ("polars", "matplotlib"), "dask": ("dask", "distributed")}
+    lines = [
+        f"puma-fast {pf.__version__} on Python {platform.python_version()}",
+        f"backend: {pf.backend()}",
+        f"threads: {thread_count()}",
+    ]
+    for extra, modules in extras.items():
+        advice = f"not installed; pip install 'puma-fast[{extra}]'"
+        lines.append(f"{extra} extra: {'installed' if all(map(find_spec, modules)) else advice}")
+    lines += textwrap.wrap(f"metrics: {', '.join(pf.list_metrics())}", 100, subsequent_indent="  ")
+    return "\n".join(lines), 0
+
+
+def _request(options: Any, **flags: Any) -> Any:
+    require("report", "polars")
+    from puma_fast._app.request import Request
+
+    return Request.of(options=dict(options or ()), **flags)
+
+
+def _json(value: Any) -> str:
+    return json_module.dumps(value, indent=2, allow_nan=False)

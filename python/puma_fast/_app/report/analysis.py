@@ -1,0 +1,241 @@
+"""Every number of a report, each from a call to the library."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+import puma_fast as pf
+from puma_fast._app.request import TASKS, kinds_of
+from puma_fast._app.study.emissions import Emission
+from puma_fast._app.study.labels import counts_of
+from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.study import Entry, Study
+from puma_fast._messages import InputError, show, show_some
+from puma_fast._metrics import find
+from puma_fast._results.base import Result
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.comparison import Difference
+
+Scores = dict[str, dict[str, BootstrapResult]]
+"""By system, then by metric."""
+
+PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
+_MOST_GROUPS = 200
+_MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Group(Result):
+    column: str
+    value: str
+    items: int
+    scores: dict[str, BootstrapResult | None]
+    """By system; None for a group too small to resample."""
+
+
+@dataclass(frozen=True)
+class Perturbation(Result):
+    system: str
+    perturbation: str
+    items: int
+    original: float
+    perturbed: float
+    change: Difference
+
+
+@dataclass
+class Analysis(Result):
+    """One study's results. The fields are the keys of report.json."""
+
+    name: str | None
+    task: str
+    metrics: list[str]
+    """The first one ranks the systems."""
+    items: int
+    audit: list[Entry]
+    scores: Scores = field(default_factory=dict)
+    """The best system first."""
+    valid_only: Scores = field(default_factory=dict)
+    baselines: Scores = field(default_factory=dict)
+    comparisons: list[Difference] = field(default_factory=list)
+    against_baseline: list[Difference] = field(default_factory=list)
+    wilcoxon: list[Difference] = field(default_factory=list)
+    normality: dict[str, Any] | None = None
+    classes: Scores = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
+    runs: dict[str, dict[str, float]] = field(default_factory=dict)
+    perturbations: list[Perturbation] = field(default_factory=list)
+    operations: Scores = field(default_factory=dict)
+    emissions: list[Emission] = field(default_factory=list)
+
+
+def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
+    """`step` is told the share that is done."""
+    study, task = loaded.study, str(loaded.request.task)
+    metrics = _metrics(loaded, task)
+    found = Analysis(
+        loaded.name, task, metrics, study.size, study.audit, emissions=loaded.emissions
+    )
+    for done, system in enumerate(study.answers, 1):
+        _score_system(found, study, system)
+        step(0.5 * done / len(study.answers))
+    found.scores = _ranked(found.scores, metrics[0])
+    _add_baselines(found, study)
+    step(0.6)
+    _compare(found, study, loaded.request.against)
+    step(0.9)
+    found.groups = [g for column in loaded.request.by for g in _groups(found, study, column)]
+    for (system, how), pair in loaded.perturbed.items():
+        if len(pair.answers) == 2 and pair.size > 1:
+            both = pair.compare(metrics[0], ["perturbed", "original"])
+            before, after = (both.scores[name].estimate for name in ("original", "perturbed"))
+            change = both["perturbed", "original"]
+            found.perturbations.append(Perturbation(system, how, pair.size, before, after, change))
+    return found
+
+
+def _metrics(loaded: Loaded, task: str) -> list[str]:
+    request = loaded.request
+    for metric in request.metric:
+        if kinds_of(metric) != kinds_of(TASKS[task][0]) or metric.endswith("_per_class"):
+            raise InputError(f"--metric {metric} cannot rank the systems of a {task} task.")
+    metrics = list(dict.fromkeys([*request.metric, *TASKS[task]]))
+    if (
+        task == "classification"
+        and (classes := loaded.study.items["truth"].n_unique()) > _MOST_CLASSES
+    ):
+        raise InputError(
+            f"Column {show(request.truth)} has {classes:,} classes, and a report shows at most "
+            f"{_MOST_CLASSES:,}. Check --truth and --task, or use the score command."
+        )
+    if request.score:
+        if task != "classification" or "pos_label" not in loaded.study.options:
+            raise InputError("--score is for classification, and needs --pos-label: whose score?")
+        metrics.append("roc_auc")
+    request.check_options(metrics)
+    return metrics
+
+
+def _bootstrap(
+    study: Study, metrics: list[str], system: str, valid_only: bool = False
+) -> dict[str, BootstrapResult]:
+    """Without the metrics that cannot count a failure as wrong, if too few answers are left."""
+    results = {}
+    for metric in metrics:
+        own = study.scoring("score") if metric == "roc_auc" else study
+        answered = own.answers[system].drop_nulls("pred")["item"].n_unique()
+        if answered > 1 or (find(metric).counts_missing and not valid_only):
+            results[metric] = own.bootstrap(metric, system, valid_only=valid_only)
+    return results
+
+
+def _score_system(found: Analysis, study: Study, system: str) -> None:
+    rows, first = study.answers[system], found.metrics[0]
+    found.scores[system] = _bootstrap(study, found.metrics, system)
+    if first not in found.scores[system]:
+        raise InputError(f"{show(system)} has too few predictions for {first}; choose another.")
+    if rows["pred"].has_nulls():
+        answered = study.where(pl.col("pred").is_not_null(), system)
+        counting = [metric for metric in found.metrics if find(metric).counts_missing]
+        found.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
+    if found.task == "classification":
+        found.classes[system] = _bootstrap(study, list(PER_CLASS), system)
+    if "run" in rows and len(runs := rows["run"].drop_nulls().unique().sort()) > 1:
+        parts = {run: study.where(pl.col("run") == pl.lit(run), system) for run in runs}
+        found.runs[system] = {run: part.score(first, system) for run, part in parts.items()}
+    found.operations[system] = _operations(study, system)
+
+
+def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:
+    rows, latency = study.answers[system], pl.col("latency")
+    results: dict[str, BootstrapResult | None] = {"spr": study.spr(system)}
+    if "strict" in rows:
+        results["spr_strict"] = study.spr(system, "strict")
+    if "latency" in rows:
+        for metric in ("p50", "p95", "p99"):
+            results[f"latency_ms_{metric}"] = study.measure(metric, system, latency, latency)
+    if "latency" in rows and "tokens" in rows:
+        metric, seconds = "tokens_per_second", latency.replace(0, None) / 1000
+        results[metric] = study.measure(metric, system, pl.col("tokens"), seconds)
+    return {name: replace(r, metric=name, labels=None) for name, r in results.items() if r}
+
+
+def _ranked(scores: Scores, metric: str) -> Scores:
+    sign = -1 if find(metric).higher_is_better else 1
+
+    def rank(system: str) -> float:
+        estimate = scores[system][metric].estimate
+        return math.inf if math.isnan(estimate) else sign * estimate
+
+    return {system: scores[system] for system in sorted(scores, key=rank)}
+
+
+def _add_baselines(found: Analysis, study: Study) -> None:
+    items, guesses, first = study.items, {}, found.metrics[0]
+    if found.task == "classification":
+        label = counts_of(items, "truth").most_common(1)[0][0]
+        guesses[f"always {show(label)}"] = label
+    if found.task == "estimation":
+        for rule in ("median", "mean"):
+            guess = pf.score(rule, items["truth"])
+            guesses[f"always the {rule} ({guess:.4g})"] = guess
+    guesses = {name: guess for name, guess in guesses.items() if name not in study.answers}
+    trivial = {name: study.always(guess) for name, guess in guesses.items()}
+    study = replace(study, answers=study.answers | trivial)
+    # A constant has no ranks to correlate.
+    metrics = [metric for metric in found.metrics if find(metric).counts_missing]
+    found.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
+    if trivial and first in metrics:
+        best = next(iter(_ranked(found.baselines, first)))
+        found.against_baseline = study.compare(
+            first, [*found.scores, best], against=best, correction="none"
+        ).differences
+
+
+def _compare(found: Analysis, study: Study, against: str | None) -> None:
+    systems, first = list(found.scores), found.metrics[0]
+    if against is not None and against not in systems:
+        raise InputError(f"--against is {show(against)}; the systems are {show_some(systems, 20)}.")
+    if len(systems) < 2:
+        return
+    found.comparisons = study.compare(first, systems, against=against).differences
+    repeated = any(len(rows) > study.size for rows in study.answers.values())
+    if found.task == "classification":
+        test, metric = "wilcoxon_per_class", "f1_macro"
+    elif found.task == "estimation" and not repeated and not study.has("cluster"):
+        test, metric = "wilcoxon", "mae"
+    else:
+        return
+    found.wilcoxon = study.compare(metric, systems, against=against, test=test).differences
+    if found.task == "estimation" and len(gaps := error_gaps(study, systems[:2])) > 2:
+        found.normality = {"systems": systems[:2], **pf.normality(gaps).to_dict()}
+
+
+def error_gaps(study: Study, pair: list[str]) -> pl.Series:
+    """The first system's absolute error less the second's, on the items that both answered."""
+    error = (pl.col("truth") - pl.col("pred")).abs()
+    first, second = (study.answers[system].select(error).to_series() for system in pair)
+    return (first - second).drop_nulls()
+
+
+def _groups(found: Analysis, study: Study, column: str) -> list[Group]:
+    values = study.items[f"by:{column}"].drop_nulls().unique().sort()
+    if len(values) > _MOST_GROUPS:
+        raise InputError(
+            f"--by {column} has {len(values):,} values, and a report shows at most {_MOST_GROUPS}; "
+            "choose a coarser column."
+        )
+    groups, first = [], found.metrics[0]
+    for value in values:
+        part = study.where(pl.col(f"by:{column}") == pl.lit(value))
+        scores = {
+            system: _bootstrap(part, [first], system).get(first) if part.size > 1 else None
+            for system in found.scores
+        }
+        groups.append(Group(column, value, part.size, scores))
+    return groups

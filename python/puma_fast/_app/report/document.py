@@ -1,0 +1,198 @@
+"""A report: its parts in order, and its files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from puma_fast._app.report import prose, render, tables
+from puma_fast._app.report.analysis import Analysis, analyse
+from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
+from puma_fast._app.request import Request
+from puma_fast._app.study.layouts import Loaded, load
+from puma_fast._base import VERSION, cached_property
+from puma_fast._messages import InputError
+from puma_fast._progress import progress_bar
+from puma_fast._results.markup import html_text, terminal_text
+from puma_fast.io._files import File
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Chapter:
+    loaded: Loaded
+    found: Analysis
+    finding: str
+    warnings: list[str]
+    methods: str
+
+    @property
+    def heading(self) -> str:
+        return f"{self.found.name} ({self.found.task})"
+
+
+class Report:
+    """What `report` returns."""
+
+    def __init__(self, request: Request) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
+            studies = load(request)
+        self._request, self._files = request, studies[0].files
+        paths = [file.name for file in self._files]
+        names = [os.path.basename(path) for path in paths]
+        shown = names if len(set(names)) == len(names) else paths
+        self._hashes = {name: _sha256(file) for name, file in zip(shown, self._files, strict=True)}
+        self._title = f"Evaluation of {shown[0]}" + " and others" * (len(request.files) > 1)
+        self._chapters = []
+        for loaded in studies:
+            # The library's warnings are also in its results' notes, which the report shows.
+            with progress_bar("Scoring", None) as bar, warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                found = analyse(loaded, bar or (lambda done: None))
+            finding, cautions = prose.finding(found, loaded), prose.cautions(found, loaded)
+            methods = prose.methods(found, loaded, self._hashes)
+            self._chapters.append(Chapter(loaded, found, finding, cautions, methods))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of report.json."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "version": VERSION,
+            "seed": self._request.seed,
+            "inputs": [{"name": name, "sha256": digest} for name, digest in self._hashes.items()],
+            "studies": [
+                {
+                    "finding": c.finding,
+                    **c.found.to_dict(),
+                    "warnings": c.warnings,
+                    "methods": c.methods,
+                }
+                for c in self._chapters
+            ],
+        }
+
+    def __str__(self) -> str:
+        parts = []
+        for chapter in self._chapters:
+            if chapter.found.name is not None:
+                parts.append(f"== {terminal_text(chapter.heading)} ==")
+            parts.append(terminal_text(chapter.finding))
+            parts.append(tables.headline(chapter.found, chapter.loaded).table.to_text())
+            lines = [f"Audit: {entry}" for entry in chapter.found.audit]
+            lines += [f"Warning: {warning}" for warning in chapter.warnings]
+            parts.append("\n".join(map(terminal_text, lines)))
+        return "\n\n".join(filter(None, parts))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's style stays out of the notebook.
+        page = html_text(render.to_html(self._title, self._blocks).replace("\n", " "))
+        return f'<iframe srcdoc="{page}" style="width:100%;height:40rem;border:0"></iframe>'
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = []
+        several = len(self._chapters) > 1
+        with progress_bar("Drawing", None) as bar, warnings.catch_warnings():
+            # matplotlib warns of each letter that its font lacks. The browser has other fonts.
+            warnings.simplefilter("ignore")
+            for place, chapter in enumerate(self._chapters):
+                blocks += [Heading(chapter.heading, 2)] * several
+                sections = _sections(chapter, f"{place + 1}-" * several)
+                for done, (heading, content) in enumerate(sections, 1):
+                    if content:
+                        blocks += [
+                            Heading(heading, 2 + several),
+                            *(_of(chapter, b, several) for b in content),
+                        ]
+                    if bar:
+                        bar((place + done / 8) / len(self._chapters))
+        return blocks
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Write report.html, report.md, tables.tex, report.json and figures/ into the folder."""
+        texts = {
+            "report.html": render.to_html(self._title, self._blocks),
+            "report.md": render.to_markdown(self._title, self._blocks),
+            "tables.tex": render.to_latex(self._blocks),
+            "report.json": json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n",
+        }
+        content = {name: text.encode("utf-8", "backslashreplace") for name, text in texts.items()}
+        for picture in (block for block in self._blocks if isinstance(block, Picture)):
+            content[f"figures/{picture.name}.svg"] = picture.svg
+            content[f"figures/{picture.name}.pdf"] = picture.pdf
+        _replace(Path(folder).expanduser(), content, self._files)
+
+
+def _of(chapter: Chapter, block: Block, several: bool) -> Block:
+    """A table that is pasted elsewhere must still say which study it is of."""
+    if several and isinstance(block, Captioned):
+        return Captioned(f"{chapter.found.name}: {block.caption}", block.table)
+    return block
+
+
+def _sections(chapter: Chapter, prefix: str) -> Iterator[tuple[str, list[Block]]]:
+    from puma_fast._app.report.figures import Figures
+
+    found, loaded = chapter.found, chapter.loaded
+    figures = Figures(found, loaded, prefix)
+    audit = [str(entry) for entry in found.audit] or ["Every row was used as it stands."]
+    yield "Finding", [Paragraph(chapter.finding, "finding")]
+    yield "Data audit", [tables.audit(found, loaded), Bullets(audit)]
+    yield "Scores", [*tables.scores(found, loaded), *figures.scores()]
+    yield "Comparisons", [*tables.comparisons(found, loaded), *figures.comparisons()]
+    yield "Breakdowns", [*tables.breakdowns(found, loaded), *figures.breakdowns()]
+    yield "Reliability and cost", [*tables.operations(found), *figures.operations()]
+    yield "Warnings", [Bullets(chapter.warnings, "warnings")] if chapter.warnings else []
+    yield "Methods", [Paragraph(chapter.methods, "methods")]
+
+
+def _sha256(file: File) -> str:
+    digest = hashlib.sha256()
+    with file.open() as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _replace(folder: Path, content: dict[str, bytes], inputs: list[File]) -> None:
+    """Put all the files in place, or leave the folder as it was. Other files are not touched."""
+    read = {Path(file.name).resolve() for file in inputs}
+    for target in (folder / name for name in content):
+        if target.resolve() in read or target.is_dir():
+            raise InputError(f"{target} is an input or a folder; choose another --out.")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out is {folder}, which is a file; name a folder.")
+    earlier = folder / "report.md"
+    text = earlier.read_text("utf-8", "replace") if earlier.is_file() else ""
+    drawn = re.findall(r"^!\[.*\]\((figures/[\w-]+)\.svg\)$", text, re.M)
+    stale = [f"{stem}.{ending}" for stem in drawn for ending in ("svg", "pdf")]
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".report-", dir=folder) as staging:
+        moves = []
+        for place, name in enumerate(dict.fromkeys([*content, *stale])):
+            if os.path.lexists(folder / name):
+                moves.append((folder / name, Path(staging, f"{place}.old")))
+            if name in content:
+                (new := Path(staging, f"{place}.new")).write_bytes(content[name])
+                moves.append((new, folder / name))
+        done: list[tuple[Path, Path]] = []
+        try:
+            for source, target in moves:
+                os.replace(source, target)
+                done.append((source, target))
+        except BaseException:
+            for source, target in reversed(done):
+                os.replace(target, source)
+            raise

@@ -1,0 +1,127 @@
+"""The report's figures, drawn without pyplot so that no window opens and no state is left."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import matplotlib
+import polars as pl
+from matplotlib.figure import Figure
+
+from puma_fast import plot
+from puma_fast._app.report.analysis import Analysis, error_gaps
+from puma_fast._app.report.prose import level, title
+from puma_fast._app.report.render import Picture
+from puma_fast._app.study.layouts import Loaded
+
+_STYLE: Any = {
+    "font.family": "sans-serif",
+    "font.size": 9,
+    "pdf.fonttype": 42,
+    # Text stays text, so that a browser finds a font for any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "puma_fast",
+    "text.usetex": False,
+}
+_MOST_SYSTEMS = 12
+_MOST_PAIRS = 28
+_MOST_CLASSES = 30
+
+
+class Figures:
+    """One study's pictures, section by section. `prefix` tells its files from other studies'."""
+
+    def __init__(self, found: Analysis, loaded: Loaded, prefix: str) -> None:
+        self.found, self.loaded, self.prefix = found, loaded, prefix
+        self.metric = found.metrics[0]
+        self.answers = {s: loaded.study.answers[s] for s in list(found.scores)[:_MOST_SYSTEMS]}
+
+    def _picture(
+        self,
+        name: str,
+        caption: str,
+        size: tuple[float, float],
+        draw: Callable[..., Any],
+        x: str = "",
+    ) -> Picture:
+        """`size` is that of the axes: the picture grows to hold labels of any length."""
+        saved = []
+        with matplotlib.rc_context(_STYLE):
+            figure = Figure(figsize=size)
+            ax = draw(ax=figure.add_axes((0, 0, 1, 1)))
+            if x:
+                ax.set_xlabel(x)
+            box = figure.get_tightbbox().padded(0.1)
+            for ending, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
+                stream = io.BytesIO()
+                figure.savefig(stream, format=ending, bbox_inches=box, dpi=200, metadata=undated)
+                saved.append(stream.getvalue())
+        return Picture(self.prefix + name, caption, *saved)
+
+    def _forest(self, name: str, results: dict[str, Any], x: str, **options: Any) -> Picture:
+        caption = f"The {x}, with {level(self.loaded)} intervals."
+        draw = partial(plot.forest, results, **options)
+        return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
+
+    def scores(self) -> Iterator[Picture]:
+        found, name = self.found, title(self.metric)
+        every = (found.scores | found.baselines).items()
+        results = {system: own[self.metric] for system, own in every if self.metric in own}
+        yield self._forest("scores", results, name)
+        best = next(iter(results))
+        draw = partial(plot.bootstrap_distribution, results[best])
+        yield self._picture("bootstrap", f"The resampled {name} of {best}.", (3.4, 1.5), draw)
+        scored = {
+            s: rows.drop_nulls("score") for s, rows in self.answers.items() if "score" in rows
+        }
+        positive = self.loaded.study.options.get("pos_label")
+        scored = {s: r for s, r in scored.items() if (r["truth"] == positive).n_unique() == 2}
+        if scored:
+
+            def curves(ax: Any) -> Any:
+                for system, rows in scored.items():
+                    plot.roc(rows["truth"], {system: rows["score"]}, pos_label=positive, ax=ax)
+                return ax
+
+            yield self._picture("roc", f"ROC of {positive} against the rest.", (3, 3), curves)
+
+    def comparisons(self) -> Iterator[Picture]:
+        found = self.found
+        if 0 < len(found.comparisons) <= _MOST_PAIRS:
+            pairs = {f"{d.first} − {d.second}": d for d in found.comparisons}
+            yield self._forest(
+                "differences", pairs, f"difference in {title(self.metric)}", reference=0
+            )
+        if found.normality and (p := found.normality["shapiro"]["pvalue"]) is not None:
+            pair = found.normality["systems"]
+            caption = (
+                f"Differences in absolute error between {' and '.join(pair)}, against the normal "
+                f"distribution (Shapiro-Wilk p = {p:.2g})."
+            )
+            draw = partial(plot.qq, error_gaps(self.loaded.study, pair))
+            yield self._picture("qq", caption, (2.8, 2.4), draw)
+
+    def breakdowns(self) -> Iterator[Picture]:
+        for place, (system, rows) in enumerate(self.answers.items(), 1):
+            caption = f"{system}, all runs." if system in self.found.runs else f"{system}."
+            if self.found.task == "estimation":
+                draw = partial(plot.predicted_vs_actual, rows["truth"], rows["pred"])
+                caption = f"Predicted against actual for {caption}"
+                yield self._picture(f"predicted-{place}", caption, (2.4, 2.4), draw)
+            elif self.found.classes and (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
+                draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
+                shape = (0.45 * (size + 1), 0.4 * size)
+                yield self._picture(f"confusion-{place}", f"Answers of {caption}", shape, draw)
+
+    def operations(self) -> Iterator[Picture]:
+        times: dict[str, pl.Series] = {
+            system: rows["latency"].drop_nulls()
+            for system, rows in self.answers.items()
+            if "latency" in rows and rows["latency"].count()
+        }
+        if times:
+            caption = "The share of calls that finished within each time."
+            yield self._picture("latency", caption, (4.6, 2.4), partial(plot.latency, times))

@@ -1,0 +1,279 @@
+"""The report's sentences: the finding, the warnings and the methods."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from puma_fast._app.report.analysis import Analysis
+from puma_fast._app.study.layouts import Loaded
+from puma_fast._base import VERSION
+from puma_fast._messages import counted, show
+from puma_fast._metrics import find
+from puma_fast._results.base import number
+
+_TITLES = {
+    "f1_macro": "macro-F1",
+    "f1_weighted": "weighted F1",
+    "roc_auc": "ROC AUC",
+    "mdae": "MdAE",
+    "spearman": "Spearman's rho",
+    "kendall": "Kendall's tau",
+    "tokens_per_second": "tokens/s",
+    **{f"latency_ms_{name}": f"{name} latency" for name in ("p50", "p95", "p99")},
+    **{name: name.upper() for name in ("mae", "sa", "rmse", "mrr", "bleu", "mcc")},
+}
+_FAILURE_COST = {
+    "classification": "were counted as wrong",
+    "estimation": "were charged the expected error of a random guess",
+    "text": "were counted as empty output",
+    "retrieval": "were counted as empty results",
+}
+_RELIABLE = 0.9
+# The library's notes that the audit has too, with the input's own counts.
+_AUDITED = re.compile(
+    r"(Counting equal rows once: )?[\d,]+ "
+    r"(missing predictions? counted as wrong|predictions? outside the classes)"
+)
+# Those that a report says in its own words.
+_REWORDED = re.compile(
+    r"The sampling unit|SA's baseline|[\d,]+ (missing predictions?|rows?) dropped"
+)
+_ARGUMENTS = {"y_true": "the truth", "y_pred": "the prediction", "y_score": "the score"}
+_ARGUMENT = re.compile(rf"(?<= )({'|'.join(_ARGUMENTS)})\b")
+_INTERVALS = {
+    "Wilson": "Wilson's score interval",
+    "jackknife": "the cluster jackknife with Student's t",
+    "Dirichlet": "a Dirichlet posterior interval",
+    "Newcombe": "Newcombe's score interval",
+    "binomial": "the binomial interval of order statistics",
+}
+
+
+def remarks(notes: Iterable[str]) -> list[str]:
+    """The library's notes that add to the audit, without the names of its arguments."""
+    kept = (note for note in notes if not _AUDITED.match(note))
+    return [_ARGUMENT.sub(lambda name: _ARGUMENTS[name[0]], note) for note in kept]
+
+
+def _interval_name(method: str) -> str:
+    """A method such as "BCa+Dirichlet", in words."""
+    names = (_INTERVALS.get(name, f"the {name} bootstrap") for name in method.split("+"))
+    return ", widened to take in ".join(names)
+
+
+def title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("rouge", "ROUGE-").replace("ndcg", "nDCG"))
+
+
+def interval(result: Any) -> str:
+    """A score or a difference with its interval."""
+    if result is None:
+        return "-"
+    value = result.difference if hasattr(result, "difference") else result.estimate
+    return bracketed(value, *result.confidence_interval)
+
+
+def bracketed(value: float, low: float, high: float) -> str:
+    """With the same decimals throughout: three, or as many as the interval's width needs."""
+    if math.isnan(value):
+        return "undefined"
+    texts = list(map(short, (value, low, high)))
+    if 1e-6 < high - low < 1e9:
+        decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10((high - low) / 2)))
+        texts = [f"{round(x, decimals) + 0:,.{decimals}f}" for x in (value, low, high)]
+    return "{} [{}, {}]".format(*texts)
+
+
+def short(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 10 else number(value)
+
+
+def pvalue(p: float) -> str:
+    return "-" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _rivals(differences: dict[str, Any]) -> str:
+    """The closest three, each with its p-value."""
+    pvalues = {name: pvalue(d.adjusted_pvalue) for name, d in differences.items()}
+    named = [f"{name} (p {p if p[0] == '<' else f'= {p}'})" for name, p in pvalues.items()]
+    return _listed(named[:3] + [counted(len(named) - 3, "other")] * (len(named) > 3))
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def level(loaded: Loaded) -> str:
+    return f"{100 * loaded.request.confidence:g}%"
+
+
+def _clear(difference: Any, loaded: Loaded) -> bool:
+    return bool(difference.adjusted_pvalue < 1 - loaded.request.confidence)
+
+
+def _beats(difference: Any, metric: str, loaded: Loaded) -> bool:
+    better = (difference.difference > 0) == bool(find(metric).higher_is_better)
+    return better and _clear(difference, loaded)
+
+
+def finding(found: Analysis, loaded: Loaded) -> str:
+    best, metric = next(iter(found.scores)), found.metrics[0]
+    score = found.scores[best][metric]
+    tied = [name for name, own in found.scores.items() if own[metric].estimate == score.estimate]
+    claim = f"{best} has the best {title(metric)} of {len(found.scores)} systems:"
+    if len(found.scores) == 1:
+        claim = f"The {title(metric)} of {best} is"
+    elif len(tied) > 1:
+        claim = f"{_listed(tied)} share the best {title(metric)}:"
+    sentences = [
+        f"{claim} {interval(score)} ({level(loaded)} interval, {counted(found.items, 'item')})."
+    ]
+    rivals = {
+        d.second if d.first == best else d.first: d
+        for d in found.comparisons
+        if best in (d.first, d.second) and not math.isnan(d.adjusted_pvalue)
+    }
+    clear = {name: d for name, d in rivals.items() if _clear(d, loaded)}
+    # Where failures are left out, a pair is compared on fewer items, and the order can turn.
+    ahead = {name: d for name, d in clear.items() if _beats(d, metric, loaded) != (d.first == best)}
+    if behind := {name: d for name, d in clear.items() if name not in ahead}:
+        sentences.append(f"It is better than {_rivals(behind)}.")
+    if ahead:
+        sentences.append(f"On the items that both answered, it is worse than {_rivals(ahead)}.")
+    if close := {name: d for name, d in rivals.items() if name not in clear}:
+        sentences.append(f"The data cannot tell it apart from {_rivals(close)}.")
+        if (least := next(iter(close.values())).minimum_detectable) and least > 0:
+            sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
+    if len(found.comparisons) > 1 and rivals:
+        sentences.append("These p-values are Holm-adjusted.")
+    for difference in found.against_baseline:
+        if difference.first == best:
+            verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
+            trivial = short(found.baselines[difference.second][metric].estimate)
+            sentences.append(
+                f"It {verdict} the trivial baseline, {difference.second}, at {trivial}."
+            )
+    if found.valid_only:
+        sentences.append(f"{_failures(found)}.")
+    return " ".join(sentences)
+
+
+def _failures(found: Analysis) -> str:
+    metric, cost = found.metrics[0], _FAILURE_COST[found.task]
+    if find(metric).counts_missing:
+        return f"Failed predictions {cost}"
+    return f"Failed predictions were left out of {title(metric)}, and otherwise {cost}"
+
+
+def cautions(found: Analysis, loaded: Loaded) -> list[str]:
+    """What could mislead a reader of this study in particular."""
+    results: dict[str, list[Any]] = {
+        name: [*own.values(), *found.operations[name].values()]
+        for name, own in found.scores.items()
+    }
+    pairs = found.comparisons or found.against_baseline
+    results |= {f"{d.first} against {d.second}": [d] for d in pairs}
+    sources: dict[tuple[str, str], list[str]] = {}
+    for name, own in results.items():
+        for note in dict.fromkeys(note for result in own for note in remarks(result.notes)):
+            if not _REWORDED.match(note):
+                about = [title(r.metric) for r in own[1:] if note in remarks(r.notes)]
+                metrics = "" if note in remarks(own[0].notes) else _listed(about)
+                sources.setdefault((note, metrics), []).append(name)
+    everywhere = [set(found.scores), set(results) - set(found.scores), set(results)]
+    notes = []
+    for (note, metrics), names in sources.items():
+        whose = "" if set(names) in everywhere else _listed(names)
+        subject = " of ".join(filter(None, [metrics, whose]))
+        notes.append(f"{subject}: {note}" if subject else note)
+    return [*_own_cautions(found, loaded), *notes]
+
+
+def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
+    metric = found.metrics[0]
+    for system, own in found.scores.items():
+        if (spr := found.operations[system]["spr"].estimate) < _RELIABLE:
+            yield f"{system} gave a usable answer in only {spr:.1%} of calls; under 90% is a risk."
+        score, valid = own[metric], found.valid_only.get(system, own).get(metric)
+        if valid and abs(valid.estimate - score.estimate) > score.standard_error / 2:
+            yield (
+                f"Without its failures, the {title(metric)} of {system} would read "
+                f"{short(valid.estimate)} in place of {short(score.estimate)}. That leaves "
+                "out items which may be the hard ones, so do not rank systems by it."
+            )
+        calls = loaded.study.answers[system].filter(~pl.col("absent"))
+        for column, what in (("latency", "latency"), ("tokens", "token count")):
+            if column in calls and 0 < (gaps := calls[column].null_count()) < len(calls):
+                yield (
+                    f"{system} has no {what} for {gaps:,} of {len(calls):,} calls, which its "
+                    "speed leaves out. If those timed out, it is slower than it looks."
+                )
+    best = next(iter(found.scores))
+    if metric == "f1_macro" and best in found.valid_only:
+        leader = max(found.scores, key=lambda system: found.scores[system]["accuracy"].estimate)
+        if leader != best:
+            yield (
+                f"A failure costs F1 less than a wrong label does, as it spares precision, and "
+                f"{best} has failures. By accuracy, which charges both alike, {leader} leads."
+            )
+    dropping = [title(name) for name in found.metrics if not find(name).counts_missing]
+    if dropping and any(r.n < found.items for own in found.scores.values() for r in own.values()):
+        yield f"{_listed(dropping)} cannot count a failure as wrong, and leaves those items out."
+    for entry in found.audit:
+        if entry.kind in ("absent", "stray") and entry.count > 0.05 * found.items:
+            what = "ids" if entry.kind == "absent" else "labels"
+            yield f"{entry} That is a large share: check that the {what} agree."
+    if weak := [d.first for d in found.against_baseline if not _beats(d, metric, loaded)]:
+        trivial = found.against_baseline[0].second
+        yield f"Not clearly better than the trivial baseline, {trivial}: {_listed(weak)}."
+    if found.items < 30:
+        yield f"With {counted(found.items, 'item')}, even the intervals are rough."
+    if found.groups:
+        yield "The groups' intervals are not adjusted for their number; treat a gap as a lead."
+
+
+def methods(found: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
+    request, metric = loaded.request, found.metrics[0]
+    users: dict[str, list[str]] = {}
+    for system, own in found.scores.items():
+        users.setdefault(_interval_name(own[metric].method), []).append(system)
+    how = [f"{name} ({_listed(own)})" if len(users) > 1 else name for name, own in users.items()]
+    unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
+    sentences = [
+        f"We evaluated {counted(len(found.scores), 'system')} on {counted(found.items, 'item')}, "
+        f"with {title(metric)} as the primary metric.",
+        f"Intervals are at the {level(loaded)} level, with {unit} as the sampling unit.",
+        f"For {title(metric)} we used {'; '.join(how)}.",
+        f"Bootstrap intervals rest on {request.resamples:,} resamples.",
+    ]
+    if found.runs:
+        sentences.append("An item was resampled together with all of its runs.")
+    if found.task == "classification":
+        sentences.append(
+            "Labels were matched regardless of letter case and outer spaces. The classes are those "
+            "of the true labels, and any other answer counted as wrong."
+        )
+    if request.pos_label is not None and "pos_label" in loaded.study.options:
+        sentences.append(f"The positive class was {show(loaded.study.options['pos_label'])}.")
+    if found.valid_only:
+        sentences.append(f"{_failures(found)}; valid-only scores leave them out.")
+    notes = [note for result in next(iter(found.scores.values())).values() for note in result.notes]
+    sentences += [note for note in remarks(notes) if note.startswith("SA's baseline")]
+    if found.comparisons:
+        tests = _listed(sorted({difference.test for difference in found.comparisons}))
+        sentences.append(f"Systems were compared on the same items by a two-sided {tests} test.")
+    if len(found.comparisons) > 1:
+        sentences.append(f"Holm's method adjusted the {len(found.comparisons)} p-values.")
+    if request.options:
+        listed = ", ".join(f"{name}={value}" for name, value in request.options.items())
+        sentences.append(f"The metrics' options were {listed}.")
+    inputs = _listed([f"{name} (SHA-256 {digest[:16]})" for name, digest in hashes.items()])
+    sentences.append(f"The analysis used puma_fast {VERSION} with seed {request.seed} on {inputs}.")
+    return " ".join(sentences)

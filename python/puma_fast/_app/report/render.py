@@ -1,0 +1,136 @@
+"""A report's blocks as HTML, Markdown and LaTeX. Blocks hold plain text, escaped only here."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from puma_fast._results.markup import Table, html_text, latex_text, markdown_text
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    style: str = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lines: Sequence[str]
+    style: str = "plain"
+
+
+@dataclass(frozen=True)
+class Captioned:
+    caption: str
+    table: Table
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """The file name, without its ending. It never holds users' text."""
+    caption: str
+    svg: bytes
+    pdf: bytes
+
+
+Block = Heading | Paragraph | Bullets | Captioned | Picture
+
+# Nothing but the page's own style and pictures may load, whatever the data holds.
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+def to_html(title: str, blocks: Sequence[Block]) -> str:
+    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+    headings = [(k, block) for k, block in enumerate(blocks) if isinstance(block, Heading)]
+    links = (f'<a href="#part-{k}">{html_text(h.text)}</a>' for k, h in headings if h.level == 2)
+    body = "\n".join(_html(block, k) for k, block in enumerate(blocks))
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{html_text(title)}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<h1>{html_text(title)}</h1>
+<nav>{" ".join(links)}</nav>
+<main>
+{body}
+</main>
+</body>
+</html>
+"""
+
+
+def _html(block: Block, place: int) -> str:
+    if isinstance(block, Heading):
+        return f'<h{block.level} id="part-{place}">{html_text(block.text)}</h{block.level}>'
+    if isinstance(block, Paragraph):
+        return f'<p class="{block.style}">{html_text(block.text)}</p>'
+    if isinstance(block, Bullets):
+        lines = "".join(f"<li>{html_text(line)}</li>\n" for line in block.lines)
+        return f'<ul class="{block.style}">\n{lines}</ul>'
+    text = html_text(block.caption)
+    caption = f"<figcaption>{text}</figcaption>"
+    if isinstance(block, Captioned):
+        return f'<figure>{caption}<div tabindex="0">{block.table.to_html()}</div></figure>'
+    source = "data:image/svg+xml;base64," + base64.b64encode(block.svg).decode()
+    return f'<figure class="picture"><img alt="{text}" src="{source}">{caption}</figure>'
+
+
+def to_markdown(title: str, blocks: Sequence[Block], level: int = 1) -> str:
+    return "\n\n".join(map(_markdown, [Heading(title, level), *blocks])) + "\n"
+
+
+def _markdown(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"{'#' * block.level} {markdown_text(block.text)}"
+    if isinstance(block, Paragraph):
+        return _line(block.text)
+    if isinstance(block, Bullets):
+        return "\n".join(f"- {_line(line)}" for line in block.lines)
+    caption = _line(block.caption)
+    if isinstance(block, Captioned):
+        return f"{caption}\n\n{block.table.to_markdown()}"
+    return f"![{caption}](figures/{block.name}.svg)\n\n{caption}"
+
+
+def _line(text: str) -> str:
+    """A line may start with a system's name, which must not open a list: "- x", "1. x"."""
+    text = markdown_text(text.lstrip())
+    rest = text.lstrip("0123456789")
+    marker = rest[:2] in ((". ", ") ") if rest != text else ("- ", "+ "))
+    return text[: len(text) - len(rest)] + "\\" * marker + rest
+
+
+def to_latex(blocks: Sequence[Block]) -> str:
+    """The tables as floats, each shrunk to the line if it is wider."""
+    parts = [r"% \input this file. It needs \usepackage{booktabs,graphicx} and the T1 encoding."]
+    tables = [block for block in blocks if isinstance(block, Captioned)]
+    for place, block in enumerate(tables, 1):
+        rows = block.table.rows
+        # A float cannot break across pages.
+        for start in range(0, len(rows), 40):
+            part = Table(block.table.header, rows[start : start + 40], block.table.text_columns)
+            caption = latex_text(block.caption + (" (Continued.)" if start else ""))
+            label = "" if start else rf"\label{{tab:results-{place}}}"
+            parts.append(
+                f"\\begin{{table}}[!htbp]\n\\centering\\small\n\\caption{{{caption}}}{label}\n"
+                "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+                f"{part.to_latex()}}}\n\\end{{table}}"
+            )
+    return "\n\n".join(parts) + "\n"

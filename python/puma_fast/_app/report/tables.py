@@ -1,0 +1,168 @@
+"""The report's tables, as plain text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from puma_fast._app.report.analysis import PER_CLASS, Analysis
+from puma_fast._app.report.prose import bracketed, interval, level, pvalue, short, title
+from puma_fast._app.report.render import Captioned
+from puma_fast._app.study.labels import counts_of
+from puma_fast._app.study.layouts import Loaded
+from puma_fast._results.base import number
+from puma_fast._results.comparison import Difference
+from puma_fast._results.markup import Table
+
+_AUDITED = {
+    "failed": "Missing",
+    "absent": "No row",
+    "duplicate": "Duplicate",
+    "normalised": "Normalised",
+    "stray": "Not a class",
+    "rejected": "Rejected",
+}
+_OPERATIONS = {
+    "spr": "SPR",
+    "spr_strict": "SPR, strict",
+    "latency_ms_p50": "p50 (ms)",
+    "latency_ms_p95": "p95 (ms)",
+    "latency_ms_p99": "p99 (ms)",
+    "tokens_per_second": "Tokens/s",
+}
+
+
+def audit(found: Analysis, loaded: Loaded) -> Captioned:
+    rows = []
+    for system in found.scores:
+        own = [entry for entry in found.audit if entry.system == system]
+        counts = [sum(entry.count for entry in own if entry.kind == kind) for kind in _AUDITED]
+        answers = int((~loaded.study.answers[system]["absent"]).sum())
+        rows.append([system, *(f"{count:,}" for count in (answers, *counts))])
+    caption = f"The rows of each system, for {found.items:,} items."
+    return Captioned(caption, Table(["System", "Rows", *_AUDITED.values()], rows))
+
+
+def headline(found: Analysis, loaded: Loaded) -> Captioned:
+    """The first metric, beside what failures do to it."""
+    metric, failures = found.metrics[0], bool(found.valid_only)
+    rows = []
+    for system, own in (found.scores | found.baselines).items():
+        row = [system, interval(own.get(metric))]
+        if failures and system in found.scores:
+            row.append(interval(found.valid_only.get(system, own).get(metric)))
+            row.append(f"{found.operations[system]['spr'].estimate:.1%}")
+        rows.append(row + ["-"] * (2 + 2 * failures - len(row)))
+    caption = f"The {title(metric)} with its {level(loaded)} interval."
+    if failures:
+        caption += " Valid-only scores leave failures out; SPR is the share of usable answers."
+    return Captioned(
+        caption, Table(["System", title(metric), *["Valid only", "SPR"] * failures], rows)
+    )
+
+
+def scores(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    yield headline(found, loaded)
+    others, rows = found.metrics[1:], []
+    for system, own in (found.scores | found.baselines).items():
+        rows.append([system, *(interval(own.get(metric)) for metric in others)])
+        if valid := found.valid_only.get(system):
+            rows.append([f"{system} (valid only)", *(interval(valid.get(m)) for m in others)])
+    caption = f"The other metrics, with {level(loaded)} intervals."
+    yield Captioned(caption, Table(["System", *map(title, others)], rows))
+
+
+def comparisons(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    if not found.comparisons:
+        return
+    first = found.comparisons[0]
+    header = ["A", "B", "A - B", "p", "p (Holm)", first.effect_size_name]
+    rows = [
+        [d.first, d.second, interval(d), pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
+        for d in found.comparisons
+    ]
+    caption = (
+        f"Paired differences in {title(found.metrics[0])}, with {level(loaded)} intervals "
+        f"and the {first.test} test. The intervals are not adjusted for their number."
+    )
+    yield Captioned(caption, Table(header, rows, 2))
+    if found.wilcoxon:
+        rows = [
+            [d.first, d.second, pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
+            for d in found.wilcoxon
+        ]
+        what = "absolute errors" if found.task == "estimation" else "the classes' F1 scores"
+        shared = [n for n in found.wilcoxon[0].notes if all(n in d.notes for d in found.wilcoxon)]
+        limits = [note for note in shared if "0.05" in note]
+        caption = " ".join([f"Wilcoxon's signed-rank test on {what}.", *limits])
+        yield Captioned(caption, Table(["A", "B", "p", "p (Holm)", "r = Z / sqrt(N)"], rows, 2))
+
+
+def _effect(difference: Difference) -> str:
+    size, magnitude = difference.effect_size, difference.magnitude
+    return f"{round(size, 2) + 0:.2f} ({magnitude})" if magnitude else "-"
+
+
+def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    metric, systems = title(found.metrics[0]), list(found.scores)
+    if found.classes:
+        rows, sizes = [], counts_of(loaded.study.items, "truth")
+        for k, label in enumerate(found.classes[systems[0]][PER_CLASS[0]].labels or ()):
+            for system in systems:
+                cells = (
+                    bracketed(r.estimate[k], *(end[k] for end in r.confidence_interval))
+                    for r in found.classes[system].values()
+                )
+                rows.append([label, system, f"{sizes[label]:,}", *cells])
+        header = ["Class", "System", "Items", "Precision", "Recall", "F1"]
+        yield Captioned(f"By class, with {level(loaded)} intervals.", Table(header, rows, 2))
+    for column in loaded.request.by:
+        rows = [
+            [group.value, f"{group.items:,}", *map(interval, group.scores.values())]
+            for group in found.groups
+            if group.column == column
+        ]
+        yield Captioned(f"The {metric} by {column}.", Table([column, "Items", *systems], rows))
+    if found.runs:
+        rows = [
+            [system, run, short(score), short(max(own.values()) - min(own.values()))]
+            for system in systems
+            for own in [found.runs.get(system, {})]
+            for run, score in own.items()
+        ]
+        caption = f"The {metric} of each run. The spread is the highest less the lowest."
+        yield Captioned(caption, Table(["System", "Run", metric, "Spread"], rows, 2))
+    if found.perturbations:
+        rows = [
+            [
+                p.system,
+                p.perturbation,
+                f"{p.items:,}",
+                short(p.original),
+                short(p.perturbed),
+                interval(p.change),
+            ]
+            for p in found.perturbations
+        ]
+        header = ["System", "Perturbation", "Items", "Original", "Perturbed", "Change"]
+        caption = f"The {metric} on perturbed inputs, beside the same items unperturbed."
+        yield Captioned(caption, Table(header, rows, 2))
+
+
+def operations(found: Analysis) -> Iterator[Captioned]:
+    names = [name for name in _OPERATIONS if any(name in own for own in found.operations.values())]
+    if names != ["spr"] or found.valid_only:
+        rows = [[s, *(interval(found.operations[s].get(n)) for n in names)] for s in found.scores]
+        caption = "SPR is the share of calls that gave a usable answer."
+        if "spr_strict" in names:
+            caption += " The strict rate wants bare JSON or the answer alone."
+        if "tokens_per_second" in names:
+            caption += " Tokens/s is all output tokens over all latency."
+        yield Captioned(caption, Table(["System", *map(_OPERATIONS.__getitem__, names)], rows))
+    if found.emissions:
+        amounts = [(e.covers, e.co2eq_kg, e.energy_kwh) for e in found.emissions]
+        rows = [
+            [name, *("-" if math.isnan(x) else number(x) for x in rest)] for name, *rest in amounts
+        ]
+        caption = "Emissions and energy, summed over whole runs. A shared run is not split."
+        yield Captioned(caption, Table(["Measured for", "CO2eq (kg)", "Energy (kWh)"], rows))

@@ -1,0 +1,169 @@
+"""What a command was asked for, and what each task and metric needs of the columns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from puma_fast._inputs.options import one_of, probability, whole_number
+from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
+from puma_fast._metrics import find
+from puma_fast._metrics.confusion import LABEL_PAIRS
+from puma_fast._metrics.regression import NUMBER_PAIRS
+from puma_fast._metrics.scores import SCORED_LABELS
+
+# Each task's metrics. The first one ranks the systems.
+TASKS = {
+    "classification": ("f1_macro", "f1_weighted", "accuracy"),
+    "estimation": ("mae", "sa", "mdae", "rmse", "spearman"),
+    "text": ("rougeL", "rouge1", "rouge2", "bleu"),
+    "retrieval": ("recall@10", "mrr", "ndcg@10"),
+}
+MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
+
+_FAMILY_KINDS = {
+    LABEL_PAIRS: ("label", "label"),
+    SCORED_LABELS: ("label", "number"),
+    NUMBER_PAIRS: ("number", "number"),
+}
+_ARGUMENT_KINDS = {
+    **dict.fromkeys(["values", "tokens", "seconds"], "number"),
+    **dict.fromkeys(["references", "predictions", "responses"], "text"),
+    **dict.fromkeys(["qrels", "run"], "ids"),
+    **dict.fromkeys(["start", "end"], "time"),
+}
+
+
+class Kinds(NamedTuple):
+    """How cells are read: as "label", "number", "text", "time", "ids" or "json"."""
+
+    truth: str | None
+    pred: str
+
+
+def kinds_of(metric: str) -> Kinds:
+    family = find(metric).family
+    named = [_ARGUMENT_KINDS.get(argument, "json") for argument in family.arguments]
+    *truth, pred = _FAMILY_KINDS.get(family, named)
+    return Kinds(truth[0] if truth else None, pred)
+
+
+def options_of(metric: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options that are for this metric."""
+    options = {name: value for name, value in given.items() if name in find(metric).options}
+    # A text report has both ROUGE and BLEU, whose tokenizers have no name in common.
+    if (str(options.get("tokenize")).lower() in ("unicode", "ascii")) == (metric == "bleu"):
+        options.pop("tokenize", None)
+    return options
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags, under their own names. docs/command-line.md explains each."""
+
+    files: tuple[str, ...]
+    task: str | None = None
+    metric: tuple[str, ...] = ()
+    truth: str | None = None
+    pred: tuple[str, ...] = ()
+    response: tuple[str, ...] = ()
+    key: str | None = None
+    id: str | None = None
+    system: tuple[str, ...] = ()
+    run: str | None = None
+    by: tuple[str, ...] = ()
+    cluster: str | None = None
+    score: tuple[str, ...] = ()
+    pos_label: Any = None
+    latency: tuple[str, ...] = ()
+    latency_unit: str | None = None
+    tokens: tuple[str, ...] = ()
+    emissions: str | None = None
+    qrels: str | None = None
+    table: str | None = None
+    per_file: bool = False
+    skip_unlabelled: bool = False
+    against: str | None = None
+    seed: int = 0
+    resamples: int = 9999
+    confidence: float = 0.95
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **given: Any) -> Request:
+        """From arguments as users give them: None for unset, and one name for a list of one."""
+        given = {name: value for name, value in given.items() if value is not None}
+        for name in ("files", "metric", "pred", "response", "system", "by", *PER_SYSTEM):
+            value = given.get(name, ())
+            listed = value if isinstance(value, list | tuple) else [value]
+            if not all(isinstance(one, str | os.PathLike) for one in listed):
+                what = "path" if name == "files" else "name"
+                raise InputTypeError(
+                    f"{name} is {show(value)}; pass a {what}, or a list of {what}s."
+                )
+            given[name] = tuple(map(os.fspath, listed))
+        for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
+            if name in given:
+                given[name] = one_of(given[name], _flag(name), choices)
+        if given["metric"] == ("spr",) and not given["pred"]:
+            # This metric wants the replies themselves, not the answers in them.
+            given["pred"], given["response"] = given["response"], ()
+        request = cls(**given)
+        request._check()
+        return request
+
+    def _check(self) -> None:
+        whole_number(self.seed, "--seed", 0, 2**63)
+        whole_number(self.resamples, "--resamples", 2, 10**7)
+        probability(self.confidence, "--confidence")
+        if not self.files:
+            raise InputError("No file was given; name at least one.")
+        for name in ("metric", "pred", "response", "by"):
+            if len(set(listed := getattr(self, name))) < len(listed):
+                raise InputError(f"{_flag(name)} repeats a name in {show(listed)}; give each once.")
+        answers = len(self.pred or self.response)
+        for name in ("response", *PER_SYSTEM):
+            if answers and len(getattr(self, name)) not in (0, answers):
+                raise InputError(
+                    f"{_flag(name)} names {counted(len(getattr(self, name)), 'column')} for "
+                    f"{counted(answers, 'column')} of answers; give one for each, in their order."
+                )
+
+    def check_options(self, metrics: list[str]) -> None:
+        taken = sorted({name for metric in metrics for name in find(metric).options} - {"missing"})
+        for name in self.options:
+            if name not in taken:
+                raise InputError(
+                    f"--option {name} is not an option of {', '.join(metrics)}."
+                    f"{nearest(name, taken)} The options are: {', '.join(taken) or 'none'}."
+                )
+            if not any(name in options_of(metric, self.options) for metric in metrics):
+                raise InputError(
+                    f"--option {name} is {show(self.options[name])}; ROUGE takes unicode or ascii, "
+                    "and BLEU takes 13a, zh, char or none."
+                )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "rng": self.seed,
+            "n_resamples": self.resamples,
+            "confidence_level": self.confidence,
+        }
+
+    @property
+    def columns(self) -> list[str]:
+        single = (self.truth, self.id, self.run, self.cluster)
+        several = (self.pred, self.response, self.system, self.by, self.score, self.latency)
+        named = [*single, *(name for names in several for name in names), *self.tokens]
+        return list(dict.fromkeys(name for name in named if name is not None))
+
+
+PER_SYSTEM = ("score", "latency", "tokens")
+"""In a wide file, each column of answers has its own column of these."""
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

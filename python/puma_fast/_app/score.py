@@ -1,0 +1,130 @@
+"""The `score` command: each system's metrics, with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import puma_fast as pf
+from puma_fast._app.extras import require
+from puma_fast._app.report.prose import remarks
+from puma_fast._app.request import Kinds, Request, kinds_of
+from puma_fast._app.study import streaming
+from puma_fast._app.study.layouts import load
+from puma_fast._app.study.study import Entry, Study, metric_options
+from puma_fast._messages import InputError
+from puma_fast._results.base import number
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.markup import Table, terminal_text
+
+
+@dataclass(frozen=True)
+class Score:
+    system: str
+    result: BootstrapResult
+    items: int
+    audit: list[Entry]
+
+    def to_dict(self) -> dict[str, Any]:
+        own = [entry.to_dict() for entry in self.audit]
+        return {"system": self.system, **self.result.to_dict(), "n": self.items, "audit": own}
+
+
+def score(request: Request, scheduler: str | None = None) -> list[Score]:
+    metrics = list(request.metric)
+    kinds = kinds_of(metrics[0])
+    for metric in metrics:
+        if kinds_of(metric) != kinds:
+            raise InputError(
+                f"{metrics[0]} and {metric} take different data; score each by itself."
+            )
+    request.check_options(metrics)
+    if scheduler is not None:
+        return _on_cluster(request, kinds, scheduler)
+    if streaming.can_stream(request, kinds) and streaming.is_large(request):
+        return list(_scores(streaming.tallied(request, kinds), metrics))
+    studies = load(request, kinds)
+    return [
+        found
+        for one in studies
+        for found in _scores(one.study, metrics, f"{one.name}: " * (len(studies) > 1))
+    ]
+
+
+def _scores(study: Study, metrics: list[str], prefix: str = "") -> Iterator[Score]:
+    for system, rows in study.answers.items():
+        for metric in metrics:
+            result, items = study.bootstrap(metric, system), study.size
+            # Repeated runs are not more items.
+            if len(rows) <= items:
+                items = result.n
+            elif metric_options(metric, {}, False)["missing"] == "drop":
+                items = rows.drop_nulls("pred")["item"].n_unique()
+            yield Score(prefix + system, result, items, _about(system, study.audit))
+
+
+def _about(system: str, audit: list[Entry]) -> list[Entry]:
+    return [entry for entry in audit if entry.system in (None, system)]
+
+
+def _on_cluster(request: Request, kinds: Kinds, scheduler: str) -> list[Score]:
+    if not streaming.can_stream(request, kinds):
+        raise InputError(
+            "--scheduler takes labels or numbers in wide files, named with --pred. Leave out --id, "
+            "--system, --run, --cluster, --response and --per-file, which need all rows together."
+        )
+    with _connected(scheduler) as client:
+        if kinds.truth == "label":
+            return list(_scores(streaming.tallied(request, kinds, client), list(request.metric)))
+        columns, audit = streaming.partitioned(request, kinds, client)
+        truth, scores = columns[: -len(request.pred)], []
+        for system, own in zip(request.pred, columns[len(truth) :], strict=True):
+            for metric in request.metric:
+                options = metric_options(metric, request.options, False)
+                if not any(entry.kind == "failed" for entry in _about(system, audit)):
+                    del options["missing"]  # To price a failure, a pass would gather the truth.
+                result = pf.bootstrap(metric, *truth, own, **options, **request.settings)
+                scores.append(Score(system, result, result.n, _about(system, audit)))
+        return scores
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    require("dask", "distributed")
+    from distributed import Client
+
+    try:
+        client: Any = Client(address)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}).") from None
+    with client:
+        if not client.nthreads():
+            raise InputError(f"The scheduler at {address} has no workers; start some first.")
+        yield client
+
+
+def to_text(scores: list[Score], confidence: float) -> str:
+    rows = []
+    notes: list[str] = []
+    for one in scores:
+        result = one.result
+        names = [f"{result.metric} {label}" for label in result.labels or ()]
+        names = names if np.ndim(result.estimate) else [result.metric]
+        columns = (result.estimate, *result.confidence_interval, result.standard_error)
+        for name, *values, error in zip(names, *map(np.atleast_1d, columns), strict=True):
+            estimate, low, high = (number(value, error) for value in values)
+            rows.append(
+                [one.system, name, estimate, f"[{low}, {high}]", f"{one.items:,}", result.method]
+            )
+        notes += map(str, one.audit)
+        siblings = [other.result.notes for other in scores if other.system == one.system]
+        for note in remarks(result.notes):
+            shared = all(note in remarks(theirs) for theirs in siblings)
+            notes.append(f"{one.system}{'' if shared else f' ({result.metric})'}: {note}")
+    header = ["System", "Metric", "Estimate", f"{100 * confidence:g}% interval", "n", "Method"]
+    below = "\n".join(map(terminal_text, dict.fromkeys(notes)))
+    return "\n\n".join(filter(None, [Table(header, rows, 2).to_text(), below]))

@@ -1,0 +1,271 @@
+"""From files, wide or long, to a frame of answers for each system."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from puma_fast._app.request import MILLISECONDS, Kinds, Request
+from puma_fast._app.study.labels import PADDING, Classes, counts_of
+from puma_fast._app.study.replies import read_replies
+from puma_fast._app.study.study import Entry, total
+from puma_fast._messages import InputError, counted, show, show_some
+from puma_fast.io._files import find_files
+from puma_fast.io._table import FileTable, open_table, stacked
+
+COUNT = "\x00count"
+"""A column of this name in a source says how many equal rows each row stands for."""
+# PUMA's JSON result files, by their columns.
+_LAYOUTS = {"priority": "classification", "story_points": "estimation"}
+_UNIT = re.compile(r"(?:\A|[\W_])(ns|us|ms|s)(?:ec(?:ond)?s?)?\W*\Z", re.I)
+BLANK = "(blank)"
+
+
+@dataclass
+class Answers:
+    """Each system's rows as read, in the columns of a `Study`, with `id` for `item`."""
+
+    frames: dict[str, pl.DataFrame] = field(default_factory=dict)
+    places: dict[str, Callable[[int], str]] = field(default_factory=dict)
+    """For each system, from its `row` column to the place in the file."""
+    audit: list[Entry] = field(default_factory=list)
+
+    def note(self, text: str, system: str | None = None) -> None:
+        if (entry := Entry("note", system, 0, text)) not in self.audit:
+            self.audit.append(entry)
+
+
+def open_sources(
+    request: Request, paths: list[str], names: list[str] | None
+) -> tuple[dict[str, FileTable], Request]:
+    """A table for each name, or else one of all the files; and the request, with blanks filled."""
+    if not names:
+        check_distinct(paths)
+    flagged = bool(request.pred or request.response)
+    columns = request.columns if flagged else None
+    sources = [open_table(path, columns, request.table) for path in paths]
+    if not flagged:
+        request = _known_layout(request, sources[0])
+    if names:
+        return dict(zip(names, sources, strict=True)), request
+    return {"": sources[0] if len(sources) == 1 else stacked(", ".join(paths), sources)}, request
+
+
+def expanded(paths: Sequence[str]) -> list[str]:
+    """With each pattern replaced by its files. Pipes are left unread."""
+    named = [
+        [p] if p == "-" or Path(p).exists() else [f.name for f in find_files(p)] for p in paths
+    ]
+    return [path for group in named for path in group]
+
+
+def check_distinct(paths: Sequence[str]) -> None:
+    """A file that two patterns match would count twice, and narrow every interval."""
+    counts = Counter(Path(path).resolve() for path in expanded(paths))
+    if twice := [path for path, count in counts.items() if count > 1]:
+        raise InputError(f"{twice[0]} is named twice; name each file once.")
+
+
+def file_names(paths: Sequence[str]) -> list[str]:
+    """The shortest of stems, names and whole paths that tells the files apart."""
+    for names in ([Path(p).stem for p in paths], [Path(p).name for p in paths], list(paths)):
+        if len(set(names)) == len(names):
+            return names
+    raise InputError(f"A file is named twice in {show_some(paths)}; name each once.")
+
+
+def _known_layout(request: Request, source: FileTable) -> Request:
+    for truth, task in _LAYOUTS.items():
+        if {"id", truth, "prediction"} <= set(source.names) and request.truth in (None, truth):
+            columns: dict[str, Any] = {"truth": truth, "pred": ("prediction",)}
+            return replace(request, **columns, id=request.id or "id", task=request.task or task)
+    raise InputError(
+        f"Name the predictions with --pred, or raw replies with --response. The columns of "
+        f"{source.name} are {show_some(source.names, 20)}."
+    )
+
+
+def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Answers:
+    if (kinds.truth is None) != (request.truth is None) and request.qrels is None:
+        listed = show_some(next(iter(sources.values())).names, 20)
+        raise InputError(
+            "This metric takes one column; leave --truth out."
+            if kinds.truth is None
+            else f"Name the true values with --truth. The columns are {listed}."
+        )
+    if request.id is None and (request.system or request.run or request.qrels or len(sources) > 1):
+        raise InputError("Rows are matched by id, never by position; name that column with --id.")
+    answers = Answers()
+    for file, source in sources.items():
+        if not len(source.frame):
+            raise InputError(f"{source.name} has no rows; check the step that wrote it.")
+        for note in source.notes:
+            answers.note(note, file or None)
+        for name, rows in _systems(file, source, request, kinds, answers):
+            if name in answers.frames:
+                raise InputError(f"Two systems would both be called {show(name)}; rename one.")
+            answers.frames[name], answers.places[name] = _garbled(name, rows, answers), source.place
+    return answers
+
+
+def _systems(
+    file: str, source: FileTable, request: Request, kinds: Kinds, answers: Answers
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    shared = _shared_columns(source, request, kinds)
+    columns = request.pred or request.response
+    for place, column in enumerate(columns):
+        rows = shared.with_columns(**_own_columns(source, request, kinds, place, shared, answers))
+        # The column's name is only needed where nothing else tells the systems apart.
+        own = [column] if len(columns) > 1 or not (file or request.system) else []
+        if not request.system:
+            yield " / ".join(filter(None, [file, *own])), rows
+            continue
+        keys = [f"system:{name}" for name in request.system]
+        for parts, part in sorted(rows.partition_by(keys, as_dict=True).items()):
+            yield " / ".join(filter(None, [file, *parts, *own])), part.drop(keys)
+
+
+def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.DataFrame:
+    columns = {"row": pl.int_range(len(source.frame), eager=True)}
+    if COUNT in source.frame:
+        columns["count"] = source.frame[COUNT]
+    if kinds.truth is not None and request.truth is not None:
+        columns["truth"] = _cells(source, request.truth, kinds.truth)
+    needed = {"id": request.id, "run": request.run, "cluster": request.cluster}
+    for role, name in needed.items():
+        if name is not None:
+            columns[role] = _names(source, name, f"--{role}")
+    for name in request.system:
+        # A system may lack a part of its name, such as a strategy, but not all of it.
+        blank = None if name == request.system[0] else ""
+        columns[f"system:{name}"] = _names(source, name, "--system", blank)
+    for name in request.by:
+        columns[f"by:{name}"] = _names(source, name, "--by", BLANK)
+    return pl.DataFrame(columns)
+
+
+def _own_columns(
+    source: FileTable,
+    request: Request,
+    kinds: Kinds,
+    place: int,
+    shared: pl.DataFrame,
+    out: Answers,
+) -> dict[str, pl.Series]:
+    columns = {}
+    if request.response:
+        replies = source.frame[source.column(request.response[place])]
+        classes = Classes(counts_of(shared, "truth") if kinds.pred == "label" else Counter())
+        read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
+        if key is not None:
+            out.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
+        taken = replace(source, frame=read["answer"].alias(replies.name).to_frame(), decimal=None)
+        columns["pred"] = _cells(taken, replies.name, kinds.pred, strict=False)
+        columns["parsed"] = columns["pred"].is_not_null()
+        columns["strict"] = read["strict"] & columns["parsed"]
+    if request.pred:
+        columns["pred"] = _cells(source, request.pred[place], kinds.pred, strict=False)
+        cells = source.frame[source.column(request.pred[place])]
+        if kinds.pred == "number" and columns["pred"].null_count() > cells.null_count():
+            columns["typed"] = cells.cast(pl.String)
+    if request.score:
+        columns["score"] = source.numbers(request.score[place])
+    if request.tokens:
+        columns["tokens"] = _amounts(source, request.tokens[place])
+    if request.latency:
+        name = request.latency[place]
+        stated = _UNIT.search(name)
+        unit = request.latency_unit or (stated[1].lower() if stated else None)
+        if isinstance(source.frame[source.column(name)].dtype, pl.Duration):
+            unit = "s"
+        if unit is None:
+            out.note(f"{show(name)} was taken as milliseconds; --latency-unit sets another unit.")
+        columns["latency"] = _amounts(source, name) * MILLISECONDS[unit or "ms"]
+    return columns
+
+
+def _garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """Note the predictions that should have been numbers. They are failures."""
+    if "typed" not in rows:
+        return rows
+    garbled = rows.filter(pl.col("pred").is_null(), pl.col("typed").is_not_null())
+    if count := total(garbled):
+        examples = show_some(garbled["typed"].unique().sort().to_list())
+        text = f"{counted(count, 'prediction')} rejected as no number: {examples}."
+        answers.audit.append(Entry("rejected", system, count, text))
+    return rows.drop("typed")
+
+
+def _cells(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.Series:
+    if kind == "number":
+        return source.numbers(name, strict=strict)
+    cells = source.frame[source.column(name)]
+    if kind in ("ids", "json"):
+        return _json(source, cells, kind)
+    if kind == "time" or (kind == "text" and strict and isinstance(cells.dtype, pl.List)):
+        return cells
+    return _text(source, cells)
+
+
+def _text(source: FileTable, cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested():
+        raise InputError(
+            f"{source.name}: column {show(cells.name)} holds lists or records, where one value "
+            "a row is needed."
+        )
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+
+
+def _json(source: FileTable, cells: pl.Series, kind: str) -> pl.Series:
+    """Lists and dicts as JSON text, which polars can compare and reorder like any cell."""
+    texts: list[str | None] = []
+    for row, cell in enumerate(cells.to_list()):
+        if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+            try:
+                cell = json.loads(cell)
+            except ValueError as error:
+                raise InputError(
+                    f"{source.where(row, cells.name)}: {show(cell)} is not valid JSON ({error}); "
+                    'write a list as ["a", "b"].'
+                ) from None
+        elif isinstance(cell, str) and re.search(r"[,;|\s]", cell.strip()):
+            raise InputError(
+                f"{source.where(row, cells.name)}: {show(cell)} could be one id or several; "
+                'write a list as ["a", "b"].'
+            )
+        if cell is not None and not isinstance(cell, list | dict):
+            cell = [cell.strip() if isinstance(cell, str) else cell]
+        if kind == "ids" and isinstance(cell, list):
+            cell = [str(one) if isinstance(one, int) else one for one in cell]
+        texts.append(None if cell is None else json.dumps(cell))
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _names(source: FileTable, name: str, flag: str, blank: str | None = None) -> pl.Series:
+    """Ids and the like: text without outer spaces. Letter case and leading zeros count."""
+    cells = source.frame[source.column(name)]
+    if cells.dtype.is_float() and (cells.is_finite() & (cells == cells.round())).all():
+        cells = cells.cast(pl.Int128)
+    names = _text(source, cells).str.strip_chars().str.strip_chars(PADDING)
+    names = names.str.normalize("NFC").replace("", None)
+    if blank is None and names.has_nulls():
+        place = source.where(names.is_null().arg_true()[0], name)
+        raise InputError(f"{place}: the cell is empty, but {flag} needs a value in every row.")
+    return names if blank is None else names.fill_null(blank)
+
+
+def _amounts(source: FileTable, name: str) -> pl.Series:
+    numbers = source.numbers(name)
+    if len(negative := (numbers < 0).arg_true()):
+        raise InputError(
+            f"{source.where(negative[0], name)}: {numbers[negative[0]]:g} is negative; "
+            "correct it or leave it empty."
+        )
+    return numbers

@@ -1,0 +1,154 @@
+"""From answers as read to a study: one spelling, joined by id, with a record of every change."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import polars as pl
+
+from puma_fast._app.request import Kinds, Request
+from puma_fast._app.study.answers import Answers
+from puma_fast._app.study.labels import Classes, counts_of
+from puma_fast._app.study.study import Entry, Study, total
+from puma_fast._messages import InputError, counted, show, show_some
+
+# How R, Excel, pandas and databases write a missing value as text.
+_GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
+
+
+def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
+    frames, audit, options = dict(answers.frames), list(answers.audit), dict(request.options)
+    if kinds.truth == "label":
+        # In a wide file every system has the same rows, and so the same true labels.
+        truths = [rows.select(pl.col("^(truth|count)$")) for rows in frames.values()]
+        wide = len(frames) == len(request.pred or request.response) and not request.system
+        truth = pl.concat(truths[:1] if wide else truths)
+        classes = Classes(counts_of(truth, "truth"))
+        classes.respell(truth, "truth", None, audit)
+        if gaps := [name for name in classes.names if name in _GAP_MARKS]:
+            text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
+            audit.append(Entry("note", None, 0, text))
+        options = classes.options(options, request.pos_label)
+        for system, rows in frames.items():
+            rows = classes.respell(rows, "truth", None, [])
+            labelled = kinds.pred == "label"
+            frames[system] = classes.respell(rows, "pred", system, audit) if labelled else rows
+    if request.id is None:
+        frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
+    else:
+        frames = {s: _once(s, rows, answers, audit) for s, rows in frames.items()}
+        frames = _joined(frames, _items(frames, answers))
+    if kinds.truth is not None:
+        frames = _labelled(frames, answers, request, audit)
+    for system, rows in frames.items():
+        audit += _failures(system, rows)
+    audit.sort(key=lambda entry: entry.system or "")
+    return Study(frames, request.settings, options, audit)
+
+
+def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry]) -> pl.DataFrame:
+    """Without repeated rows. Two different answers to one item are an error."""
+    keys = [name for name in ("id", "run") if name in rows]
+    if rows.n_unique(keys) == len(rows):
+        return rows
+    distinct = rows.unique(rows.drop("row").columns, keep="first", maintain_order=True)
+    clashes = distinct.filter(pl.len().over(keys) > 1).sort(*keys, "row")
+    if len(clashes):
+        place = answers.places[system]
+        remedy = (
+            "remove one" if "run" in rows else "use --run, --system or --per-file, or remove one"
+        )
+        raise InputError(
+            f"{place(clashes['row'][1])}: id {show(clashes['id'][0])} of {show(system)} is also at "
+            f"{place(clashes['row'][0])}, with other values; {remedy}."
+        )
+    repeated = rows.join(distinct, on="row", how="anti")["id"]
+    text = f"{counted(len(repeated), 'duplicate row')} left out: {_ids(repeated)}."
+    audit.append(Entry("duplicate", system, len(repeated), text))
+    return distinct
+
+
+def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
+    """Each id with what belongs to the item, which must be the same wherever it is given."""
+    own = pl.col("^(id|row|truth|cluster|by:(?s:.*))$")
+    parts = [rows.select(own, system=pl.lit(system)) for system, rows in frames.items()]
+    rows = pl.concat(parts, how="vertical_relaxed")
+    columns = rows.drop("id", "row", "system").columns
+    for column in columns:
+        given = rows.drop_nulls(column).unique(["id", column], keep="first", maintain_order=True)
+        if len(clashes := given.filter(pl.col("id").is_duplicated()).sort("id", "system", "row")):
+            first, second = clashes.head(2).iter_rows(named=True)
+            here, there = (answers.places[row["system"]](row["row"]) for row in (second, first))
+            raise InputError(
+                f"{here}: id {show(first['id'])} has the {column.removeprefix('by:')} "
+                f"{show(second[column])}, but {show(first[column])} at {there}. An item has one "
+                "value; correct it, or check that --id names the item."
+            )
+    items = rows.group_by("id").agg(pl.col(columns).drop_nulls().first())
+    return items.sort("id").with_row_index("item")
+
+
+def _joined(frames: dict[str, pl.DataFrame], items: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    if len(frames) > 1 and sum(rows["id"].n_unique() for rows in frames.values()) == len(items):
+        examples = ", ".join(f"{show(s)} has {show(rows['id'][0])}" for s, rows in frames.items())
+        raise InputError(f"The systems share no id ({examples}); --id must name the item.")
+    return {
+        system: items.join(rows.drop(items.columns[2:], strict=False), on="id", how="left")
+        .with_columns(absent=pl.col("row").is_null())
+        .sort("item", *(["run"] if "run" in rows else []))
+        for system, rows in frames.items()
+    }
+
+
+def _labelled(
+    frames: dict[str, pl.DataFrame], answers: Answers, request: Request, audit: list[Entry]
+) -> dict[str, pl.DataFrame]:
+    """Without the items that have no true value, if those may be left out."""
+    unknown = pl.col("truth").is_null()
+    lacking = next(iter(frames.values())).filter(unknown, pl.col("item").is_first_distinct())
+    if not (count := total(lacking)):
+        return frames
+    kept = {system: rows.filter(~unknown) for system, rows in frames.items()}
+    if not len(next(iter(kept.values()))):
+        raise InputError(f"Column {show(request.truth)} has no true value in any row.")
+    if not request.skip_unlabelled:
+        given = {s: rows.filter(unknown)["row"].drop_nulls().sort() for s, rows in frames.items()}
+        place = next(answers.places[s](rows[0]) for s, rows in given.items() if len(rows))
+        raise unlabelled(place, request, count)
+    which = f": {_ids(lacking['id'])}" if "id" in lacking else ""
+    text = f"{counted(count, 'item')} rejected for having no true value{which}."
+    audit.append(Entry("rejected", None, count, text))
+    return kept
+
+
+def unlabelled(place: str, request: Request, count: int) -> InputError:
+    return InputError(
+        f"{place}, column {show(request.truth)}: the true value is missing "
+        f"({counted(count, 'item')} in all). Fill it in, or pass --skip-unlabelled."
+    )
+
+
+def _failures(system: str, rows: pl.DataFrame) -> list[Entry]:
+    entries = []
+    failed, absent = rows.filter(pl.col("pred").is_null(), ~pl.col("absent")), rows.filter("absent")
+    if count := total(failed):
+        which = f": {_ids(failed['id'])}" if "id" in rows else ""
+        text = f"{counted(count, 'prediction')} missing{which}."
+        entries.append(Entry("failed", system, count, text))
+    if count := len(absent):
+        text = f"no row for {counted(count, 'item')}, taken as failed: {_ids(absent['id'])}."
+        entries.append(Entry("absent", system, count, text))
+    if "run" in rows:
+        sizes = Counter(rows["run"].drop_nulls())
+        answered = rows["item"].n_unique() - len(absent)
+        if short := sorted(run for run, size in sizes.items() if size < answered):
+            text = (
+                f"some items are not in the runs {show_some(short)}. Each item counts once, "
+                "with the answers that it has."
+            )
+            entries.append(Entry("note", system, 0, text))
+    return entries
+
+
+def _ids(ids: pl.Series) -> str:
+    return show_some(ids.unique().sort().to_list(), 3)

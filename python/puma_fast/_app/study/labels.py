@@ -1,0 +1,89 @@
+"""One spelling for each label."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from puma_fast._app.study.study import Entry
+from puma_fast._messages import InputError, counted, show, show_some
+
+# pandas writes 1 as 1.0 in any column that has an empty cell.
+_WHOLE = re.compile(r"\A(-?\d+)[.,]00?\Z")
+PADDING = "\x00\u200b\ufeff"
+"""Invisible, but no space to `strip`. Fixed-width exports pad with the first."""
+_BOOLEANS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+
+def folded(label: str) -> str:
+    """What is left of a label without its letter case, outer spaces and Unicode form."""
+    text = unicodedata.normalize("NFKC", label).strip().strip(PADDING).casefold()
+    return _WHOLE.sub(r"\1", text.strip())
+
+
+def counts_of(rows: pl.DataFrame, column: str) -> Counter[str]:
+    size = pl.col("count").sum() if "count" in rows else pl.len()
+    return Counter(dict(rows.drop_nulls(column).group_by(column).agg(size).sort(column).rows()))
+
+
+class Classes:
+    """The true labels, each under its most common spelling."""
+
+    def __init__(self, spellings: Counter[str]) -> None:
+        self._names: dict[str, str] = {}
+        for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
+            if folded(label):
+                self._names.setdefault(folded(label), label.strip().strip(PADDING))
+        self.names = sorted(self._names.values())
+
+    def find(self, label: object) -> str | None:
+        key = folded(str(label))
+        if key not in self._names and len(self._names) <= 2:
+            key = _BOOLEANS.get(key, key)
+        return self._names.get(key)
+
+    def respell(
+        self, rows: pl.DataFrame, column: str, system: str | None, audit: list[Entry]
+    ) -> pl.DataFrame:
+        """Labels that match no class stay as they are, and blank ones become null."""
+        counts = counts_of(rows, column)
+        found = {label: self.find(label) for label in counts}
+        changes: dict[str, str | None] = {a: b for a, b in found.items() if b not in (None, a)}
+        if changes:
+            count = sum(counts[label] for label in changes)
+            pairs = _some(f"{show(a)} as {show(b)}" for a, b in changes.items())
+            noun = "true label" if column == "truth" else "prediction"
+            text = f"{counted(count, noun)} matched to a class by spelling: {pairs}."
+            audit.append(Entry("normalised", system, count, text))
+        blank = dict.fromkeys(label for label in counts if not folded(label))
+        if strays := Counter({a: counts[a] for a in counts if not found[a] and a not in blank}):
+            listed = _some(f"{show(label)} ({count:,})" for label, count in strays.most_common())
+            text = f"{counted(strays.total(), 'prediction')} outside the classes, counted as wrong"
+            audit.append(Entry("stray", system, strays.total(), f"{text}: {listed}."))
+        changes |= blank
+        return rows.with_columns(pl.col(column).replace(changes)) if changes else rows
+
+    def options(self, options: dict[str, Any], pos_label: Any) -> dict[str, Any]:
+        """The metrics' options, with the labels in them spelled as the classes are."""
+        pos_label = options.get("pos_label") if pos_label is None else pos_label
+        if pos_label is not None and self.find(pos_label) is None:
+            raise InputError(
+                f"--pos-label is {show(pos_label)}; it must be one of {show_some(self.names, 20)}."
+            )
+        if pos_label is None and set(self._names) <= {"-1", *_BOOLEANS}:
+            pos_label = "1"
+        if pos_label is not None:
+            options = options | {"pos_label": self.find(pos_label)}
+        if isinstance(labels := options.get("labels"), list):
+            options = options | {"labels": [self.find(label) or str(label) for label in labels]}
+        return options
+
+
+def _some(parts: Iterable[str]) -> str:
+    listed = list(parts)
+    return ", ".join(listed[:5]) + (f" and {len(listed) - 5:,} more" if len(listed) > 5 else "")

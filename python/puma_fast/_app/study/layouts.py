@@ -1,0 +1,129 @@
+"""From a request to its studies, whichever kind of input it names."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from puma_fast._app.request import TASKS, Kinds, Request, kinds_of
+from puma_fast._app.study import puma
+from puma_fast._app.study.answers import Answers, expanded, file_names, gather, open_sources
+from puma_fast._app.study.audit import audited
+from puma_fast._app.study.emissions import Emission, of_codecarbon
+from puma_fast._app.study.study import Entry, Study
+from puma_fast._messages import InputError, counted, show_some
+from puma_fast.io import read_qrels, read_run
+from puma_fast.io._files import File
+from puma_fast.io._table import FileTable
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str | None
+    """The data set, if the input can hold several."""
+    request: Request
+    """With the columns and the task filled in."""
+    study: Study
+    files: list[File]
+    emissions: list[Emission] = field(default_factory=list)
+    perturbed: dict[tuple[str, str], Study] = field(default_factory=dict)
+    """For a system and a perturbation, a study of "perturbed" against "original"."""
+
+
+def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
+    """Cells are read as `kinds` says, or else as the task needs."""
+    if puma.is_puma(request):
+        if found := list(_from_puma(request, kinds)):
+            return found
+        raise InputError(f"{request.files[0]} has no data set that fits this task or metric.")
+    answers, request, files = answers_in(request, kinds)
+    study = audited(answers, request, kinds or _kinds(request))
+    return [_measured(Loaded(None, request, study, files))]
+
+
+def answers_in(
+    request: Request, kinds: Kinds | None, names: list[str] | None = None
+) -> tuple[Answers, Request, list[File]]:
+    """Also the request with its blanks filled. With `names`, each path is the system so named."""
+    trec = request.qrels is not None and not (request.pred or request.response)
+    paths = list(request.files)
+    if names is None and (request.per_file or trec):
+        paths = expanded(paths)
+        names = file_names(paths)
+    if trec and names:
+        request = replace(request, task=request.task or "retrieval", id="query")
+        answers, files = _from_runs(dict(zip(names, paths, strict=True))), list(map(File, paths))
+    else:
+        sources, request = open_sources(request, paths, names)
+        answers = gather(sources, request, kinds or _kinds(request))
+        files = [file for source in sources.values() for file in source.files]
+    if request.qrels is not None:
+        if (kinds or _kinds(request)).truth != "ids":
+            raise InputError("--qrels is for retrieval; leave it out, or choose such a metric.")
+        _judge(answers, request.qrels)
+        files.append(File(str(request.qrels)))
+    return answers, request, files
+
+
+def _measured(loaded: Loaded) -> Loaded:
+    if (path := loaded.request.emissions) is None:
+        return loaded
+    emissions = of_codecarbon(path, loaded.study)
+    return replace(loaded, emissions=emissions, files=[*loaded.files, File(str(path))])
+
+
+def _kinds(request: Request) -> Kinds:
+    if request.task is None:
+        raise InputError(f"Say what was predicted with --task: {', '.join(TASKS)}.")
+    return kinds_of(TASKS[request.task][0])
+
+
+def _from_puma(request: Request, wanted: Kinds | None) -> Iterator[Loaded]:
+    def study(source: FileTable, own: Request) -> Study:
+        return audited(gather({"": source}, own, _kinds(own)), own, _kinds(own))
+
+    for data in puma.data_sets(request):
+        if request.task in (None, data.request.task) and wanted in (None, _kinds(data.request)):
+            original = study(data.original, data.request)
+            original.audit[:0] = data.audit
+            by_input = replace(data.request, system=("input",))
+            perturbed = {key: study(source, by_input) for key, source in data.perturbed.items()}
+            files = list(data.original.files)
+            yield _measured(
+                Loaded(data.name, data.request, original, files, data.emissions, perturbed)
+            )
+
+
+def _from_runs(paths: dict[str, str]) -> Answers:
+    answers = Answers()
+    for name, path in paths.items():
+        answers.frames[name] = _by_query(read_run(path), "pred").with_row_index("row")
+        answers.places[name] = lambda row, path=path: path  # type: ignore[misc]
+    return answers
+
+
+def _by_query(
+    table: dict[str, dict[str, int]] | dict[str, dict[str, float]], name: str
+) -> pl.DataFrame:
+    return pl.DataFrame({"id": list(table), name: list(map(json.dumps, table.values()))})
+
+
+def _judge(answers: Answers, path: str) -> None:
+    """Make the judged queries the items, as trec_eval -c does."""
+    judged = _by_query(read_qrels(path), "truth")
+    for system, rows in answers.frames.items():
+        unjudged = rows.join(judged, on="id", how="anti")["id"].unique().sort().to_list()
+        if len(unjudged) == rows["id"].n_unique():
+            raise InputError(
+                f"{answers.places[system](0)} shares no query with {path}: it has "
+                f"{show_some(unjudged, 3)}. Give the queries the same ids."
+            )
+        if unjudged:
+            text = f"{counted(len(unjudged), 'query id')} with no judgements, left out"
+            answers.audit.append(
+                Entry("rejected", system, len(unjudged), f"{text}: {show_some(unjudged, 3)}.")
+            )
+        answers.frames[system] = rows.drop("truth", strict=False).join(judged, on="id", how="right")

@@ -1,0 +1,151 @@
+"""Normal-theory intervals: for a mean, and for Cohen's d."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._hypothesis.wilcoxon import TOLERANCE, paired_numbers
+from puma_fast._inputs.arrays import as_numbers
+from puma_fast._inputs.options import flag, one_of, probability
+from puma_fast._intervals.formulas import normal_quantiles, student_quantiles
+from puma_fast._messages import InputError, UndefinedMetricWarning, warn
+from puma_fast._results.base import COHENS_D, ConfidenceInterval, Result, magnitude
+
+
+class Summary(NamedTuple):
+    n: float
+    mean: float
+    deviation: float
+    """The standard deviation, with n - 1."""
+
+    @classmethod
+    def of(cls, values: Floats, counts: Any = None) -> Summary:
+        """In two passes over shifted, scaled values, so that nothing cancels or overflows."""
+        n, shifted = len(values) if counts is None else int(counts.sum()), values - values[0]
+        scale = float(np.abs(shifted).max()) or 1.0
+        shifted /= scale
+        mean = float(np.average(shifted, weights=counts))
+        squares = float(np.average((shifted - mean) ** 2, weights=counts)) * n
+        return cls(n, float(values[0]) + scale * mean, scale * math.sqrt(squares / max(n - 1, 1)))
+
+    @classmethod
+    def of_differences(cls, x: Floats, y: Floats, counts: Any = None) -> Summary:
+        """A spread that is only the rounding of x - y counts as none."""
+        summary, noise = cls.of(x - y, counts), TOLERANCE * max(np.abs(x).max(), np.abs(y).max())
+        if summary.deviation > noise:
+            return summary
+        return cls(summary.n, summary.mean if abs(summary.mean) > noise else 0.0, 0.0)
+
+
+def pooled_deviation(x: Summary, y: Summary) -> float:
+    parts = (s.deviation * math.sqrt((s.n - 1) / (x.n + y.n - 2)) for s in (x, y))
+    return math.hypot(*parts)
+
+
+@dataclass(frozen=True, eq=False)
+class MeanResult(Result):
+    estimate: float
+    confidence_interval: ConfidenceInterval
+    standard_error: float
+    standard_deviation: float
+    confidence_level: float
+    n: int
+    method: str
+
+
+@dataclass(frozen=True, eq=False)
+class CohensDResult(Result):
+    estimate: float
+    confidence_interval: ConfidenceInterval
+    confidence_level: float
+    magnitude: str | None
+    """"negligible", or from 0.2, 0.5 and 0.8 "small", "medium" and "large"."""
+    n: int
+    """The pairs, or the values of both samples."""
+    method: str
+
+    def __float__(self) -> float:
+        return self.estimate
+
+
+def _tails(confidence_level: float) -> Floats:
+    tail = (1 - probability(confidence_level, "confidence_level")) / 2
+    return np.array([tail, 1 - tail])
+
+
+def mean_ci(values: Any, *, confidence_level: float = 0.95, method: str = "t") -> MeanResult:
+    """The mean, plus or minus s / sqrt(n) times a quantile of Student's "t" or of the "normal".
+
+    >>> [round(end, 4) for end in mean_ci([1, 2, 3, 5, 8]).confidence_interval]
+    [0.3545, 7.2455]
+    """
+    method, tails = one_of(method, "method", ("t", "normal")), _tails(confidence_level)
+    n, mean, deviation = Summary.of(as_numbers(values, "values"))
+    if n < 2:
+        raise InputError("values has one row; an interval needs at least two.")
+    error = deviation / math.sqrt(n)
+    quantiles = student_quantiles(tails, n - 1) if method == "t" else normal_quantiles(tails)
+    interval = ConfidenceInterval(*(mean + error * quantiles).tolist())
+    return MeanResult(mean, interval, error, deviation, confidence_level, int(n), method)
+
+
+def cohens_d(
+    x: Any, y: Any, *, paired: bool = False, confidence_level: float = 0.95
+) -> CohensDResult:
+    """The mean of x less that of y, over the pooled SD, or if `paired` the SD of x - y.
+
+    The interval inverts the noncentral t distribution, and so assumes normal data.
+
+    >>> d = cohens_d([2, 4, 6, 8], [1, 2, 3])
+    >>> round(d.estimate, 6), d.magnitude
+    (1.430194, 'large')
+    """
+    tails = _tails(confidence_level)
+    if flag(paired, "paired"):
+        n, difference, deviation = Summary.of_differences(*paired_numbers(x, y))
+        size, freedom = n, n - 1
+    else:
+        a, b = Summary.of(as_numbers(x, "x")), Summary.of(as_numbers(y, "y"))
+        n, size, freedom = a.n + b.n, a.n * b.n / (a.n + b.n), a.n + b.n - 2
+        difference, deviation = a.mean - b.mean, pooled_deviation(a, b) if freedom else 0.0
+    if not freedom:
+        raise InputError("x and y have one value each; Cohen's d needs more to find a spread.")
+    d, ends = math.nan, [math.nan, math.nan]
+    if deviation:
+        d = difference / deviation
+        ends = [_noncentrality(d * math.sqrt(size), freedom, p) / math.sqrt(size) for p in tails]
+    else:
+        warn("Cohen's d is undefined: the values have no spread.", UndefinedMetricWarning)
+    method = "paired" if paired else "pooled"
+    return CohensDResult(
+        d, ConfidenceInterval(*ends), confidence_level, magnitude(d, COHENS_D), int(n), method
+    )
+
+
+def _noncentrality(t: float, freedom: float, above: float) -> float:
+    """The noncentrality at which a share `above` of the distribution exceeds `t`.
+
+    That is a quantile of t S + Z, with S^2 a chi-square over its degrees of freedom. It is
+    integrated over whichever term is narrower, because scipy's nct gives NaN far in the tails.
+    """
+    from scipy import optimize, special
+
+    if t < 0:
+        return -_noncentrality(-t, freedom, 1 - above)
+    z = np.linspace(-8, 8, 4001)
+    weights = np.exp(-z * z / 2) / np.exp(-z * z / 2).sum()
+    s = np.sqrt(special.chdtri(freedom, special.ndtr(z)) / freedom)
+
+    def excess(delta: float) -> float:
+        if t * t < 2 * freedom:
+            below = special.ndtr(delta - t * s)
+        else:
+            below = special.chdtr(freedom, freedom * (np.maximum(delta - z, 0) / t) ** 2)
+        return float((weights * below).sum()) - above
+
+    return float(optimize.brentq(excess, t * s.min() - 10, t * s.max() + 10, xtol=1e-12))

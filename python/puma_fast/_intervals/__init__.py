@@ -1,0 +1,1 @@
+"""From a sample's score to its interval."""

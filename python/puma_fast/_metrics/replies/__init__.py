@@ -1,0 +1,1 @@
+"""Raw replies, parsed and checked for the Successful Parsing Rate."""

@@ -1,0 +1,48 @@
+"""What `bootstrap` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._results.base import ConfidenceInterval, Result, with_interval
+
+
+@dataclass(frozen=True, eq=False)
+class BootstrapResult(Result):
+    """A score with its interval. For a per-class metric the numbers are arrays, as `labels`."""
+
+    metric: str
+    estimate: Any
+    confidence_interval: ConfidenceInterval
+    standard_error: Any
+    confidence_level: float
+    n: int
+    """The rows that were scored."""
+    magnitude: str | None
+    """For a correlation: "weak", "moderate" or "strong"."""
+    labels: list[Any] | None
+    method: str
+    """The method that was really used."""
+    notes: list[str]
+    signature: str
+    """The version, settings and seed."""
+    bootstrap_distribution: Floats = field(repr=False)
+    """Resamples on the last axis, with NaN for an undefined one."""
+
+    def __str__(self) -> str:
+        how = f"{100 * self.confidence_level:g}% {self.method} interval, n = {self.n:,}"
+        if np.ndim(self.estimate) == 0:
+            score = with_interval(self.estimate, self.confidence_interval, self.standard_error)
+            lines = [f"{self.metric} = {score} ({how})"]
+        else:
+            labels = self.labels or range(len(self.estimate))
+            columns = (labels, self.estimate, *self.confidence_interval, self.standard_error)
+            lines = [f"{self.metric} ({how})"] + [
+                f"  {label!r}: {with_interval(estimate, ConfidenceInterval(low, high), error)}"
+                for label, estimate, low, high, error in zip(*columns, strict=True)
+            ]
+        return "\n".join([*lines, *(f"  Note: {note}" for note in self.notes)])

@@ -1,0 +1,161 @@
+"""What `compare` returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._messages import show, show_some
+from puma_fast._results.base import ConfidenceInterval, Result, number, with_interval
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.markup import Table, html_text, latex_text, markdown_text, terminal_text
+
+_REVERSED = {"less": "greater", "greater": "less"}
+_ADJUSTED = {"holm": "p (Holm)", "bh": "p (BH)"}
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Result):
+    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays."""
+
+    first: str
+    second: str
+    difference: Any
+    confidence_interval: ConfidenceInterval
+    standard_error: Any
+    method: str
+    """The interval's method."""
+    pvalue: Any
+    adjusted_pvalue: Any
+    test: str
+    alternative: str
+    """Two-sided, or whether the test was of first being "less" or "greater" than second."""
+    effect_size: Any
+    effect_size_name: str
+    magnitude: Any
+    """The usual word for an effect of this size."""
+    minimum_detectable: Any
+    """The true difference that this sample would detect with 80% power, before any correction."""
+    notes: list[str]
+    bootstrap_distribution: Floats = field(repr=False)
+
+
+def p_text(pvalue: float) -> str:
+    return f"{pvalue:.4f}" if pvalue >= 1e-4 or math.isnan(pvalue) else f"{pvalue:.1e}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """Each system's score, and the differences: `comparison["a", "b"]` is a minus b."""
+
+    metric: str
+    scores: dict[str, BootstrapResult]
+    differences: list[Difference]
+    higher_is_better: bool | None
+    paired: bool
+    confidence_level: float
+    alternative: str
+    correction: str
+    notes: list[str]
+    signature: str
+
+    def __getitem__(self, pair: tuple[str, str]) -> Difference:
+        for found in self.differences:
+            if pair == (found.first, found.second):
+                return found
+            if pair == (found.second, found.first):
+                low, high = found.confidence_interval
+                return replace(
+                    found,
+                    first=found.second,
+                    second=found.first,
+                    alternative=_REVERSED.get(found.alternative, found.alternative),
+                    difference=0 - found.difference,
+                    confidence_interval=ConfidenceInterval(0 - high, 0 - low),
+                    effect_size=0 - found.effect_size,
+                    bootstrap_distribution=0 - found.bootstrap_distribution,
+                )
+        pairs = [(found.first, found.second) for found in self.differences]
+        raise KeyError(f"{show(pair)} was not compared; the pairs are {show_some(pairs)}.")
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self.differences)
+
+    def _by_class(self, name: str, *values: Any) -> Iterator[tuple[Any, ...]]:
+        """One row of a name and the values, or one for each class."""
+        first = next(iter(self.scores.values()))
+        if np.ndim(first.estimate) == 0:
+            return iter([(name, *values)])
+        return zip((f"{name}: {label}" for label in first.labels or ()), *values, strict=True)
+
+    def _tables(self) -> tuple[Table, Table]:
+        """The scores and the differences, as text."""
+        level = f"[{100 * self.confidence_level:g}% CI]"
+        scores = [
+            [
+                name,
+                with_interval(estimate, ConfidenceInterval(low, high), error),
+                f"{s.n:,}",
+                s.method,
+            ]
+            for system, s in self.scores.items()
+            for name, estimate, low, high, error in self._by_class(
+                system, s.estimate, *s.confidence_interval, s.standard_error
+            )
+        ]
+        adjusted = [_ADJUSTED[self.correction]] if self.correction in _ADJUSTED else []
+        differences = []
+        for d in self.differences:
+            values: tuple[Any, ...] = (
+                d.difference,
+                *d.confidence_interval,
+                d.standard_error,
+                d.minimum_detectable,
+            )
+            values += (d.effect_size, d.magnitude, d.pvalue, d.adjusted_pvalue)
+            for row in self._by_class(f"{d.first} - {d.second}", *values):
+                name, gap, low, high, error, detectable, effect, word, *pvalues = row
+                differences.append([
+                    name,
+                    with_interval(gap, ConfidenceInterval(low, high), error),
+                    *map(p_text, pvalues[: 1 + len(adjusted)]),
+                    f"{effect:.2f} ({word})" if word else "undefined",
+                    "unknown" if math.isnan(detectable) else number(float(f"{detectable:.2g}")),
+                ])  # fmt: skip
+        header = ["Pair", f"Difference {level}", "p", *adjusted, "Effect size", "Detectable"]
+        return Table(["System", f"{self.metric} {level}", "n", "Interval"], scores), Table(
+            header, differences
+        )
+
+    def _remarks(self) -> list[str]:
+        tests, effects, methods = (
+            ", ".join(dict.fromkeys(getattr(d, name) for d in self.differences))
+            for name in ("test", "effect_size_name", "method")
+        )
+        direction = {True: " Higher is better.", False: " Lower is better.", None: ""}
+        how = f"Test: {tests}, {self.alternative}. Differences: {methods} intervals."
+        how += f" Effect size: {effects}."
+        return [how + direction[self.higher_is_better], *self.notes]
+
+    def __repr__(self) -> str:
+        remarks = "\n".join(map(terminal_text, self._remarks()))
+        return "\n\n".join([*(table.to_text() for table in self._tables()), remarks])
+
+    def to_markdown(self) -> str:
+        """Both tables, and the notes."""
+        remarks = "\n".join(f"- {markdown_text(remark)}" for remark in self._remarks())
+        return "\n\n".join([*(table.to_markdown() for table in self._tables()), remarks]) + "\n"
+
+    def to_latex(self) -> str:
+        """Both tables, which need the booktabs package, and the notes."""
+        remarks = latex_text(" ".join(self._remarks()))
+        return "\n\n".join([*(table.to_latex() for table in self._tables()), remarks]) + "\n"
+
+    def _repr_html_(self) -> str:
+        remarks = "".join(f"<li>{html_text(remark)}</li>" for remark in self._remarks())
+        return "\n".join([*(table.to_html() for table in self._tables()), f"<ul>{remarks}</ul>"])
