@@ -336,8 +336,8 @@ def files_in(folder):
 
 def test_output_is_replaced_whole_or_not_at_all(odd_report, odd_folder, tmp_path, monkeypatch):
     (tmp_path / "figures").mkdir()
-    (tmp_path / "report.md").write_text("![old](figures/roc.svg)\n")
-    for name in ("report.html", "figures/roc.svg", "figures/mine.svg"):
+    (tmp_path / "report.md").write_text("![old](figures/mine.svg)\n")
+    for name in ("report.html", "figures/scores.pdf", "figures/mine.svg"):
         (tmp_path / name).write_text("old")
     before, replace = files_in(tmp_path), os.replace
 

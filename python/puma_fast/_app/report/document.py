@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
-import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,10 +14,10 @@ from typing import Any
 from puma_fast._app.report import prose, render, tables
 from puma_fast._app.report.analysis import Analysis, analyse
 from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
+from puma_fast._app.report.write import write_files
 from puma_fast._app.request import Request
 from puma_fast._app.study.layouts import Loaded, load
 from puma_fast._base import VERSION, cached_property
-from puma_fast._messages import InputError
 from puma_fast._progress import progress_bar
 from puma_fast._results.markup import html_text, terminal_text
 from puma_fast.io._files import File
@@ -132,7 +130,7 @@ class Report:
         for picture in (block for block in self._blocks if isinstance(block, Picture)):
             content[f"figures/{picture.name}.svg"] = picture.svg
             content[f"figures/{picture.name}.pdf"] = picture.pdf
-        _replace(Path(folder).expanduser(), content, self._files)
+        write_files(Path(folder).expanduser(), content, [Path(file.name) for file in self._files])
 
 
 def _of(chapter: Chapter, block: Block, several: bool) -> Block:
@@ -164,35 +162,3 @@ def _sha256(file: File) -> str:
         while block := stream.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
-
-
-def _replace(folder: Path, content: dict[str, bytes], inputs: list[File]) -> None:
-    """Put all the files in place, or leave the folder as it was. Other files are not touched."""
-    read = {Path(file.name).resolve() for file in inputs}
-    for target in (folder / name for name in content):
-        if target.resolve() in read or target.is_dir():
-            raise InputError(f"{target} is an input or a folder; choose another --out.")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out is {folder}, which is a file; name a folder.")
-    earlier = folder / "report.md"
-    text = earlier.read_text("utf-8", "replace") if earlier.is_file() else ""
-    drawn = re.findall(r"^!\[.*\]\((figures/[\w-]+)\.svg\)$", text, re.M)
-    stale = [f"{stem}.{ending}" for stem in drawn for ending in ("svg", "pdf")]
-    (folder / "figures").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".report-", dir=folder) as staging:
-        moves = []
-        for place, name in enumerate(dict.fromkeys([*content, *stale])):
-            if os.path.lexists(folder / name):
-                moves.append((folder / name, Path(staging, f"{place}.old")))
-            if name in content:
-                (new := Path(staging, f"{place}.new")).write_bytes(content[name])
-                moves.append((new, folder / name))
-        done: list[tuple[Path, Path]] = []
-        try:
-            for source, target in moves:
-                os.replace(source, target)
-                done.append((source, target))
-        except BaseException:
-            for source, target in reversed(done):
-                os.replace(target, source)
-            raise
