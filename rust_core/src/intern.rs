@@ -2,12 +2,12 @@
 
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::pool;
-use crate::simd::prefetch;
 
 /// A string's length and up to 16 of its bytes: all of them, if it is no longer than that.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -30,38 +30,94 @@ fn sketch(text: &[u8]) -> Sketch {
     Sketch(n, head, four(8) | four(n) << 32)
 }
 
+/// Numbers strings from 0. It copies each new one, so a text need only outlive its own call.
 #[derive(Default)]
-pub struct Interner<'a> {
+struct Interner {
+    /// Per string: its sketch, its hash and its code.
     table: HashTable<(Sketch, u64, usize)>,
     hasher: RandomState,
-    /// Each distinct string, with the row where it first appeared.
-    pub found: Vec<(&'a [u8], usize)>,
+    bytes: Vec<u8>,
+    /// By code: where the string lies in `bytes`, and the row where it first appeared.
+    found: Vec<(Range<usize>, usize)>,
 }
 
-impl<'a> Interner<'a> {
+impl Interner {
     #[inline]
-    pub fn code(&mut self, text: &'a [u8], row: usize) -> usize {
+    fn code(&mut self, text: &[u8], row: usize) -> usize {
         let (short, key) = (text.len() <= 16, sketch(text));
         let hash = if short {
             self.hasher.hash_one((key.1 ^ key.0 as u64, key.2))
         } else {
             self.hasher.hash_one(text)
         };
-        let same = |e: &(Sketch, u64, usize)| e.0 == key && (short || self.found[e.2].0 == text);
+        let same = |e: &(Sketch, u64, usize)| e.0 == key && (short || self.text(e.2) == text);
         if let Some(entry) = self.table.find(hash, same) {
             return entry.2;
         }
-        let code = self.found.len();
+        let (code, start) = (self.found.len(), self.bytes.len());
         self.table.insert_unique(hash, (key, hash, code), |e| e.1);
-        self.found.push((text, row));
+        self.bytes.extend_from_slice(text);
+        self.found.push((start..self.bytes.len(), row));
         code
+    }
+
+    fn text(&self, code: usize) -> &[u8] {
+        &self.bytes[self.found[code].0.clone()]
+    }
+
+    fn first_rows(&self) -> Vec<usize> {
+        self.found.iter().map(|(_, row)| *row).collect()
     }
 }
 
 /// A 16-bit hash, for small caches in front of the table.
 #[inline(always)]
-fn spread(word: u64) -> usize {
+pub fn hash16(word: u64) -> usize {
     (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+}
+
+/// A direct-mapped cache of the codes of short strings, which is all that most labels need.
+struct Recent([(Sketch, i64); 1 << 10]);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self([(Sketch(usize::MAX, 0, 0), 0); 1 << 10])
+    }
+}
+
+impl Recent {
+    /// The code kept for `key`, which must identify its string, or else what `find` gives.
+    #[inline(always)]
+    fn code(&mut self, key: Sketch, find: impl FnOnce() -> i64) -> i64 {
+        let slot = &mut self.0[hash16(key.1.rotate_left(29) ^ key.2.swap_bytes()) >> 6];
+        if slot.0 != key {
+            *slot = (key, find());
+        }
+        slot.1
+    }
+}
+
+/// Numbers strings that arrive one at a time, and keeps no reference to any of them.
+#[derive(Default)]
+pub struct Encoder {
+    interner: Interner,
+    recent: Recent,
+}
+
+impl Encoder {
+    #[inline(always)]
+    pub fn code(&mut self, text: &[u8], row: usize) -> i64 {
+        let mut find = || self.interner.code(text, row) as i64;
+        if text.len() > 16 {
+            return find();
+        }
+        self.recent.code(sketch(text), find)
+    }
+
+    /// The row where each code first appeared.
+    pub fn first_rows(&self) -> Vec<usize> {
+        self.interner.first_rows()
+    }
 }
 
 /// For each length, a mask of that many bytes at the end of sixteen.
@@ -74,80 +130,13 @@ const LAST: [[u64; 2]; 17] = {
     masks
 };
 
-/// An `Interner` behind a small cache of short strings, which is all that most labels need.
-struct Cached<'a> {
-    interner: Interner<'a>,
-    recent: [(Sketch, i64); 1 << 10],
-}
-
-impl<'a> Cached<'a> {
-    fn new() -> Self {
-        let (interner, recent) = (
-            Interner::default(),
-            [(Sketch(usize::MAX, 0, 0), 0); 1 << 10],
-        );
-        Self { interner, recent }
-    }
-
-    /// The code of the last `length` of `bytes`. Given 16 bytes, its key is one masked load.
-    #[inline(always)]
-    fn code(&mut self, bytes: &'a [u8], length: usize, row: usize) -> i64 {
-        let mut find = || self.interner.code(&bytes[bytes.len() - length..], row) as i64;
-        let (Some(last), Some(mask)) = (bytes.last_chunk::<16>(), LAST.get(length)) else {
-            return find();
-        };
-        let [low, high] = [0, 1].map(|i| u64::from_le_bytes(last.as_chunks().0[i]) & mask[i]);
-        let slot = &mut self.recent[spread(low.rotate_left(29) ^ high.swap_bytes()) >> 6];
-        if slot.0 != Sketch(length, low, high) {
-            *slot = (Sketch(length, low, high), find());
-        }
-        slot.1
-    }
-}
-
-/// As `encode_spans`, for items that may have no `text`, which get the code -1.
-///
-/// A text is given as bytes that end with it, and its length.
+/// A key for the last `length` of `bytes`, by one masked load, which is cheaper than `sketch`.
+/// None if the string is longer than 16 bytes, or `bytes` is shorter.
 #[inline(always)]
-pub fn encode_items<'a, T>(
-    item: impl Fn(usize) -> T,
-    address: impl Fn(&T) -> usize,
-    text: impl Fn(&T) -> Option<(&'a [u8], usize)>,
-    codes: &mut [i64],
-) -> Vec<usize> {
-    const BATCH: usize = 128;
-    let mut cached = Cached::new();
-    let mut code_of = |text: Option<(&'a [u8], usize)>, row| match text {
-        Some((bytes, length)) => cached.code(bytes, length, row),
-        None => -1,
-    };
-    // Labels are often a few objects repeated, which their address identifies. Where they are
-    // not, only an occasional batch looks again.
-    let (mut objects, mut repeats) = ([(0, 0); 256], true);
-    for (batch, codes) in codes.chunks_mut(BATCH).enumerate() {
-        let rows = batch * BATCH..;
-        if repeats || batch % 32 == 0 {
-            let mut misses = 0;
-            for (row, code) in rows.zip(codes) {
-                let item = item(row);
-                let object = &mut objects[spread(address(&item) as u64) >> 8];
-                if object.0 != address(&item) {
-                    (*object, misses) = ((address(&item), code_of(text(&item), row)), misses + 1);
-                }
-                *code = object.1;
-            }
-            repeats = misses < BATCH / 2;
-            continue;
-        }
-        for (row, code) in rows.zip(codes) {
-            let item = item(row);
-            // A parser's strings lie one after another, and this reaches across page ends.
-            prefetch(address(&item).wrapping_add(4096) as *const u8);
-            *code = code_of(text(&item), row);
-        }
-    }
-    let found = cached.interner.found.into_iter();
-    found.map(|(_, row)| row).collect()
+fn suffix_key(bytes: &[u8], length: usize) -> Option<Sketch> {
+    let (last, mask) = (bytes.last_chunk::<16>()?, LAST.get(length)?);
+    let [low, high] = [0, 1].map(|i| u64::from_le_bytes(last.as_chunks().0[i]) & mask[i]);
+    Some(Sketch(length, low, high))
 }
 
 /// Fills `codes` for the strings `data[offsets[i]..offsets[i + 1]]`, and returns the row where
@@ -156,27 +145,32 @@ pub fn encode_spans(data: &[u8], offsets: &[i64], codes: &mut [i64], threads: us
     let length = pool::share(codes.len(), threads, 1 << 15);
     let parts = codes.chunks_mut(length).enumerate().collect();
     let locals = pool::map(threads, parts, |(part, codes)| {
-        let (mut local, spans) = (Cached::new(), offsets[part * length..].windows(2));
+        let (mut local, mut recent) = (Interner::default(), Recent::default());
+        let spans = offsets[part * length..].windows(2);
         for ((row, code), span) in (part * length..).zip(codes).zip(spans) {
-            *code = local.code(&data[..span[1] as usize], (span[1] - span[0]) as usize, row);
+            let (start, end) = (span[0] as usize, span[1] as usize);
+            let mut find = || local.code(&data[start..end], row) as i64;
+            *code = match suffix_key(&data[..end], end - start) {
+                Some(key) => recent.code(key, find),
+                None => find(),
+            };
         }
-        local.interner.found
+        local
     });
-    let mut all = Interner::default();
-    let renumbered = locals.into_iter().map(|found| -> Vec<usize> {
-        let found = found.into_iter();
-        found.map(|(text, row)| all.code(text, row)).collect()
+    // Each part numbered its strings alone. The first part's numbers stand, and the others join it.
+    let mut locals = locals.into_iter();
+    let mut all = locals.next().unwrap_or_default();
+    let renumbered = locals.map(|local| -> Vec<usize> {
+        let found = local.found.iter().enumerate();
+        found
+            .map(|(code, (_, row))| all.code(local.text(code), *row))
+            .collect()
     });
-    // The first part's numbers are already final.
-    let parts = codes.chunks_mut(length).zip(renumbered).collect::<Vec<_>>();
-    pool::map(
-        threads,
-        parts.into_iter().skip(1).collect(),
-        |(codes, new)| {
-            codes.iter_mut().for_each(|c| *c = new[*c as usize] as i64);
-        },
-    );
-    all.found.into_iter().map(|(_, row)| row).collect()
+    let later = codes.chunks_mut(length).skip(1).zip(renumbered).collect();
+    pool::map(threads, later, |(codes, new)| {
+        codes.iter_mut().for_each(|c| *c = new[*c as usize] as i64);
+    });
+    all.first_rows()
 }
 
 #[cfg(test)]
@@ -190,9 +184,9 @@ mod tests {
             texts.push(vec![0u8; length]);
             texts.extend((0..length).map(|at| (0..length).map(|i| u8::from(i == at)).collect()));
         }
-        let mut interner = Interner::default();
+        let mut encoder = Encoder::default();
         for (row, text) in texts.iter().chain(&texts).enumerate() {
-            assert_eq!(interner.code(text, row), row % texts.len());
+            assert_eq!(encoder.code(text, row) as usize, row % texts.len());
         }
         let mut offsets = vec![0];
         for text in texts.iter().chain(&texts) {

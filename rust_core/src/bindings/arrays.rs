@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// `as_slice` alone would accept a column-major array, and read it in the wrong order.
-fn row_major(array: &Bound<PyUntypedArray>) -> PyResult<()> {
+pub fn row_major(array: &Bound<PyUntypedArray>) -> PyResult<()> {
     if array.is_c_contiguous() {
         return Ok(());
     }

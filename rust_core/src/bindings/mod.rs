@@ -5,6 +5,7 @@ mod json;
 mod reducers;
 mod rows;
 mod sampling;
+mod strings;
 mod text;
 
 use pyo3::prelude::*;
@@ -15,5 +16,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     reducers::register(module)?;
     rows::register(module)?;
     sampling::register(module)?;
+    strings::register(module)?;
     text::register(module)
 }

@@ -91,8 +91,9 @@ fn count_overlaps(
         lcs,
         union_limit,
     };
-    let (py, firsts, out) = (texts.py(), input(&firsts)?, output(&mut out)?);
+    // Reading the texts can run Python code, so no array is borrowed until that is over.
     let held = [Text::all(texts)?, Text::all(references)?];
+    let (py, firsts, out) = (texts.py(), input(&firsts)?, output(&mut out)?);
     py.detach(|| {
         let [texts, references] = held
             .each_ref()
