@@ -10,7 +10,8 @@ mod text;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// `strings` takes items out of their container with no lock but the GIL.
+#[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     json::register(module)?;
     reducers::register(module)?;
