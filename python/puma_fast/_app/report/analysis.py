@@ -145,9 +145,8 @@ def _score_system(found: Analysis, study: Study, system: str) -> None:
         found.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
     if found.task == "classification":
         found.classes[system] = _bootstrap(study, list(PER_CLASS), system)
-    if "run" in rows and len(runs := rows["run"].drop_nulls().unique().sort()) > 1:
-        parts = {run: study.where(pl.col("run") == pl.lit(run), system) for run in runs}
-        found.runs[system] = {run: part.score(first, system) for run, part in parts.items()}
+    if "run" in rows and len(runs := study.by_run(system)) > 1:
+        found.runs[system] = {run: part.score(first, system) for run, part in runs.items()}
     found.operations[system] = _operations(study, system)
 
 

@@ -124,12 +124,12 @@ def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         ]
         yield Captioned(f"The {metric} by {column}.", Table([column, "Items", *systems], rows))
     if found.runs:
-        rows = [
-            [system, run, short(score), short(max(own.values()) - min(own.values()))]
-            for system in systems
-            for own in [found.runs.get(system, {})]
-            for run, score in own.items()
-        ]
+        rows = []
+        for system in systems:
+            by_run = found.runs.get(system, {})
+            defined = [score for score in by_run.values() if not math.isnan(score)]
+            spread = short(max(defined) - min(defined) if defined else math.nan)
+            rows += [[system, run, short(score), spread] for run, score in by_run.items()]
         caption = f"The {metric} of each run. The spread is the highest less the lowest."
         yield Captioned(caption, Table(["System", "Run", metric, "Spread"], rows, 2))
     if found.perturbations:

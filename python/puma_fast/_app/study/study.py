@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 import puma_fast as pf
 from puma_fast._app.request import kinds_of, options_of
+from puma_fast._app.study.runs import pair_runs
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
@@ -66,11 +65,15 @@ class Study:
 
     def where(self, condition: pl.Expr, system: str | None = None) -> Study:
         """Some of the items, or some of one system's answers."""
-        answers = {
-            name: rows.filter(condition)
-            for name, rows in self.answers.items()
-            if system in (None, name)
-        }
+        systems = self.answers if system is None else [system]
+        return self._subset({name: self.answers[name].filter(condition) for name in systems})
+
+    def by_run(self, system: str) -> dict[str, Study]:
+        """Each of the system's runs by itself, in the order of their names."""
+        parts = self.answers[system].drop_nulls("run").partition_by("run", as_dict=True)
+        return {run: self._subset({system: parts[run,]}) for (run,) in sorted(parts)}
+
+    def _subset(self, answers: dict[str, pl.DataFrame]) -> Study:
         first = next(iter(answers.values()))
         if "cluster" in first and first["cluster"].n_unique() < 2:
             answers = {name: rows.drop("cluster") for name, rows in answers.items()}
@@ -120,11 +123,14 @@ class Study:
     def _arguments(
         self, metric: str, systems: Sequence[str], valid_only: bool, one: bool
     ) -> tuple[list[Any], dict[str, Any]]:
-        frames, options = align([self.answers[system] for system in systems])
-        options |= metric_options(metric, self.options, valid_only)
-        first = frames[0]
+        frames, repeated, weights = pair_runs([self.answers[system] for system in systems])
+        options, first = metric_options(metric, self.options, valid_only), frames[0]
         if "cluster" in first:
             options["cluster"] = first["cluster"]
+        elif repeated:
+            options["cluster"] = first["item"]
+        if weights is not None:
+            options["sample_weight"] = weights
         kinds = kinds_of(metric)
         columns = [_values(rows["pred"], kinds.pred) for rows in frames]
         truth = [] if kinds.truth is None else [_values(first["truth"], kinds.truth)]
@@ -140,29 +146,6 @@ def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> d
     """The options that the metric takes. A failure counts as wrong wherever that has a meaning."""
     counts = find(metric).counts_missing and not valid_only
     return options_of(metric, given) | {"missing": "wrong" if counts else "drop"}
-
-
-def align(frames: list[pl.DataFrame]) -> tuple[list[pl.DataFrame], dict[str, Any]]:
-    """The frames with their rows paired, and the keywords that make each item count once.
-
-    Systems may have answered an item in different numbers of runs. Each item is then the span
-    from 0 to 1, which every system shares out evenly among its runs, and a row is a piece of
-    that span in which no system changes its run.
-    """
-    runs = [rows["item"].rle().struct.field("len").to_numpy().astype(np.int64) for rows in frames]
-    sizes = np.unique(np.concatenate(runs)).tolist()
-    if sizes in ([], [1]):
-        return frames, {}
-    cuts = sorted({Fraction(k, size) for size in sizes for k in range(size)})
-    above, below = np.array([cut.as_integer_ratio() for cut in cuts]).T
-    paired = [
-        rows[((counts.cumsum() - counts)[:, None] + counts[:, None] * above // below).ravel()]
-        for rows, counts in zip(frames, runs, strict=True)
-    ]
-    options: dict[str, Any] = {"cluster": paired[0]["item"]}
-    if len(cuts) > sizes[-1]:
-        options["sample_weight"] = np.tile(np.diff(above / below, append=1), len(runs[0]))
-    return paired, options
 
 
 def _values(column: pl.Series, kind: str) -> Any:
