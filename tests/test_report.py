@@ -268,6 +268,16 @@ def test_pumas_database(database, tmp_path):
     assert [score["estimate"] for score in scores] == [7 / 8, 3 / 4]
 
 
+def test_a_perturbation_on_items_without_the_positive_class(database):
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute(
+            "DELETE FROM predictions WHERE perturbation = 'typos' AND instance_id < 'triage_jira2'"
+        )
+    (study,) = studies(database, task="classification", metric="precision", pos_label="major")
+    (typos,) = study["perturbations"]
+    assert (typos["items"], typos["original"], typos["perturbed"]) == (2, 0, 0)
+
+
 LABELS = ["<b>x</b>", "$a_{1$ & 5%", r"\input{y}|[z](u)"]
 SYSTEMS = ["<script>alert(1)</script>", "_a#b^c~"]
 

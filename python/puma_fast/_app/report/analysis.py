@@ -10,6 +10,8 @@ from typing import Any
 import polars as pl
 
 import puma_fast as pf
+from puma_fast._app.report import subsets
+from puma_fast._app.report.subsets import Group, Perturbation
 from puma_fast._app.request import TASKS, kinds_of
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import counts_of
@@ -25,27 +27,7 @@ Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""
 
 PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
-_MOST_GROUPS = 200
 _MOST_CLASSES = 1000
-
-
-@dataclass(frozen=True)
-class Group(Result):
-    column: str
-    value: str
-    items: int
-    scores: dict[str, BootstrapResult | None]
-    """By system; None for a group too small to resample."""
-
-
-@dataclass(frozen=True)
-class Perturbation(Result):
-    system: str
-    perturbation: str
-    items: int
-    original: float
-    perturbed: float
-    change: Difference
 
 
 @dataclass
@@ -78,6 +60,8 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     """`step` is told the share that is done."""
     study, task = loaded.study, str(loaded.request.task)
     metrics = _metrics(loaded, task)
+    for column in loaded.request.by:
+        subsets.check_group_count(study, column)
     found = Analysis(
         loaded.name, task, metrics, study.size, study.audit, emissions=loaded.emissions
     )
@@ -89,13 +73,14 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     step(0.6)
     _compare(found, study, loaded.request.against)
     step(0.9)
-    found.groups = [g for column in loaded.request.by for g in _groups(found, study, column)]
-    for (system, how), pair in loaded.perturbed.items():
-        if len(pair.answers) == 2 and pair.size > 1:
-            both = pair.compare(metrics[0], ["perturbed", "original"])
-            before, after = (both.scores[name].estimate for name in ("original", "perturbed"))
-            change = both["perturbed", "original"]
-            found.perturbations.append(Perturbation(system, how, pair.size, before, after, change))
+    for column in loaded.request.by:
+        found.groups += subsets.groups(study, column, metrics[0], list(found.scores))
+    for (system, name), pair in loaded.perturbed.items():
+        if perturbation := subsets.perturbation(pair, metrics[0], system, name):
+            found.perturbations.append(perturbation)
+        else:
+            text = f"too few items can be scored under the perturbation {show(name)}."
+            found.audit.append(Entry("note", system, 0, text))
     return found
 
 
@@ -145,8 +130,8 @@ def _score_system(found: Analysis, study: Study, system: str) -> None:
         found.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
     if found.task == "classification":
         found.classes[system] = _bootstrap(study, list(PER_CLASS), system)
-    if "run" in rows and len(runs := study.by_run(system)) > 1:
-        found.runs[system] = {run: part.score(first, system) for run, part in runs.items()}
+    if runs := subsets.run_scores(study, first, system):
+        found.runs[system] = runs
     found.operations[system] = _operations(study, system)
 
 
@@ -175,25 +160,37 @@ def _ranked(scores: Scores, metric: str) -> Scores:
 
 
 def _add_baselines(found: Analysis, study: Study) -> None:
-    items, guesses, first = study.items, {}, found.metrics[0]
-    if found.task == "classification":
-        label = counts_of(items, "truth").most_common(1)[0][0]
-        guesses[f"always {show(label)}"] = label
-    if found.task == "estimation":
-        for rule in ("median", "mean"):
-            guess = pf.score(rule, items["truth"])
-            guesses[f"always the {rule} ({guess:.4g})"] = guess
+    primary = found.metrics[0]
+    guesses = _trivial_guesses(found, study)
     guesses = {name: guess for name, guess in guesses.items() if name not in study.answers}
     trivial = {name: study.always(guess) for name, guess in guesses.items()}
     study = replace(study, answers=study.answers | trivial)
     # A constant has no ranks to correlate.
     metrics = [metric for metric in found.metrics if find(metric).counts_missing]
     found.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
-    if trivial and first in metrics:
-        best = next(iter(_ranked(found.baselines, first)))
+    if trivial and primary in metrics:
+        ranked = trivial if found.task == "classification" else _ranked(found.baselines, primary)
+        rival = next(iter(ranked))
         found.against_baseline = study.compare(
-            first, [*found.scores, best], against=best, correction="none"
+            primary, [*found.scores, rival], against=rival, correction="none"
         ).differences
+
+
+def _trivial_guesses(found: Analysis, study: Study) -> dict[str, Any]:
+    """Constant answers by name. Of labels, the one for the primary metric comes first."""
+    if found.task == "estimation":
+        centres = {rule: pf.score(rule, study.items["truth"]) for rule in ("median", "mean")}
+        return {f"always the {rule} ({guess:.4g})": guess for rule, guess in centres.items()}
+    if found.task != "classification":
+        return {}
+    majority = counts_of(study.items, "truth").most_common(1)[0][0]
+    # A metric of the positive class gives nothing for any other constant.
+    labels = [
+        study.options_for(metric).get("pos_label") or majority
+        for metric in found.metrics
+        if kinds_of(metric).pred == "label"
+    ]
+    return {f"always {show(label)}": label for label in labels}
 
 
 def _compare(found: Analysis, study: Study, against: str | None) -> None:
@@ -220,21 +217,3 @@ def error_gaps(study: Study, pair: list[str]) -> pl.Series:
     error = (pl.col("truth") - pl.col("pred")).abs()
     first, second = (study.answers[system].select(error).to_series() for system in pair)
     return (first - second).drop_nulls()
-
-
-def _groups(found: Analysis, study: Study, column: str) -> list[Group]:
-    values = study.items[f"by:{column}"].drop_nulls().unique().sort()
-    if len(values) > _MOST_GROUPS:
-        raise InputError(
-            f"--by {column} has {len(values):,} values, and a report shows at most {_MOST_GROUPS}; "
-            "choose a coarser column."
-        )
-    groups, first = [], found.metrics[0]
-    for value in values:
-        part = study.where(pl.col(f"by:{column}") == pl.lit(value))
-        scores = {
-            system: _bootstrap(part, [first], system).get(first) if part.size > 1 else None
-            for system in found.scores
-        }
-        groups.append(Group(column, value, part.size, scores))
-    return groups

@@ -12,7 +12,7 @@ import polars as pl
 from puma_fast._app.report.analysis import Analysis
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._base import VERSION
-from puma_fast._messages import counted, show
+from puma_fast._messages import counted, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import number
 
@@ -34,6 +34,7 @@ _FAILURE_COST = {
     "retrieval": "were counted as empty results",
 }
 _RELIABLE = 0.9
+_MOST_GROUP_NOTES = 5
 # The library's notes that the audit has too, with the input's own counts.
 _AUDITED = re.compile(
     r"(Counting equal rows once: )?[\d,]+ "
@@ -235,8 +236,28 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
         yield f"Not clearly better than the trivial baseline, {trivial}: {_listed(weak)}."
     if found.items < 30:
         yield f"With {counted(found.items, 'item')}, even the intervals are rough."
+    for system, runs in found.runs.items():
+        if undefined := [run for run, score in runs.items() if math.isnan(score)]:
+            listed = show_some(undefined)
+            yield f"The {title(metric)} of {system} is undefined in the runs {listed}."
     if found.groups:
+        yield from _group_cautions(found)
         yield "The groups' intervals are not adjusted for their number; treat a gap as a lead."
+
+
+def _group_cautions(found: Analysis) -> Iterator[str]:
+    """Each of the groups' notes once, with the groups that it concerns."""
+    concerned: dict[tuple[str, str], list[str]] = {}
+    for group in found.groups:
+        for note in group.notes:
+            concerned.setdefault((group.column, note), []).append(group.value)
+    lines = [
+        f"Where {column} is {show_some(values)}: {note}"
+        for (column, note), values in concerned.items()
+    ]
+    yield from remarks(lines[:_MOST_GROUP_NOTES])
+    if rest := lines[_MOST_GROUP_NOTES:]:
+        yield f"report.json has {counted(len(rest), 'more note')} on the groups."
 
 
 def methods(found: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -16,14 +17,16 @@ from puma_fast._messages import InputError, counted, show, show_some
 _GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
 
 
-def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
+def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[str] = ()) -> Study:
+    """`known` are the classes of a larger study, if these answers are a part of one."""
     frames, audit, options = dict(answers.frames), list(answers.audit), dict(request.options)
     if kinds.truth == "label":
         # In a wide file every system has the same rows, and so the same true labels.
         truths = [rows.select(pl.col("^(truth|count)$")) for rows in frames.values()]
         wide = len(frames) == len(request.pred or request.response) and not request.system
         truth = pl.concat(truths[:1] if wide else truths)
-        classes = Classes(counts_of(truth, "truth"))
+        classes = Classes(counts_of(truth, "truth"), known)
+        known = classes.names
         classes.respell(truth, "truth", None, audit)
         if gaps := [name for name in classes.names if name in _GAP_MARKS]:
             text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
@@ -43,7 +46,7 @@ def audited(answers: Answers, request: Request, kinds: Kinds) -> Study:
     for system, rows in frames.items():
         audit += _failures(system, rows)
     audit.sort(key=lambda entry: entry.system or "")
-    return Study(frames, request.settings, options, audit)
+    return Study(frames, request.settings, options, audit, known)
 
 
 def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry]) -> pl.DataFrame:

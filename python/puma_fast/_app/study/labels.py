@@ -32,10 +32,10 @@ def counts_of(rows: pl.DataFrame, column: str) -> Counter[str]:
 
 
 class Classes:
-    """The true labels, each under its most common spelling."""
+    """The true labels, each under its `known` spelling, or else its most common one."""
 
-    def __init__(self, spellings: Counter[str]) -> None:
-        self._names: dict[str, str] = {}
+    def __init__(self, spellings: Counter[str], known: Iterable[str] = ()) -> None:
+        self._names = {folded(label): label for label in known}
         for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
             if folded(label):
                 self._names.setdefault(folded(label), label.strip().strip(PADDING))
@@ -79,7 +79,7 @@ class Classes:
             pos_label = "1"
         if pos_label is not None:
             options = options | {"pos_label": self.find(pos_label)}
-        if isinstance(labels := options.get("labels"), list):
+        if isinstance(labels := options.get("labels"), list | tuple):
             options = options | {"labels": [self.find(label) or str(label) for label in labels]}
         return options
 

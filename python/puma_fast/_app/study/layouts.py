@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -82,15 +82,19 @@ def _kinds(request: Request) -> Kinds:
 
 
 def _from_puma(request: Request, wanted: Kinds | None) -> Iterator[Loaded]:
-    def study(source: FileTable, own: Request) -> Study:
-        return audited(gather({"": source}, own, _kinds(own)), own, _kinds(own))
+    def study(source: FileTable, request: Request, classes: Sequence[str] = ()) -> Study:
+        kinds = _kinds(request)
+        return audited(gather({"": source}, request, kinds), request, kinds, classes)
 
     for data in puma.data_sets(request):
         if request.task in (None, data.request.task) and wanted in (None, _kinds(data.request)):
             original = study(data.original, data.request)
             original.audit[:0] = data.audit
             by_input = replace(data.request, system=("input",))
-            perturbed = {key: study(source, by_input) for key, source in data.perturbed.items()}
+            perturbed = {
+                key: study(source, by_input, original.classes)
+                for key, source in data.perturbed.items()
+            }
             files = list(data.original.files)
             yield _measured(
                 Loaded(data.name, data.request, original, files, data.emissions, perturbed)

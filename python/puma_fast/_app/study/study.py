@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import polars as pl
@@ -47,6 +49,8 @@ class Study:
     options: Mapping[str, Any]
     """Keywords for whichever metrics take them."""
     audit: list[Entry] = field(default_factory=list)
+    classes: Sequence[str] = ()
+    """The true labels of the whole study, with which any part of it is scored."""
 
     @property
     def items(self) -> pl.DataFrame:
@@ -84,6 +88,9 @@ class Study:
         answers = {name: rows.with_columns(pred=column) for name, rows in self.answers.items()}
         return replace(self, answers=answers)
 
+    def options_for(self, metric: str) -> dict[str, Any]:
+        return options_of(metric, self.options)
+
     def always(self, answer: Any) -> pl.DataFrame:
         """The answers of a system that always says the same."""
         return self.items.with_columns(pred=pl.lit(answer), absent=False)
@@ -105,9 +112,8 @@ class Study:
         """The share of usable answers. As an accuracy, it gets Wilson's interval."""
         rows = self.answers[system]
         usable = pl.col(column).fill_null(False) if column in rows else pl.col("pred").is_not_null()
-        own = replace(
-            self, answers={system: rows.with_columns(truth=True, pred=usable)}, options={}
-        )
+        answers = {system: rows.with_columns(truth=True, pred=usable)}
+        own = replace(self, answers=answers, options={}, classes=())
         result = own.bootstrap("accuracy", system)
         return replace(result, notes=[])  # They would speak of classes and wrong answers.
 
@@ -132,6 +138,10 @@ class Study:
         if weights is not None:
             options["sample_weight"] = weights
         kinds = kinds_of(metric)
+        if kinds.pred == "label" and first["truth"].n_unique() < len(self.classes):
+            options["labels"] = _labels(options, self.classes)
+        if kinds.pred == "number" and options.get("pos_label") is not None:
+            first = _negatives_merged(frames, options["pos_label"])
         columns = [_values(rows["pred"], kinds.pred) for rows in frames]
         truth = [] if kinds.truth is None else [_values(first["truth"], kinds.truth)]
         data = [*truth, columns[0] if one else dict(zip(systems, columns, strict=True))]
@@ -146,6 +156,30 @@ def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> d
     """The options that the metric takes. A failure counts as wrong wherever that has a meaning."""
     counts = find(metric).counts_missing and not valid_only
     return options_of(metric, given) | {"missing": "wrong" if counts else "drop"}
+
+
+def _labels(options: Mapping[str, Any], classes: Sequence[str]) -> Any:
+    """`labels=` for rows that lack a class. The user's own list decides what is averaged."""
+    labels, positive = options.get("labels"), options.get("pos_label")
+    if labels is None:
+        return list(classes)
+    if isinstance(labels, list) and positive is not None and positive not in labels:
+        return [*labels, positive]
+    return labels
+
+
+def _negatives_merged(frames: list[pl.DataFrame], positive: str) -> pl.DataFrame:
+    """The first frame, with the negative classes as one if no positive row has every score.
+
+    Metrics of one score know only the classes of the rows that they keep, and take a positive
+    class that is not among several for a misspelling.
+    """
+    first = frames[0]
+    scored = reduce(and_, (rows["pred"].is_not_null() for rows in frames))
+    kept = first["truth"].filter(scored)
+    if kept.is_empty() or (kept == positive).any():
+        return first
+    return first.with_columns(truth=pl.lit(kept[0]))
 
 
 def _values(column: pl.Series, kind: str) -> Any:

@@ -1,0 +1,97 @@
+"""Scores on parts of a study: groups, runs and perturbed inputs.
+
+The whole study has been scored with the same options by then. So where the library refuses a
+part, the part is too small for the metric, which leaves a gap in a table and stops nothing.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import polars as pl
+
+from puma_fast._app.study.study import Study
+from puma_fast._messages import InputError, UndefinedMetricWarning
+from puma_fast._results.base import Result
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.comparison import Difference
+
+_MOST_GROUPS = 200
+
+
+@dataclass(frozen=True)
+class Group(Result):
+    column: str
+    value: str
+    items: int
+    scores: dict[str, BootstrapResult | None]
+    """By system; None for a group too small to resample."""
+    notes: list[str]
+    """Why a score is absent, or undefined in whole or in part."""
+
+
+@dataclass(frozen=True)
+class Perturbation(Result):
+    system: str
+    perturbation: str
+    items: int
+    original: float
+    perturbed: float
+    change: Difference
+
+
+def check_group_count(study: Study, column: str) -> None:
+    if (count := study.items[f"by:{column}"].n_unique()) > _MOST_GROUPS:
+        raise InputError(
+            f"--by {column} has {count:,} values, and a report shows at most {_MOST_GROUPS}; "
+            "choose a coarser column."
+        )
+
+
+def groups(study: Study, column: str, metric: str, systems: list[str]) -> list[Group]:
+    results = []
+    for value in study.items[f"by:{column}"].drop_nulls().unique().sort():
+        part = study.where(pl.col(f"by:{column}") == pl.lit(value))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UndefinedMetricWarning)
+            scores = {system: _interval(part, metric, system) for system in systems}
+        notes = [str(w.message) for w in caught if issubclass(w.category, UndefinedMetricWarning)]
+        if any(score is None for score in scores.values()):
+            notes.append("Too few items can be scored for an interval.")
+        results.append(Group(column, value, part.size, scores, list(dict.fromkeys(notes))))
+    return results
+
+
+def _interval(part: Study, metric: str, system: str) -> BootstrapResult | None:
+    try:
+        return part.bootstrap(metric, system) if part.size > 1 else None
+    except InputError:
+        return None
+
+
+def run_scores(study: Study, metric: str, system: str) -> dict[str, float]:
+    """Each run's score, with NaN for one that has none. Empty unless there are several runs."""
+    runs = study.by_run(system) if "run" in study.answers[system] else {}
+    if len(runs) < 2:
+        return {}
+    scores = {}
+    for run, part in runs.items():
+        try:
+            scores[run] = part.score(metric, system)
+        except InputError:
+            scores[run] = math.nan
+    return scores
+
+
+def perturbation(pair: Study, metric: str, system: str, name: str) -> Perturbation | None:
+    """From a study of "perturbed" against "original". None if they share too few items."""
+    if len(pair.answers) < 2 or pair.size < 2:
+        return None
+    try:
+        both = pair.compare(metric, ["perturbed", "original"])
+    except InputError:
+        return None
+    before, after = (both.scores[inputs].estimate for inputs in ("original", "perturbed"))
+    return Perturbation(system, name, pair.size, before, after, both["perturbed", "original"])
