@@ -6,9 +6,13 @@ import sys
 import numpy as np
 import pytest
 
+import puma_fast as pf
 from puma_fast._kernels import kernels
 
 SURROGATE = "\ud800"
+
+# The twins trust their caller, and would read out of bounds.
+rust_only = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
 
 def as_objects(items):
@@ -80,3 +84,175 @@ def test_equal_strings_share_a_code_whatever_their_type(container):
     codes = np.empty(7, np.int64)
     assert kernels.encode_strings(items, codes) == [0, 1, 5]
     assert codes.tolist() == [0, 1, -1, 1, -1, 2, 0]
+
+
+def u8(*values):
+    return np.array(values, np.uint8)
+
+
+def u32(*values):
+    return np.array(values, np.uint32)
+
+
+def i64(*values):
+    return np.array(values, np.int64)
+
+
+def test_no_rows_give_no_results():
+    assert kernels.sort_order(np.empty(0), np.empty(0, np.uint64), u32(), u8(), 2) is None
+    assert kernels.distinct_rows([i64(), i64()], 10, 2).tolist() == []
+    assert kernels.encode_spans(u8(), i64(0), i64(), 2) == []
+    assert kernels.encode_strings([], i64()) == []
+    assert kernels.weighted_sums(np.ones((2, 3)), np.empty((0, 3)), np.empty((2, 0))) is None
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_test_per_class_with_no_class_to_compare_is_undefined():
+    y = ["a", "b"] * 10
+    systems = {"x": y, "z": y[::-1]}
+    result = pf.compare("f1_macro", y, systems, labels=["c"], test="wilcoxon_per_class", rng=0)
+    assert np.isnan(result.differences[0].pvalue)
+
+
+def sound_arguments(kernel):
+    """Arguments that fit each other, for three cells and two resamples."""
+    weights, ranking = np.ones((2, 3), np.uint32), (u32(2, 0, 1), u8(1, 1, 0))
+    plan = {"blocks": i64([0, 3, 3, 0, 0]), "draws": i64([3])}
+    seed, out = {"key": 1, "first": 0}, np.empty((2, 3))
+    pairs = {"weights": weights, "x": ranking, "y": ranking}
+    return {
+        "draw_counts": {**plan, "cells": u32(), **seed, "out": out},
+        "draw_sums": {**plan, "values": np.ones((3, 3)), **seed, "out": out},
+        "draw_halves": {"counts": i64(1, 2, 3), **seed, "out": out},
+        "weighted_sums": {"weights": weights, "values": np.ones((3, 3)), "out": out},
+        "binned_sums": {
+            "weights": weights,
+            "bins": i64([0, 1, 1]),
+            "values": np.ones((1, 3)),
+            "out": np.empty((2, 2)),
+        },
+        "select": {
+            "weights": weights,
+            "order": ranking[0],
+            "targets": np.ones((2, 1)),
+            "out": i64([0], [0]),
+        },
+        "curve_sums": {
+            "weights": weights,
+            "by": (u32(), ranking[1]),
+            "marked": u8(0, 1, 1),
+            "share": False,
+            "out": out,
+        },
+        "rank_products": {**pairs, "scratch": np.empty((3, 2), np.uint32), "out": out},
+        "concordance": {**pairs, "groups": u32(0, 0, 0), "threads": 1, "out": out},
+        "distinct_rows": {"columns": [i64(1, 2)], "limit": 9, "threads": 1},
+        "sort_order": {
+            "values": np.ones(3),
+            "words": np.empty(3, np.uint64),
+            "order": u32(0, 0, 0),
+            "opens": u8(0, 0, 0),
+            "threads": 1,
+        },
+        "encode_spans": {"data": u8(1, 2), "offsets": i64(0, 2), "codes": i64(0), "threads": 1},
+        "encode_strings": {"items": ["a", "b"], "codes": i64(0, 0)},
+        "vouch_json": {
+            "texts": (u8(*b"{}"), i64(0, 2)),
+            "required": (u8(), i64(0)),
+            "most_depth": 9,
+            "out": np.empty(1, bool),
+        },
+        "count_overlaps": {
+            "texts": ["a"],
+            "references": ["a", "b"],
+            "firsts": i64(0, 2),
+            "plan": ("none", False, [1], False, False, None),
+            "out": np.zeros((2, 3), np.int64),
+            "threads": 1,
+        },
+    }[kernel]
+
+
+MISFITS = [
+    ("draw_counts", "blocks", i64([0, 3, 3, 0])),
+    ("draw_counts", "blocks", i64([0, 2, 2, 0, 0])),
+    ("draw_counts", "blocks", i64([1, 3, 3, 0, 0])),
+    ("draw_counts", "blocks", i64([0, 3, 2, 0, 0])),
+    ("draw_counts", "blocks", i64([0, 3, 3, 1, 0])),
+    ("draw_counts", "draws", i64([3], [3], [3])),
+    ("draw_counts", "draws", i64([-3])),
+    ("draw_counts", "cells", u32(0, 1, 3)),
+    ("draw_counts", "out", np.empty((2, 0))),
+    ("draw_sums", "blocks", i64([0, 4, 4, 0, 0])),
+    ("draw_sums", "values", np.ones((3, 6))),
+    ("draw_sums", "out", np.empty((2, 2))),
+    ("draw_halves", "counts", i64()),
+    ("draw_halves", "counts", i64(1, -1, 1)),
+    ("draw_halves", "out", np.empty((2, 4))),
+    ("weighted_sums", "weights", np.ones((2, 4))),
+    ("weighted_sums", "values", np.ones((3, 0))),
+    ("weighted_sums", "out", np.empty((1, 3))),
+    ("binned_sums", "weights", np.ones((2, 2))),
+    ("binned_sums", "bins", i64([])),
+    ("binned_sums", "bins", i64([0, 1, 2])),
+    ("binned_sums", "bins", i64([0, -1, 1])),
+    ("binned_sums", "values", np.ones((1, 2))),
+    ("binned_sums", "out", np.empty((2, 3))),
+    ("select", "weights", np.ones((1, 3))),
+    ("select", "order", u32()),
+    ("select", "order", u32(0, 1, 3)),
+    ("select", "targets", np.ones((2, 0))),
+    ("select", "out", i64([0])),
+    ("curve_sums", "weights", np.ones((2, 1))),
+    ("curve_sums", "by", (u32(), u8())),
+    ("curve_sums", "by", (u32(0, 1), u8(1, 1, 1))),
+    ("curve_sums", "marked", u8(0, 1)),
+    ("curve_sums", "out", np.empty((1, 3))),
+    ("rank_products", "weights", np.ones((2, 2), np.uint32)),
+    ("rank_products", "x", (u32(0, 1, 3), u8(1, 1, 1))),
+    ("rank_products", "y", (u32(), u8(1, 1, 1))),
+    ("rank_products", "y", (u32(0, 1), u8(1, 1))),
+    ("rank_products", "scratch", np.empty((2, 2), np.uint32)),
+    ("concordance", "weights", np.ones((2, 0))),
+    ("concordance", "x", (u32(), u8(1, 1, 1))),
+    ("concordance", "y", (u32(0, 1, 2), u8(0, 1, 1))),
+    ("concordance", "y", (u32(0, 1, 2), u8(1, 2, 1))),
+    ("concordance", "groups", u32(0, 0)),
+    ("distinct_rows", "columns", []),
+    ("distinct_rows", "columns", [i64(1), i64(1, 2)]),
+    ("sort_order", "words", np.empty(2, np.uint64)),
+    ("sort_order", "order", u32(0, 0)),
+    ("sort_order", "opens", u8()),
+    ("encode_spans", "offsets", i64()),
+    ("encode_spans", "offsets", i64(0, 3)),
+    ("encode_spans", "offsets", i64(-1, 2)),
+    ("encode_spans", "offsets", i64(2, 1)),
+    ("encode_strings", "codes", i64(0)),
+    ("encode_strings", "codes", i64(0, 0, 0)),
+    ("vouch_json", "texts", (u8(*b"{}"), i64(0, 3))),
+    ("vouch_json", "required", (u8(), i64())),
+    ("vouch_json", "out", np.empty(2, bool)),
+    ("count_overlaps", "firsts", i64(0)),
+    ("count_overlaps", "firsts", i64(0, 1)),
+    ("count_overlaps", "firsts", i64(0, 3)),
+    ("count_overlaps", "plan", ("unheard of", False, [1], False, False, None)),
+    ("count_overlaps", "plan", ("none", False, [0], False, False, None)),
+    ("count_overlaps", "out", np.zeros((2, 2), np.int64)),
+]
+
+
+@rust_only
+@pytest.mark.parametrize(("kernel", "argument", "value"), MISFITS)
+def test_an_argument_that_does_not_fit_is_named(backend, kernel, argument, value):
+    run, arguments = getattr(kernels, kernel), sound_arguments(kernel)
+    run(**arguments)
+    with pytest.raises(ValueError, match=rf"^{argument}\b"):
+        run(**arguments | {argument: value})
+
+
+@rust_only
+def test_a_panic_that_no_check_foresees_is_a_runtime_error(backend):
+    # An order that repeats a cell is in range, but leaves another cell's scratch entry unwritten.
+    repeats = {"y": (u32(0, 0, 1), u8(1, 1, 1)), "groups": np.full(3, 10**9, np.uint32)}
+    with pytest.raises(RuntimeError, match="a bug in puma_fast: index out of bounds"):
+        kernels.concordance(**sound_arguments("concordance") | repeats)

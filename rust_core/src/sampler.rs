@@ -8,7 +8,8 @@ use crate::random::Stream;
 use crate::simd::{widest, without_gathers};
 use crate::weight::Weight;
 
-const BLOCK: usize = 1024;
+/// The most rows in a light block.
+pub const BLOCK: usize = 1024;
 /// A random word is cut into six digits of ten bits.
 const DIGITS: usize = 6;
 const DIGIT_BITS: usize = 10;

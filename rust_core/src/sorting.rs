@@ -89,6 +89,9 @@ pub fn sort_order(
     opens: &mut [u8],
     threads: usize,
 ) {
+    if values.is_empty() {
+        return;
+    }
     if values.len() < 1 << 12 {
         (0..).zip(&mut *order).for_each(|(row, slot)| *slot = row);
         opens.fill(0);
@@ -254,7 +257,7 @@ mod tests {
         let mut stream = Stream::new(0, 0);
         for (shape, n) in shapes
             .into_iter()
-            .flat_map(|s| [1, 4095, 4096, 70_001].map(|n| (s, n)))
+            .flat_map(|s| [0, 1, 4095, 4096, 70_001].map(|n| (s, n)))
         {
             let values: Vec<f64> = (0..n).map(|_| shape(stream.uniform())).collect();
             let mut expected: Vec<u32> = (0..n as u32).collect();

@@ -5,6 +5,9 @@ use crate::weight::Weight;
 
 /// `out[r][j]` is row r of `weights` times row j of `values`. All rows have `cells` entries.
 pub fn weighted_sums<W: Weight>(weights: &[W], values: &[f64], cells: usize, out: &mut [f64]) {
+    if values.is_empty() {
+        return;
+    }
     widest(
         #[inline(always)]
         || {

@@ -2,16 +2,15 @@
 
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray2, PyReadwriteArray, PyUntypedArray};
-use pyo3::exceptions::PyValueError;
+use numpy::{Element, PyReadonlyArray, PyReadwriteArray, PyUntypedArray};
 use pyo3::prelude::*;
+
+use super::checks::require;
 
 /// `as_slice` alone would accept a column-major array, and read it in the wrong order.
 pub fn row_major(array: &Bound<PyUntypedArray>) -> PyResult<()> {
-    if array.is_c_contiguous() {
-        return Ok(());
-    }
-    Err(PyValueError::new_err("kernels take C-contiguous arrays"))
+    require!(array.is_c_contiguous(), "kernels take C-contiguous arrays");
+    Ok(())
 }
 
 pub fn input<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
@@ -41,18 +40,3 @@ macro_rules! either_weight {
     };
 }
 pub(super) use either_weight;
-
-/// Fills each row of `out` with `reduce` of the matching row of `weights`, without the GIL.
-pub fn reduce_rows<W: Element>(
-    weights: &PyReadonlyArray2<W>,
-    out: &mut [f64],
-    mut reduce: impl FnMut(&[W]) -> [f64; 3] + Send,
-) -> PyResult<()> {
-    let rows = input(weights)?.chunks_exact(weights.shape()[1]);
-    weights.py().detach(|| {
-        for (row, totals) in rows.zip(out.as_chunks_mut().0) {
-            *totals = reduce(row);
-        }
-    });
-    Ok(())
-}

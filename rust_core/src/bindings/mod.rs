@@ -1,6 +1,9 @@
-//! The Python face of the kernels: convert, release the GIL, call. `_core.pyi` describes them.
+//! The Python face of the kernels: convert, check, release the GIL, call.
+//!
+//! `_core.pyi` gives the shape and meaning of every argument.
 
 mod arrays;
+mod checks;
 mod json;
 mod reducers;
 mod rows;

@@ -1,16 +1,58 @@
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2};
+use numpy::{
+    Element, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2,
+};
 use pyo3::prelude::*;
 
-use super::arrays::{either_weight, input, output, reduce_rows};
+use super::arrays::{either_weight, input, output};
+use super::checks::{self, backstop, require};
 use crate::ranks::{self, Ranking};
 use crate::sums;
 
 type RankingArrays<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u8>);
 
-fn ranking<'a>(arrays: &'a RankingArrays) -> PyResult<Ranking<'a>> {
+/// A checked ranking of `cells` cells. Only with `may_be_sorted` may its order be empty.
+fn ranking<'a>(
+    name: &str,
+    arrays: &'a RankingArrays,
+    cells: usize,
+    may_be_sorted: bool,
+) -> PyResult<Ranking<'a>> {
     let (order, opens) = (input(&arrays.0)?, input(&arrays.1)?);
+    let (order_name, opens_name) = (format!("{name}.order"), format!("{name}.opens"));
+    checks::length(&opens_name, opens.len(), cells)?;
+    require!(opens.first() == Some(&1), "{opens_name} must start with 1");
+    if !(may_be_sorted && order.is_empty()) {
+        checks::length(&order_name, order.len(), cells)?;
+    }
+    // Checks that read every cell release the GIL too, or threads would queue for them.
+    arrays.0.py().detach(|| {
+        checks::below(&order_name, order, cells)?;
+        checks::below(&opens_name, opens, 2)
+    })?;
     Ok(Ranking { order, opens })
+}
+
+/// Fills each row of `out` with `reduce` of the matching row of `weights`, without the GIL.
+fn reduce_rows<W: Element>(
+    weights: &PyReadonlyArray2<W>,
+    by: Ranking,
+    out: &mut PyReadwriteArray2<f64>,
+    mut reduce: impl FnMut(&[W]) -> [f64; 3] + Send,
+) -> PyResult<()> {
+    let (resamples, width) = (weights.shape()[0], weights.shape()[1]);
+    // One weight can stand for all, except where an empty order has them read in sequence.
+    if width != 1 || by.order.is_empty() {
+        checks::shape("weights", weights, [resamples, by.opens.len()])?;
+    }
+    checks::shape("out", out, [resamples, 3])?;
+    let (rows, out) = (input(weights)?.chunks_exact(width), output(out)?);
+    weights.py().detach(|| {
+        for (row, totals) in rows.zip(out.as_chunks_mut().0) {
+            *totals = reduce(row);
+        }
+    });
+    Ok(())
 }
 
 #[pyfunction]
@@ -19,13 +61,18 @@ fn weighted_sums(
     values: PyReadonlyArray2<f64>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (py, cells) = (weights.py(), values.shape()[1]);
-    let (values, out) = (input(&values)?, output(&mut out)?);
-    either_weight!(weights: try_readonly => {
-        let weights = input(&weights)?;
-        py.detach(|| sums::weighted_sums(weights, values, cells, out));
-    });
-    Ok(())
+    backstop(|| {
+        let (py, totals, cells) = (weights.py(), values.shape()[0], values.shape()[1]);
+        require!(cells > 0, "values has no columns");
+        either_weight!(weights: try_readonly => {
+            let resamples = weights.shape()[0];
+            checks::shape("weights", &weights, [resamples, cells])?;
+            checks::shape("out", &out, [resamples, totals])?;
+            let (weights, values, out) = (input(&weights)?, input(&values)?, output(&mut out)?);
+            py.detach(|| sums::weighted_sums(weights, values, cells, out));
+            Ok(())
+        })
+    })
 }
 
 #[pyfunction]
@@ -35,13 +82,25 @@ fn binned_sums(
     values: PyReadonlyArray2<f64>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (py, cells) = (weights.py(), bins.shape()[1]);
-    let (bins, values, out) = (input(&bins)?, input(&values)?, output(&mut out)?);
-    either_weight!(weights: try_readonly => {
-        let weights = input(&weights)?;
-        py.detach(|| sums::binned_sums(weights, bins, values, cells, out));
-    });
-    Ok(())
+    backstop(|| {
+        let (py, totals, cells) = (weights.py(), out.shape()[0], bins.shape()[1]);
+        require!(cells > 0, "bins has no columns");
+        if values.shape()[0] > 0 {
+            checks::shape("values", &values, [bins.shape()[0], cells])?;
+        }
+        let (bins, values) = (input(&bins)?, input(&values)?);
+        either_weight!(weights: try_readonly => {
+            let resamples = weights.shape()[0];
+            checks::shape("weights", &weights, [resamples, cells])?;
+            checks::shape("out", &out, [totals, resamples])?;
+            let (weights, out) = (input(&weights)?, output(&mut out)?);
+            py.detach(|| {
+                checks::below("bins", bins, totals)?;
+                sums::binned_sums(weights, bins, values, cells, out);
+                Ok(())
+            })
+        })
+    })
 }
 
 #[pyfunction]
@@ -51,14 +110,24 @@ fn select(
     targets: PyReadonlyArray2<f64>,
     mut out: PyReadwriteArray2<i64>,
 ) -> PyResult<()> {
-    let (py, order, width) = (weights.py(), input(&order)?, targets.shape()[1]);
-    let rows = input(&targets)?.chunks(width);
-    let rows = rows.zip(output(&mut out)?.chunks_mut(width));
-    either_weight!(weights: try_readonly => {
-        let rows = input(&weights)?.chunks(order.len()).zip(rows);
-        py.detach(|| rows.for_each(|(row, (targets, out))| ranks::select(row, order, targets, out)));
-    });
-    Ok(())
+    backstop(|| {
+        let (py, order) = (weights.py(), input(&order)?);
+        let (cells, resamples, width) = (order.len(), targets.shape()[0], targets.shape()[1]);
+        require!(cells > 0, "order is empty");
+        require!(width > 0, "targets has no columns");
+        checks::shape("out", &out, [resamples, width])?;
+        let rows = input(&targets)?.chunks(width);
+        let rows = rows.zip(output(&mut out)?.chunks_mut(width));
+        either_weight!(weights: try_readonly => {
+            checks::shape("weights", &weights, [resamples, cells])?;
+            let rows = input(&weights)?.chunks(cells).zip(rows);
+            py.detach(|| {
+                checks::below("order", order, cells)?;
+                rows.for_each(|(row, (targets, out))| ranks::select(row, order, targets, out));
+                Ok(())
+            })
+        })
+    })
 }
 
 #[pyfunction]
@@ -69,11 +138,16 @@ fn curve_sums(
     share: bool,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (by, marked, out) = (ranking(&by)?, input(&marked)?, output(&mut out)?);
-    either_weight!(weights: try_readonly => reduce_rows(&weights, out, |row| match share {
-        true => ranks::curve_sums::<_, true>(row, by, marked),
-        false => ranks::curve_sums::<_, false>(row, by, marked),
-    }))
+    backstop(|| {
+        let (by, marked) = (ranking("by", &by, by.1.len(), true)?, input(&marked)?);
+        checks::length("marked", marked.len(), by.opens.len())?;
+        either_weight!(weights: try_readonly => {
+            reduce_rows(&weights, by, &mut out, |row| match share {
+                true => ranks::curve_sums::<_, true>(row, by, marked),
+                false => ranks::curve_sums::<_, false>(row, by, marked),
+            })
+        })
+    })
 }
 
 #[pyfunction]
@@ -84,11 +158,18 @@ fn rank_products(
     scratch: &Bound<PyAny>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (x, y, out) = (ranking(&x)?, ranking(&y)?, output(&mut out)?);
-    either_weight!(weights: try_readonly => {
-        let mut scratch = scratch.cast::<PyArray2<_>>()?.try_readwrite()?;
-        let scratch = output(&mut scratch)?.as_chunks_mut().0;
-        reduce_rows(&weights, out, |row| ranks::rank_products(row, x, y, scratch))
+    backstop(|| {
+        let cells = x.1.len();
+        let (x, y) = (
+            ranking("x", &x, cells, true)?,
+            ranking("y", &y, cells, false)?,
+        );
+        either_weight!(weights: try_readonly => {
+            let mut scratch = scratch.cast::<PyArray2<_>>()?.try_readwrite()?;
+            checks::shape("scratch", &scratch, [cells, 2])?;
+            let scratch = output(&mut scratch)?.as_chunks_mut().0;
+            reduce_rows(&weights, x, &mut out, |row| ranks::rank_products(row, x, y, scratch))
+        })
     })
 }
 
@@ -101,11 +182,17 @@ fn concordance(
     threads: usize,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    let (x, y) = (ranking(&x)?, ranking(&y)?);
-    let (groups, out) = (output(&mut groups)?, output(&mut out)?);
-    either_weight!(weights: try_readonly => reduce_rows(&weights, out, |row| {
-        crate::concordance::concordance(row, x, y, groups, threads)
-    }))
+    backstop(|| {
+        let (cells, groups) = (x.1.len(), output(&mut groups)?);
+        let (x, y) = (
+            ranking("x", &x, cells, false)?,
+            ranking("y", &y, cells, false)?,
+        );
+        checks::length("groups", groups.len(), cells)?;
+        either_weight!(weights: try_readonly => reduce_rows(&weights, x, &mut out, |row| {
+            crate::concordance::concordance(row, x, y, groups, threads)
+        }))
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

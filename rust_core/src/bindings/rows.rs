@@ -2,6 +2,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{input, output};
+use super::checks::{self, backstop, require};
 use crate::{distinct, intern, sorting};
 
 #[pyfunction]
@@ -11,9 +12,14 @@ fn distinct_rows<'py>(
     limit: usize,
     threads: usize,
 ) -> PyResult<Option<Bound<'py, PyArray1<i64>>>> {
-    let columns = columns.iter().map(input).collect::<PyResult<Vec<_>>>()?;
-    let cells = py.detach(|| distinct::distinct_rows(&columns, limit, threads));
-    Ok(cells.map(|cells| cells.into_pyarray(py)))
+    backstop(|| {
+        let columns = columns.iter().map(input).collect::<PyResult<Vec<_>>>()?;
+        require!(!columns.is_empty(), "columns is empty");
+        let same = columns.iter().all(|c| c.len() == columns[0].len());
+        require!(same, "columns differ in length");
+        let cells = py.detach(|| distinct::distinct_rows(&columns, limit, threads));
+        Ok(cells.map(|cells| cells.into_pyarray(py)))
+    })
 }
 
 #[pyfunction]
@@ -24,10 +30,19 @@ fn sort_order(
     mut opens: PyReadwriteArray1<u8>,
     threads: usize,
 ) -> PyResult<()> {
-    let (py, values, words) = (values.py(), input(&values)?, output(&mut words)?);
-    let (order, opens) = (output(&mut order)?, output(&mut opens)?);
-    py.detach(|| sorting::sort_order(values, words, order, opens, threads));
-    Ok(())
+    backstop(|| {
+        let (py, values, words) = (values.py(), input(&values)?, output(&mut words)?);
+        let (order, opens, rows) = (output(&mut order)?, output(&mut opens)?, values.len());
+        require!(
+            u32::try_from(rows).is_ok(),
+            "values has {rows} rows, too many to number in 32 bits"
+        );
+        checks::length("words", words.len(), rows)?;
+        checks::length("order", order.len(), rows)?;
+        checks::length("opens", opens.len(), rows)?;
+        py.detach(|| sorting::sort_order(values, words, order, opens, threads));
+        Ok(())
+    })
 }
 
 #[pyfunction]
@@ -37,9 +52,14 @@ fn encode_spans(
     mut codes: PyReadwriteArray1<i64>,
     threads: usize,
 ) -> PyResult<Vec<usize>> {
-    let (py, data, offsets) = (data.py(), input(&data)?, input(&offsets)?);
-    let codes = output(&mut codes)?;
-    Ok(py.detach(|| intern::encode_spans(data, offsets, codes, threads)))
+    backstop(|| {
+        let (py, data, offsets) = (data.py(), input(&data)?, input(&offsets)?);
+        let codes = output(&mut codes)?;
+        py.detach(|| {
+            checks::offsets("offsets", offsets, codes.len(), data.len())?;
+            Ok(intern::encode_spans(data, offsets, codes, threads))
+        })
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use super::arrays::{output, row_major};
+use super::checks::{self, backstop};
 use crate::intern::{Encoder, hash16};
 use crate::simd::prefetch;
 
@@ -20,15 +21,21 @@ const BATCH: usize = 128;
 
 #[pyfunction]
 fn encode_strings(items: &Bound<PyAny>, mut codes: PyReadwriteArray1<i64>) -> PyResult<Vec<usize>> {
-    let (py, codes) = (items.py(), output(&mut codes)?);
+    backstop(|| encode_container(items, output(&mut codes)?))
+}
+
+fn encode_container(items: &Bound<PyAny>, codes: &mut [i64]) -> PyResult<Vec<usize>> {
+    let py = items.py();
     if let Ok(list) = items.cast::<PyList>() {
+        checks::length("codes", codes.len(), list.len())?;
         // SAFETY: this is a list, and the call checks the row against its present length.
         let item = |row: usize| unsafe { ffi::PyList_GetItem(list.as_ptr(), row as isize) };
         // SAFETY: the call gives null or an item that the list holds.
-        return unsafe { encode(py, item, &mut codes[..list.len()]) };
+        return unsafe { encode(py, item, codes) };
     }
     let array = items.cast::<PyArray1<Py<PyAny>>>()?;
     row_major(array.as_untyped())?;
+    checks::length("codes", codes.len(), array.len())?;
     let item = |row: usize| match array.shape() {
         // SAFETY: the array is contiguous and holds object pointers, and the row is within it.
         &[rows] if row < rows => unsafe {
@@ -38,7 +45,7 @@ fn encode_strings(items: &Bound<PyAny>, mut codes: PyReadwriteArray1<i64>) -> Py
         _ => std::ptr::null_mut(),
     };
     // SAFETY: `item` gives null or an item that the array holds.
-    unsafe { encode(py, item, &mut codes[..array.len()]) }
+    unsafe { encode(py, item, codes) }
 }
 
 /// Fills `codes`, and returns the row where each code first appears.

@@ -10,6 +10,7 @@ use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyList, PyString};
 
 use super::arrays::{input, output};
+use super::checks::{self, backstop, require};
 use crate::text::overlap::{self, Plan};
 use crate::text::tokenize::Tokenizer;
 
@@ -71,47 +72,59 @@ fn interruptible(mut work: impl FnMut(&AtomicBool) + Send) -> PyResult<()> {
     })
 }
 
-#[pyfunction]
-fn count_overlaps(
-    texts: &Bound<PyList>,
-    references: &Bound<PyList>,
-    firsts: PyReadonlyArray1<i64>,
-    plan: (String, bool, Vec<usize>, bool, bool, Option<usize>),
-    mut out: PyReadwriteArray2<i64>,
-    threads: usize,
-) -> PyResult<()> {
-    let (tokenizer, stem, orders, pooled, lcs, union_limit) = plan;
-    let tokenizer =
-        Tokenizer::named(&tokenizer).ok_or(PyValueError::new_err("no such tokenizer"))?;
-    let plan = Plan {
+/// The fields of `Plan` in their order, with the tokenizer by name.
+type PlanFields = (String, bool, Vec<usize>, bool, bool, Option<usize>);
+
+fn checked_plan((name, stem, orders, pooled, lcs, union_limit): PlanFields) -> PyResult<Plan> {
+    let unknown = || PyValueError::new_err(format!("plan has the unknown tokenizer {name:?}"));
+    let tokenizer = Tokenizer::named(&name).ok_or_else(unknown)?;
+    require!(
+        orders.is_sorted() && !orders.contains(&0),
+        "plan has the orders {orders:?}, which must ascend from 1 or more"
+    );
+    Ok(Plan {
         tokenizer,
         stem,
         orders,
         pooled,
         lcs,
         union_limit,
-    };
-    // Reading the texts can run Python code, so no array is borrowed until that is over.
-    let held = [Text::all(texts)?, Text::all(references)?];
-    let (py, firsts, out) = (texts.py(), input(&firsts)?, output(&mut out)?);
-    py.detach(|| {
-        let [texts, references] = held
-            .each_ref()
-            .map(|h| Vec::from_iter(h.iter().map(Text::bytes)));
-        let mut work = |stop: &AtomicBool| {
-            overlap::count(&texts, &references, firsts, &plan, out, threads, stop);
-        };
-        if texts
-            .iter()
-            .chain(&references)
-            .map(|text| text.len())
-            .sum::<usize>()
-            < BRIEF
-        {
-            work(&AtomicBool::new(false));
-            return Ok(());
-        }
-        interruptible(work)
+    })
+}
+
+#[pyfunction]
+fn count_overlaps(
+    texts: &Bound<PyList>,
+    references: &Bound<PyList>,
+    firsts: PyReadonlyArray1<i64>,
+    plan: PlanFields,
+    mut out: PyReadwriteArray2<i64>,
+    threads: usize,
+) -> PyResult<()> {
+    backstop(|| {
+        let plan = checked_plan(plan)?;
+        // Reading the texts can run Python code, so no array is borrowed until that is over.
+        let held = [Text::all(texts)?, Text::all(references)?];
+        let (py, firsts, rows) = (texts.py(), input(&firsts)?, held[1].len());
+        checks::offsets("firsts", firsts, held[0].len(), rows)?;
+        let covers = firsts.first() == Some(&0) && firsts.last() == Some(&(rows as i64));
+        require!(covers, "firsts must run from 0 to {rows}");
+        checks::shape("out", &out, [rows, plan.width()])?;
+        let out = output(&mut out)?;
+        py.detach(|| {
+            let [texts, references] = held
+                .each_ref()
+                .map(|h| Vec::from_iter(h.iter().map(Text::bytes)));
+            let mut work = |stop: &AtomicBool| {
+                overlap::count(&texts, &references, firsts, &plan, out, threads, stop);
+            };
+            let bytes: usize = texts.iter().chain(&references).map(|t| t.len()).sum();
+            if bytes < BRIEF {
+                work(&AtomicBool::new(false));
+                return Ok(());
+            }
+            interruptible(work)
+        })
     })
 }
 

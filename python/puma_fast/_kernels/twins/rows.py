@@ -82,6 +82,8 @@ def _count_any(rows: Ints, limit: int) -> Ints:
 
 
 def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
+    if not len(columns[0]):
+        return np.empty(0, np.int64)
     # Numba types a tuple's arrays alike only if all are writable or none is.
     frozen = tuple(column.view() for column in columns)
     for column in frozen:
@@ -142,6 +144,8 @@ def _intern(data: Array, starts: Ints, stops: Ints, codes: Ints) -> Ints:
 
 
 def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]:
+    if not len(codes):
+        return []
     starts, stops = offsets[:-1], offsets[1:]
     shares = slices(len(codes), max(-(-len(codes) // threads), 1 << 15))
     firsts = parallel_map(

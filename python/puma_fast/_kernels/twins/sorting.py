@@ -101,7 +101,7 @@ def _sort_buckets(values: Floats, words: Array, edges: Ints, order: Array, opens
 
 def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None:
     if len(values) < 1 << 12:
-        order[:], opens[:], opens[0] = np.arange(len(values)), 0, 2
+        order[:], opens[:], opens[:1] = np.arange(len(values)), 0, 2
     else:
         shares = slices(len(values), max(-(-len(values) // threads), 1 << 15))
 
