@@ -3,6 +3,9 @@
 use crate::simd::{AHEAD, prefetch, prefetch_at, widest, without_gathers};
 use crate::weight::Weight;
 
+#[cfg(test)]
+mod tests;
+
 /// Cells taken together, so that loops can be split into simple ones.
 const STRETCH: usize = 512;
 /// Partial sums. With only a few, the compiler unrolls the loop and then fails to use vectors.
