@@ -62,7 +62,8 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
     }
     while count > 0 {
         let round = count.min(BATCH);
-        // Whole vectors, whose spare lanes nobody reads. Two loops, as one long chain would stall.
+        // Padded to whole vectors; the spare results are never read. As one loop, the two below
+        // would be a chain of dependent operations too long for the CPU to overlap.
         let padded = round.next_multiple_of(4).min(BATCH);
         for j in 0..padded {
             (k[j], height[j], verdict[j]) = attempt(u[j], v[j], n[j], p);
@@ -87,12 +88,13 @@ fn in_rounds(streams: &mut [Stream], trials: &[u64], p: f64, hits: &mut [u64]) {
     }
 }
 
-/// A conversion that vectors have, for numbers below 2^52.
+/// `whole as f64` for numbers below 2^52, by its bits, as AVX2 has no such conversion.
 #[inline(always)]
 fn real(whole: u64) -> f64 {
     f64::from_bits(whole | WHOLE.to_bits()) - WHOLE
 }
 
+/// The inverse of `real`.
 #[inline(always)]
 fn whole(real: f64) -> u64 {
     (real + WHOLE).to_bits() ^ WHOLE.to_bits()
@@ -128,7 +130,8 @@ fn by_rejection(stream: &mut Stream, n: f64, p: f64) -> f64 {
     }
 }
 
-/// A candidate, its height, and a verdict: 1 to accept it, -1 to reject it, 0 if it is unclear.
+/// One try of Hörmann's method, from the uniforms `u` and `v`. Gives a candidate,
+/// its height for `under_mass`, and a verdict: 1 to accept it, -1 to reject it, 0 if it is unclear.
 #[inline(always)]
 fn attempt(u: f64, v: f64, n: f64, p: f64) -> (f64, f64, f64) {
     let u = u - 0.5;
@@ -145,8 +148,21 @@ fn attempt(u: f64, v: f64, n: f64, p: f64) -> (f64, f64, f64) {
 
 /// `under_mass` as 1 or -1 where a series is close enough to tell, and otherwise 0.
 ///
-/// With t = j - np, ln P(j + 1) / P(j) is ln(1 - t / nq) - ln(1 + (t + 1) / np). This adds up both
-/// to second order, from the mode to k. `slack` bounds the rest while both fractions are under 1/2.
+/// With v = npq and t = j - np, P(j + 1) / P(j) is (1 - a) / (1 + b), where a = tp / v and
+/// b = (t + 1)q / v. To second order its logarithm is -(a + b) + (b² - a²) / 2, which is
+///
+/// ```text
+/// -(t + q) / v + ((q - p)t² + q²(2t + 1)) / 2v²
+/// ```
+///
+/// ln P(k) / P(mode) adds this over `steps` consecutive values of t, with a minus sign below the
+/// mode. That is `steps` times its mean, which needs only the means of t and of t². `room` is the
+/// sum less ln `height`.
+///
+/// For |x| ≤ 1/2, the series of ln(1 + x) is off by at most 2|x|³ / 3. At the i-th step |t| and
+/// |t + 1| are at most i + 1, so `reach` < v / 2 keeps a and b in that range. As p³ + q³ ≤ 1, the
+/// errors add up to at most Σ 2(i + 1)³ / 3v³ ≤ reach⁴ / 6v³. `slack` is that, plus 1e-5 for
+/// `rough_ln` and rounding.
 #[inline(always)]
 fn squeeze(height: f64, k: f64, n: f64, p: f64) -> f64 {
     let (mode, q) = (((n + 1.0) * p).floor(), 1.0 - p);
@@ -162,7 +178,8 @@ fn squeeze(height: f64, k: f64, n: f64, p: f64) -> f64 {
     if clear { 1f64.copysign(room) } else { 0.0 }
 }
 
-/// The logarithm within 2e-6, in operations that vectors have.
+/// The logarithm within 2e-6, by arithmetic that vectorises: ln(m / √2) is 2 atanh(s) for the
+/// mantissa m, and three terms of that series suffice.
 #[inline(always)]
 fn rough_ln(x: f64) -> f64 {
     use std::f64::consts::{LN_2, SQRT_2};
