@@ -1,7 +1,35 @@
-"""The kernels. Their Numba twins have the same names and signatures.
+"""The kernels' contract, which the Rust extension and its Numba twins both keep.
 
-Arrays are C-contiguous, and `out` is filled in place. `weights` has a row per resample and a
-column per cell, as uint32 (under 2^31 in total) or float64. The Rust sources say the rest.
+Arrays are C-contiguous, and `out` is filled in place. A cell is a distinct row of the data.
+Rust raises ValueError for a shape or an index that does not fit; the twins trust their caller.
+
+Weights
+    `weights` is (resamples, cells), as uint32 (under 2^31 per resample) or float64.
+    `curve_sums`, `rank_products` and `concordance` also take a single column, whose weight then
+    stands for every cell, unless a ranking's order is empty.
+
+Rankings
+    A ranking is `(order, opens)`, as `sort_order` fills them. `order` (uint32) lists the cells by
+    rising value. `opens` (uint8) is 1 at each place in `order` where a new value begins, and else
+    0. Where a kernel allows it, an empty `order` means that the cells already rise.
+
+Blocks
+    The sampler lays the data out in slots, stratum by stratum, and cuts those into blocks.
+    A light block has up to 1,024 rows of data and a slot for each. A heavy block is one cell of
+    many rows, in one slot. `blocks` has a row per block, and five columns:
+
+    0. its first slot;
+    1. the rows of data in it;
+    2. the rows in it and in the later blocks of its stratum;
+    3. the stratum's number if this is its first block, and else -1;
+    4. 1 if it is heavy, and else 0.
+
+    `draws` gives the rows to draw from each stratum: (1, strata) for all resamples alike, or
+    (resamples, strata). Row i of `out` is resample `first + i`, whose random stream depends on
+    that number and `key` alone.
+
+Joined bytes
+    In `(data, offsets)`, string i is `data[offsets[i]:offsets[i + 1]]`.
 """
 
 from typing import Any
@@ -11,28 +39,62 @@ from puma_fast._base import Array, Floats, Ints
 _Ranking = tuple[Array, Array]
 _Joined = tuple[Array, Ints]
 
-def draw_counts(
-    blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array
-) -> None: ...
-def draw_sums(
-    blocks: Ints, draws: Ints, values: Floats, key: int, first: int, out: Floats
-) -> None: ...
-def draw_halves(counts: Ints, key: int, first: int, out: Array) -> None: ...
-def weighted_sums(weights: Array, values: Floats, out: Floats) -> None: ...
-def binned_sums(weights: Array, bins: Ints, values: Floats, out: Floats) -> None: ...
-def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None: ...
-def curve_sums(weights: Array, by: _Ranking, marked: Array, share: bool, out: Floats) -> None: ...
-def rank_products(
-    weights: Array, x: _Ranking, y: _Ranking, scratch: Array, out: Floats
-) -> None: ...
+def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array) -> None:
+    """How often each resample holds each cell. `cells` maps slots to cells; if empty, i to i."""
+
+def draw_sums(blocks: Ints, draws: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
+    """The same resamples' totals of `values`, which has a row per slot and 1 to 5 columns."""
+
+def draw_halves(counts: Ints, key: int, first: int, out: Array) -> None:
+    """How many of each cell's `counts` rows a fair coin picks, per resample."""
+
+def weighted_sums(weights: Array, values: Floats, out: Floats) -> None:
+    """`weights @ values.T`."""
+
+def binned_sums(weights: Array, bins: Ints, values: Floats, out: Floats) -> None:
+    """`out[bins[j, cell], i]` sums `weights[i, cell] * values[j, cell]`.
+
+    `values` with no rows stands for all ones.
+    """
+
+def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
+    """For a resample's rising `targets`, the cells at which its running weight exceeds them."""
+
+def curve_sums(weights: Array, by: _Ranking, marked: Array, share: bool, out: Floats) -> None:
+    """Per resample: the weight of the cells marked 1, that of those marked 0, and an area.
+
+    The area is ROC AUC's numerator, or with `share` average precision's. The order may be empty.
+    """
+
+def rank_products(weights: Array, x: _Ranking, y: _Ranking, scratch: Array, out: Floats) -> None:
+    """Per resample: the sums of xy, xx and yy for doubled, centred mid-ranks.
+
+    The order of `x` may be empty if it has no ties. `scratch` is (cells, 2), of the weights' type.
+    """
+
 def concordance(
     weights: Array, x: _Ranking, y: _Ranking, groups: Array, threads: int, out: Floats
-) -> None: ...
-def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None: ...
-def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None: ...
-def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]: ...
-def encode_strings(items: list[Any] | Array, codes: Ints) -> list[int]: ...
-def vouch_json(texts: _Joined, required: _Joined, most_depth: int, out: Array) -> None: ...
+) -> None:
+    """Per resample: concordant less discordant pairs, pairs untied in x, and pairs untied in y.
+
+    `groups` is scratch space: a uint32 per cell.
+    """
+
+def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
+    """The distinct rows, sorted and flattened, each followed by its count. None past `limit`."""
+
+def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None:
+    """A stable ranking of values without NaN. `words` is scratch space: a uint64 per value."""
+
+def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]:
+    """Number joined strings in order of appearance. Returns each code's first row."""
+
+def encode_strings(items: list[Any] | Array, codes: Ints) -> list[int]:
+    """The same for objects. -1 leaves an item to the caller, as it does all that are no strings."""
+
+def vouch_json(texts: _Joined, required: _Joined, most_depth: int, out: Array) -> None:
+    """True where a text is surely JSON with the `required` keys. False leaves the question open."""
+
 def count_overlaps(
     texts: list[str],
     references: list[str],
@@ -40,4 +102,9 @@ def count_overlaps(
     plan: tuple[str, bool, list[int], bool, bool, int | None],
     out: Ints,
     threads: int,
-) -> None: ...
+) -> None:
+    """A row of counts per reference. Text i has `references[firsts[i]:firsts[i + 1]]`.
+
+    `plan` is `(tokenizer, stem, orders, pooled, lcs, union_limit)`. `Plan` in text/overlap.rs
+    describes these, and the columns of `out`.
+    """

@@ -5,6 +5,7 @@ use crate::ranks::{Ranking, untied, weight_of};
 use crate::simd::{AHEAD, prefetch, prefetch_at, widest};
 use crate::weight::Weight;
 
+/// The children of a node in `Tree`.
 const FAN: usize = 16;
 /// `of_permutation` has a tree of this depth above words of 64 bits.
 const BIT_DEPTH: usize = 4;
@@ -43,7 +44,8 @@ impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
             (*start, length) = (length, length + last + 1);
         }
         let nodes = vec![Node::default(); length];
-        // Opaque, or the compiler skips the first lane, which is always zero, and splits the vector.
+        // Hidden from the optimiser, which would otherwise see that the first lane is always zero,
+        // skip it, and so split one vector addition into several.
         let after = std::hint::black_box(&AFTER);
         Self {
             nodes,
@@ -107,6 +109,8 @@ pub fn concordance<W: Weight>(
     [balance, untied_x, untied_y].map(W::real)
 }
 
+/// Concordant less discordant weight, and the weight untied in x. Walking up x, each cell asks a
+/// tree of the cells before it how much weight has a lower rank in y (`groups`), or a higher.
 fn along_x<W: Weight, const DEPTH: usize>(
     weights: &[W],
     x: Ranking,

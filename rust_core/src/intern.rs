@@ -15,7 +15,8 @@ struct Sketch(usize, u64, u64);
 
 #[inline(always)]
 fn sketch(text: &[u8]) -> Sketch {
-    // Overlapping loads and selects, because a branch on the length is mispredicted for labels.
+    // Labels vary in length, so a branch on it would be mispredicted. Loads overlap instead, and
+    // a string too short for a load is swapped for zeros.
     let n = text.len();
     let some = select_unpredictable(n == 0, &[0][..], text);
     let long = select_unpredictable(n < 4, &[0; 4][..], text);

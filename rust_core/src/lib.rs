@@ -1,5 +1,7 @@
 //! The kernels of puma_fast. They know reducers, never metrics, and no Python types:
 //! those stay in `bindings`. Each has a Numba twin of the same name and signature.
+//!
+//! Start at `python/puma_fast/_core.pyi`, which defines rankings, blocks and empty arguments.
 
 #[cfg(feature = "python")]
 mod bindings;

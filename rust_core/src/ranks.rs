@@ -6,12 +6,12 @@ use crate::weight::Weight;
 #[cfg(test)]
 mod tests;
 
-/// Cells taken together, so that loops can be split into simple ones.
+/// Cells per pass. A stretch is gathered first and summed after, so that the sums can vectorise.
 const STRETCH: usize = 512;
 /// Partial sums. With only a few, the compiler unrolls the loop and then fails to use vectors.
 const LANES: usize = 128;
 
-/// Cells by rising value, and a 1 wherever a group of ties opens.
+/// The cells in sorted order, and where their ties begin. See "Rankings" in `_core.pyi`.
 #[derive(Clone, Copy)]
 pub struct Ranking<'a> {
     pub order: &'a [u32],
@@ -45,7 +45,6 @@ pub fn select<W: Weight>(weights: &[W], order: &[u32], targets: &[f64], out: &mu
 ///
 /// The area is the weight of the pairs in which the marked cell is higher, ties counting half.
 /// With `SHARE` it is the sum, over the marked weight, of the marked share at or above it.
-/// An empty order means that the cells already rise.
 pub fn curve_sums<W: Weight, const SHARE: bool>(
     weights: &[W],
     ranking: Ranking,
@@ -61,6 +60,8 @@ pub fn curve_sums<W: Weight, const SHARE: bool>(
 fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: &[u8]) -> [f64; 3] {
     let zero = W::Wide::default();
     assert!(!weights.is_empty());
+    // `above` and `others` are the marked and unmarked weight in the finished groups of ties, and
+    // `tied` and `tied_others` that in the current one. `pairs` is doubled, to stay whole.
     let (mut above, mut others, mut pairs, mut shares) = (zero, zero, zero, 0.0);
     let (mut tied, mut tied_others) = (zero, zero);
     let (mut own, mut other) = ([W::default(); STRETCH], [W::default(); STRETCH]);
@@ -119,7 +120,6 @@ fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: 
 }
 
 /// The weighted sums of xy, xx and yy, where x and y are the cells' centred, doubled mid-ranks.
-/// An empty order for x means that the cells rise in x, with no ties.
 pub fn rank_products<W: Weight>(
     weights: &[W],
     x: Ranking,
@@ -130,8 +130,9 @@ pub fn rank_products<W: Weight>(
         let total = write_ranks(weights, x, scratch);
         return products_along(y, total.wide(), |cell| &scratch[cell], |pair| pair);
     }
-    // Two neighbouring running sums give both numbers. That halves the memory read at random,
-    // which is what limits this kernel.
+    // The cells rise in x without ties. Of two neighbouring running sums, the difference is then a
+    // cell's weight and the sum its doubled mid-rank. One number per cell in place of two halves
+    // the memory read at random, which is what limits this kernel.
     let (sums, mut total) = (
         &mut scratch.as_flattened_mut()[..=weights.len()],
         W::default(),
@@ -152,7 +153,8 @@ pub fn rank_products<W: Weight>(
     })
 }
 
-/// `decode` of `fetch` gives a cell's weight, and its doubled mid-rank in x from the top.
+/// The sums of `rank_products`, by a walk down y. `decode(*fetch(cell))` gives a cell's weight and
+/// its doubled mid-rank in x from the top. They are apart so that `fetch` can be prefetched.
 fn products_along<'a, W: Weight + 'a>(
     y: Ranking,
     total: W::Wide,
@@ -208,6 +210,7 @@ fn products_along<'a, W: Weight + 'a>(
     [0, 1, 2].map(|i| lanes[i].iter().take(y.order.len()).sum::<f64>() + sums[i])
 }
 
+/// Whether every one of these places begins a new value.
 #[inline(always)]
 pub fn untied(opens: &[u8]) -> bool {
     opens.iter().fold(1, |all, open| all & open) == 1

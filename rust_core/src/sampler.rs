@@ -13,13 +13,12 @@ pub const BLOCK: usize = 1024;
 /// A random word is cut into six digits of ten bits.
 const DIGITS: usize = 6;
 const DIGIT_BITS: usize = 10;
-/// The lowest bit of each.
+/// A word with the lowest bit of each digit set.
 const ONES: u64 = ((1 << (DIGITS * DIGIT_BITS)) - 1) / (BLOCK as u64 - 1);
 
 /// Which resamples to draw, and from what.
 pub struct Plan<'a> {
-    /// Per block: first slot, rows, rows left in the stratum, the stratum that it opens
-    /// (or -1), and whether it is heavy. A heavy block has one slot, a light one a slot per row.
+    /// `_core.pyi` defines the five columns, under "Blocks".
     pub blocks: &'a [[i64; 5]],
     /// Draws per stratum: one row for all resamples, or a row for each.
     pub draws: &'a [i64],
@@ -92,7 +91,7 @@ impl<'a, T: Copy> Wheel<'a, T> {
     #[inline(always)]
     fn spin(self, stream: &mut Stream, draws: u64, take: impl FnMut(usize, T)) -> u64 {
         let read = |index: usize| self.entries[index];
-        // As constants, the sizes leave no counting of misses.
+        // A full wheel has no misses. Given constant sizes, the compiler drops the code for them.
         if self.hits == BLOCK {
             assert!(self.entries.len() == BLOCK);
             return draw_digits(stream, draws, BLOCK, BLOCK, read, take);
@@ -123,7 +122,8 @@ fn draw_digits<T: Copy>(
         for (lane, &found) in found.iter().enumerate() {
             take(lane, found);
         }
-        // A miss has its top bit set, and its other bits carry into that when the gap is added.
+        // Counts the digits that are `hits` or more, all six at once. Such a digit has its top bit
+        // set, and adding `length - hits` to its lower bits carries into the top bit too.
         let misses = (((word & (tops - ONES)) + gaps) & word & tops).count_ones();
         (left, taken) = (
             left - DIGITS as u64 + u64::from(misses),
@@ -182,7 +182,7 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
                         // SAFETY: the wheel holds only the block's cells, which were found in range.
                         *unsafe { counts.get_unchecked_mut(cell as usize) } += W::from(1);
                     });
-                    // The misses went to the first cell.
+                    // Misses were counted for the block's first cell, to avoid a branch. Undo that.
                     let first = &mut counts[block[0] as usize];
                     *first = *first - W::from_count(misses);
                 },

@@ -12,7 +12,7 @@ const SAMPLE: usize = 1 << 14;
 const BUCKETS: usize = 256;
 const DIGIT_BITS: u32 = 10;
 const DIGITS: usize = 1 << DIGIT_BITS;
-/// A word is a rank above a row. The bits from here up are sorted by radix.
+/// A word holds a rank in its high half and a row in its low half. Bits from here up get sorted.
 const SORTED_FROM: u32 = 56 - 2 * DIGIT_BITS;
 
 /// An integer that orders as the value does, with -0.0 equal to 0.0.
@@ -59,7 +59,7 @@ impl Ranks {
         let (low, span, shift) = (self.low, self.span, self.shift);
         let (edges, mut places) = (&self.edges[..=1 << BIN_BITS], [0; STEP]);
         for (ranks, values) in ranks.chunks_mut(STEP).zip(values.chunks(STEP)) {
-            // A loop apart, which can then run in vectors.
+            // Kept apart from the table look-ups below, so that it vectorises.
             for (place, &value) in places.iter_mut().zip(values) {
                 *place = key(value).saturating_sub(low).min(span) << shift >> (32 - BIN_BITS);
             }
@@ -162,6 +162,7 @@ fn into_buckets<'a>(
 }
 
 /// Moves each `word(index, item)` to the next of the `places` for its digit at `shift`.
+/// `FAR` says that `to` is too large for the cache, and worth prefetching.
 #[inline(always)]
 fn scatter<T: Copy, const N: usize, const FAR: bool>(
     from: &[T],

@@ -44,7 +44,7 @@ fn dot<W: Weight>(weights: &[W], values: &[f64]) -> f64 {
 }
 
 /// Sparse sums: for each row of `bins`, a cell adds its weight to the bin named there, times the
-/// matching entry of `values` unless that is empty. `out` has a row per bin.
+/// matching entry of `values`, if any. `out` has a row per bin.
 pub fn binned_sums<W: Weight>(
     weights: &[W],
     bins: &[i64],

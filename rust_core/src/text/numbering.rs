@@ -54,7 +54,7 @@ fn probe<K: Copy + Eq>(slots: &[u32], known: &[K], key: K, hash: u64) -> (usize,
         slot &= slots.len() - 1;
         let number = slots[slot];
         let other = known[number as usize] != key;
-        // Opaque, or the compiler splits this into the two branches that we avoid.
+        // Hidden from the optimiser, which would otherwise branch on whether the key is new.
         if std::hint::black_box(select_unpredictable(other, number, 0)) == 0 {
             return (slot, number);
         }

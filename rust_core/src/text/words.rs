@@ -9,7 +9,7 @@ use super::porter;
 use super::tokenize::{Tokenizer, bits_where};
 use crate::simd::prefetch;
 
-/// A token of up to 15 bytes is its bytes, with its length on top. A longer one is a number.
+/// A token of up to 15 bytes is those bytes, with its length in the 16th. A longer one is a number.
 pub type Key = u128;
 const SHORT: usize = 15;
 /// The cache of stems starts afresh at this size, about 16 MB.
@@ -133,7 +133,8 @@ impl Words {
     }
 }
 
-/// Marks, until the cache is asked, the short stem of a long token: stemming twice can cut more.
+/// Marks a long token's stem that fits a key, so that the pass over short tokens does not stem it
+/// again, which could cut more.
 const STEMMED: Key = 1 << 127;
 
 fn padded_key(token: &[u8]) -> Key {

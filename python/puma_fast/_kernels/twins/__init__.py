@@ -1,5 +1,7 @@
 """The Numba twins of the Rust kernels, which hold the comments on the algorithms.
 
+`_core.pyi` gives the shape and meaning of every argument.
+
 They are serial and release the GIL, and our own threads run them: Numba's threading layers
 abort under a fork, or when two threads enter at once.
 """

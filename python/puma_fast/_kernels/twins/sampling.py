@@ -145,7 +145,7 @@ def _fill_wheel(wheel: Array, size: int, miss: Any) -> tuple[Any, Any]:
 
 @inlined
 def _misses(word: Any, mask: Any, hits: Any) -> Any:
-    """A miss has its top bit set, and its other bits carry into that when the gap is added."""
+    """How many of the word's digits are `hits` or more. `draw_digits` in sampler.rs says how."""
     lows, gaps = ONES * (mask >> u64(1)), ONES * (mask + u64(1) - hits)
     return np.int64(count_ones(((word & lows) + gaps) & word & (lows + ONES)))
 
