@@ -255,7 +255,7 @@ def test_streamed_parts_give_the_bits_of_the_whole(tmp_path, logs):
 def test_a_streamed_file_still_names_the_place(tmp_path, logs):
     logs[500, "y"] = None
     logs.write_parquet(tmp_path / "a.parquet")
-    assert "data row 501, column 'y'" in run("score", tmp_path / "a.parquet", F1).refusal()
+    assert "a.parquet, row 501, column 'y'" in run("score", tmp_path / "a.parquet", F1).refusal()
 
 
 @pytest.mark.parametrize("backend", ["rust"], indirect=True)
@@ -271,6 +271,10 @@ def test_on_a_cluster(tmp_path, logs):
         found = estimates(run("score", parts, exact, there))
         assert found == pytest.approx(estimates(run("score", parts, exact)))
         assert found["x"] == pytest.approx((logs["x"] - logs["y"]).mean())
+        (tmp_path / "1.tsv").write_text("y\tp\n1,5\t1\n2\t2\n")
+        (tmp_path / "2.tsv").write_text("y\tp\n1.200\t1000\n3\t3\n")
+        found = estimates(run("score", tmp_path / "*.tsv", MAE, there))
+        assert found == {"p": pytest.approx((0.5 + 200) / 4)}
         assert "no column 'z'" in run("score", parts, MAE, "--pred z", there).refusal()
         assert "Leave out --id" in run("score", parts, MAE, "--id x", there).refusal()
 

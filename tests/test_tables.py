@@ -15,7 +15,7 @@ import pytest
 import xlsxwriter
 
 import puma_fast as pf
-from puma_fast.io._table import open_table, scan_table, table_names
+from puma_fast.io._table import open_table, table_names
 
 CLEAN = 'id,truth,pred,points\n007,NA,None,1.5\n7,café,"a, b",1234.5\n8,bug,,2\n'
 LABELS = {"id": ["007", "7", "8"], "truth": ["NA", "café", "bug"], "pred": ["None", "a, b", None]}
@@ -217,10 +217,8 @@ def test_parquet_and_standard_input(tmp_path, monkeypatch):
     path = tmp_path / "run [1].parquet"
     TABLE.write_parquet(path)
     check(open_table(path))
-    assert scan_table(path, ["ID"]).collect()["ID"].to_list() == LABELS["id"]
     for content in (path.read_bytes(), SAVED["gzip"]):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-        assert scan_table("-", ["id"]) is None
         check(source := open_table("-"))
         assert source.sha256 == hashlib.sha256(content).hexdigest()
 
@@ -279,47 +277,6 @@ def test_a_database_is_only_read(tmp_path, journal):
     assert pf.io.read_table(path, table="RUNS")["a"].to_list() == [2, 1]
     assert table_names(path) == ["runs", name]
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
-
-
-ROWS = 60_000
-LARGE = "a,b,c\n" + "label,007,some more text\n" * ROWS
-
-
-@pytest.mark.parametrize("end", ["", "\n\n", "\r\n"])
-def test_a_large_clean_file_is_streamed(write, end):
-    path = write(LARGE + '"",x,y\n' + end)
-    frame = scan_table(path, ["B", "a"]).collect(engine="streaming")
-    assert (frame.height, frame.row(0), frame.row(-1)) == (ROWS + 1, ("007", "label"), ("x", None))
-    with pytest.raises(ValueError, match="line 2, column 'a'"):
-        open_table(path).numbers("a")
-
-
-@pytest.mark.parametrize(
-    ("flaw", "rows"),
-    [
-        (b"\n", 0),
-        (b"a,b,c\n", 0),
-        (b'x,5",y\nx,y,z\nx,y,6"\n', 3),
-        (b"\xe9,y,z\n", 1),
-        (b"w,x,y,z\n", -1),
-    ],
-)
-def test_a_flaw_past_the_head_is_not_overlooked(write, flaw, rows):
-    path = write(LARGE.encode() + flaw + b"x,y,z\n")
-    with pytest.raises(pl.exceptions.PolarsError):
-        scan_table(path, ["a"]).collect(engine="streaming")
-    if rows < 0:
-        with pytest.raises(ValueError, match=f"line {ROWS + 2}, column 4"):
-            open_table(path, ["a"])
-    else:
-        assert open_table(path, ["a"]).frame.height == ROWS + rows + 1
-
-
-@pytest.mark.parametrize("content", [*NOTED.values(), EUROPEAN, SAVED["lines"], SAVED["utf-16"]])
-def test_other_files_are_not_streamed_as_they_are(write, content):
-    if (lazy := scan_table(write(content), ["id"])) is not None:
-        with pytest.raises(pl.exceptions.PolarsError):
-            lazy.collect()
 
 
 def test_real_files(shared):

@@ -59,7 +59,8 @@ class Dialect:
         return rows[:-1] if len(text) >= HEAD_SIZE and 1 < len(rows) < HEAD_ROWS else rows
 
     def decimal(self, text: str) -> str | None:
-        return decimal_mark((c for _, cells in self.head(text) for c in cells), self.separator)
+        """The decimal mark that all the cells suggest. The text must be known to be readable."""
+        return decimal_mark((c for _, cells in self.rows(text, "") for c in cells), self.separator)
 
 
 def unfenced(text: str) -> str:
@@ -76,7 +77,24 @@ def sniff(text: str) -> tuple[Dialect, str]:
     # Many programs write tabs with no quoting, so that a cell may start with a quote.
     dialects += [Dialect("\t", quoted=False)] if "\t" in separators else []
     fit, dialect = max(((_fit(d, text), d) for d in dialects), key=lambda pair: pair[0])
-    return (dialect if fit > 0 else Dialect(_NO_SEPARATOR)), text
+    if fit == 0:
+        return Dialect(_NO_SEPARATOR), text
+    if dialect.separator == "\t" and not dialect.spaced and '"' in text:
+        # The one cell that starts with a quote may come long after the first rows.
+        widths = Counter(len(cells) for _, cells in dialect.head(text) if len(cells) > 1)
+        width = widths.most_common(1)[0][0]
+        choices = Dialect("\t"), Dialect("\t", quoted=False)
+        dialect = max(choices, key=lambda choice: _rows_of_width(choice, text, width))
+    return dialect, text
+
+
+def _rows_of_width(dialect: Dialect, text: str, width: int) -> int:
+    """How many rows have this many cells, as far as the text can be read."""
+    count = 0
+    with suppress(InputError):
+        for _, cells in dialect.rows(text, ""):
+            count += len(cells) == width
+    return count
 
 
 def _fit(dialect: Dialect, text: str) -> int:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from puma_fast._messages import InputError, InputTypeError, nearest, show
 
@@ -46,17 +46,27 @@ class File:
         with open(self.name, "rb") if self.piped is None else io.BytesIO(self.piped) as stream:
             yield stream
 
-    def read(self, size: int = -1) -> bytes:
-        """The content, or its first `size` bytes, with gzip undone."""
+    @contextmanager
+    def content(self) -> Iterator[IO[bytes]]:
+        """The bytes with gzip undone."""
         with self.open() as stream:
             zipped = stream.read(2) == GZIP
             stream.seek(0)
             try:
-                return gzip.GzipFile(fileobj=stream).read(size) if zipped else stream.read(size)
+                yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if zipped else stream
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(
                     f"{self.name} is a damaged or cut-off gzip file ({error}); copy it again."
                 ) from None
+
+    def read(self, size: int = -1) -> bytes:
+        """The content, or its first `size` bytes, with gzip undone."""
+        with self.content() as stream:
+            return stream.read(size)
+
+    def is_longer_than(self, size: int) -> bool:
+        """In bytes, with gzip undone."""
+        return len(self.read(size + 1)) > size
 
     def text(self, notes: list[str]) -> str:
         """The content as text. A guess at the encoding goes into `notes`."""

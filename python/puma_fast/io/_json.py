@@ -12,6 +12,14 @@ from puma_fast._messages import InputError, show, show_some
 from puma_fast.io._grid import Columns, choose, find_name, name_columns
 
 _GAP = re.compile(r"[\s\ufeff]*")
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]"])')
+_JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
+
+
+def is_json(name: str, text: str) -> bool:
+    """Whether a file of this name, which starts with this text, is meant as JSON."""
+    named = _JSON_NAME.search(name) and text.lstrip().startswith(("{", "[", "/"))
+    return bool(named or _JSON_START.match(text))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,106 +1,224 @@
-"""Large, clean CSV and Parquet files, left to polars to stream."""
+"""One or more files as one table, read in batches. What concerns all of them is decided once."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
-from puma_fast._messages import InputError
-from puma_fast.io._delimited import HEAD_SIZE, sniff
-from puma_fast.io._files import File
-from puma_fast.io._grid import TOTAL, choose, name_columns, split_header
+from puma_fast._messages import InputError, show, show_some
+from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._grid import find_name
+from puma_fast.io._number_columns import (
+    Witnesses,
+    as_numbers,
+    check_holds_numbers,
+    is_typed,
+    joined,
+    settled_mark,
+    witnesses,
+)
+from puma_fast.io._numbers import shared_mark
+from puma_fast.io._parts import Part, open_part, released, text_series
 
 if TYPE_CHECKING:
     import polars as pl
 
-_SURPLUS = "\x00surplus"
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""Like `map`, which runs the work here. Another may send it to workers, but keeps the order."""
+
+HELD_BYTES = 1 << 27
+"""Files that had to be read whole stay in memory up to this size in all. Others are read again."""
 
 
-def scan_parquet(
-    file: File, wanted: Sequence[str] | None, notes: list[str]
-) -> tuple[pl.LazyFrame, list[str]]:
-    """The wanted columns, and the names of all."""
-    import polars as pl
+@dataclass(frozen=True)
+class TableScan:
+    """Checked files, whose batches are together the table that `open_table` gives."""
 
-    place = os.path.abspath(file.name) if file.is_plain else file.read()
-    try:
-        frame = pl.scan_parquet(place, glob=False)
-        stored = frame.collect_schema().names()
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise damaged_parquet(file, error) from None
-    names = name_columns(stored, notes)
-    chosen = choose(wanted, names, file.name)
-    return frame.select(pl.nth(names.index(own)).alias(n) for n, own in chosen.items()), names
+    name: str
+    """The input as messages name it."""
+    parts: Sequence[Part]
+    schema: pl.Schema
+    """The types of a batch's columns."""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """The decimal mark of each column that is read as numbers."""
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def notes(self) -> list[str]:
+        return notes_of(self.parts)
+
+    def place(self, row: int) -> str:
+        """From a row, counted through all the batches, to "a.csv, line 12"."""
+        return place_in([(part.place, part.rows) for part in self.parts], row)
+
+    def decimal(self) -> str | None:
+        return shared_mark(part.decimal() for part in self.parts)
+
+    def with_numbers(
+        self, columns: Sequence[str], lenient: Collection[str] = (), mapper: Mapper = map
+    ) -> TableScan:
+        """The scan with these columns as finite Float64, after one pass that checks them.
+
+        An empty cell, NA, NaN and null are null, and in the `lenient` columns so is any text.
+        """
+        import polars as pl
+
+        found = list(mapper(partial(_witnesses, columns=columns), self.parts))
+        marks = dict(self.marks)
+        for name in columns:
+            for part in self.parts:
+                check_holds_numbers(part.schema[name], name, part.name)
+            marks[name] = settled_mark(
+                joined((own[name], part.rows) for own, part in zip(found, self.parts, strict=True)),
+                partial(self._where, column=name),
+                self.decimal,
+                strict=name not in lenient,
+            )
+        schema = pl.Schema({**self.schema, **dict.fromkeys(columns, pl.Float64())})
+        return replace(self, schema=schema, marks=marks)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The rows in order, in frames of one schema. Each call is a new pass."""
+        import polars as pl
+
+        for part in self.parts:
+            for batch in part.batches():
+                yield pl.DataFrame(
+                    as_numbers(cells, self.marks[cells.name])
+                    if cells.name in self.marks
+                    else as_type(cells, self.schema[cells.name])
+                    for cells in batch
+                )
+
+    def split(self) -> list[TableScan]:
+        """A scan for each file, which keeps the types and decimal marks of the whole."""
+        return [replace(self, parts=[part]) for part in self.parts]
+
+    def _where(self, row: int, column: str) -> str:
+        return f"{self.place(row)}, column {show(column)}"
 
 
-def damaged_parquet(file: File, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"{file.name} is a damaged or cut-off Parquet file ({cause}); copy it again.")
+def scan_table(
+    paths: Sequence[PathLike],
+    columns: Sequence[str],
+    table: str | None = None,
+    mapper: Mapper = map,
+) -> TableScan:
+    """Check the files that the paths and patterns name, and say how to read these columns.
 
-
-def scan_delimited(
-    file: File, wanted: Sequence[str] | None
-) -> tuple[pl.LazyFrame, list[str], str | None] | None:
-    """The wanted columns as text, the names of all, and the decimal mark; None unless clean.
-
-    Only the head and the last line are looked at. A flaw in between fails the query.
+    Parquet and plain CSV are never held whole. Any other file must fit in memory by itself.
     """
+    files = [file for path in paths for file in find_files(path)]
+    # Rows that a worker has read would otherwise all travel here.
+    work = partial(_open, columns=columns, table=table, hold=mapper is map)
+    parts: list[Part] = []
+    held = 0
+    for part in mapper(work, files):
+        if len(files) > 1 and held + part.held_bytes > HELD_BYTES:
+            part = released(part, columns, table)
+        held += part.held_bytes
+        parts.append(part)
+    name = parts[0].name if len(parts) == 1 else ", ".join(os.fspath(path) for path in paths)
+    return TableScan(name, parts, shared_schema([(part.name, part.schema) for part in parts]))
+
+
+def _open(file: File, columns: Sequence[str], table: str | None, hold: bool) -> Part:
+    part = open_part(file, columns, table)
+    return part if hold else released(part, columns, table)
+
+
+def _witnesses(part: Part, columns: Sequence[str]) -> dict[str, Witnesses]:
+    found: dict[str, Witnesses] = {name: {} for name in columns}
+    types = {name: part.schema[name] for name in columns}
+    # Whole numbers cannot be wrong, and lists are refused by their type.
+    unsure = [n for n, t in types.items() if t.is_float() or not (is_typed(t) or t.is_nested())]
+    offset = 0
+    for batch in part.batches(unsure) if unsure else ():
+        for name in unsure:
+            found[name] = joined([(found[name], offset), (witnesses([batch[name]]), len(batch))])
+        offset += len(batch)
+    return found
+
+
+def notes_of(parts: Sequence[Any]) -> list[str]:
+    """The notes of tables, which of several say whose they are."""
+    if len(parts) == 1:
+        return list(parts[0].notes)
+    return [f"{part.name}: {note}" for part in parts for note in part.notes]
+
+
+def place_in(parts: Sequence[tuple[Callable[[int], str], int]], row: int) -> str:
+    """The place of a row, given how each part names its own rows and how many it has."""
+    ends = accumulate(rows for _, rows in parts)
+    (place, rows), end = next(pair for pair in zip(parts, ends, strict=True) if row < pair[1])
+    return place(row - (end - rows))
+
+
+def shared_schema(parts: Sequence[tuple[str, pl.Schema]]) -> pl.Schema:
+    """For the columns of the first of these named schemas, types that hold every part's cells."""
     import polars as pl
 
-    if not file.is_plain:
-        return None
-    head = file.read(HEAD_SIZE + 4)
-    text = head.decode("utf-8-sig", "replace")
-    if "\ufffd" in text[:-1] or "\x00" in text or "\r" in text[:-1].replace("\r\n", ""):
-        return None
-    dialect, body = sniff(text)
-    if dialect.spaced or not dialect.quoted or body != text:
-        return None
-    notes: list[str] = []
-    rows = dialect.head(text)
-    if len(rows) < 2:
-        return None
-    (line, header), _ = split_header(iter(rows), wanted, file.name, notes)
-    names = name_columns(header, notes)
-    ragged = any(len(cells) != len(names) for _, cells in rows)
-    blank = _blank_end(file, dialect.separator, len(names))
-    if notes or ragged or line != 1 or blank is None:
-        return None
-    chosen = choose(wanted, names, file.name)
-    # When it reads only some columns, polars overlooks surplus cells, and loses the rows between
-    # two stray quotes. Asking for a column past the last makes it split every line to the end.
-    frame = pl.scan_csv(
-        os.path.abspath(file.name),
-        has_header=False,
-        skip_rows=1,
-        separator=dialect.separator,
-        schema=dict.fromkeys([*names, _SURPLUS], pl.String),
-        missing_columns="insert",
-        glob=False,
-    )
-    if blank:
-        frame = frame.head(frame.select(pl.len()).collect(engine="streaming").item() - blank)
-    used = list(dict.fromkeys(chosen.values()))
-    flawed = pl.any_horizontal(
-        pl.col(_SURPLUS).is_not_null(),
-        pl.all_horizontal(pl.nth(names.index(own)).is_null() for own in used),
-        pl.all_horizontal(pl.nth(names.index(own)) == header[names.index(own)] for own in used),
-    )
-    # A flaw is -1, which fails the cast. Raising from Python made the whole scan 25% slower.
-    checked = frame.filter((-flawed.fill_null(False).cast(pl.Int8)).cast(pl.UInt8) == 0)
-    cells = (pl.nth(names.index(own)).replace("", None).alias(n) for n, own in chosen.items())
-    return checked.select(cells), names, dialect.decimal(text)
+    (first_name, first), *others = parts
+    types = {column: {dtype: first_name} for column, dtype in first.items()}
+    for name, schema in others:
+        if len(schema) != len(first):
+            raise InputError(
+                f"{name} has the columns {show_some(schema.names(), 20)}, but {first_name} has "
+                f"{show_some(first.names(), 20)}; name the shared ones with columns=."
+            )
+        for column, seen in types.items():
+            seen.setdefault(schema[find_name(column, schema.names(), name)], name)
+    return pl.Schema({column: _shared_type(column, seen) for column, seen in types.items()})
 
 
-def _blank_end(file: File, separator: str, width: int) -> int | None:
-    """How many empty lines follow the last row; None if that is cut off or may hold totals."""
-    with file.open() as stream:
-        stream.seek(max(0, stream.seek(0, os.SEEK_END) - HEAD_SIZE))
-        tail = stream.read().decode("utf-8", "replace")
-    body = tail.rstrip("\r\n")
-    last = body.rpartition("\n")[2]
-    cells = last.split(separator)
-    if (len(cells) != width and '"' not in last) or any(map(TOTAL.fullmatch, cells)):
-        return None
-    return max(0, tail.count("\n", len(body)) - 1)
+def _shared_type(column: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
+    """`files` has the first file with each of the column's types."""
+    import polars as pl
+
+    types = [dtype for dtype in files if dtype != pl.Null] or list(files)
+    if len(types) == 1:
+        return types[0]
+    if len({_family(dtype) for dtype in types} - {"text"}) > 1 or (
+        pl.Duration in types and any(dtype != pl.Duration for dtype in types)
+    ):
+        listed = ", but ".join(f"{dtype} in {files[dtype]}" for dtype in types)
+        raise InputError(f"Column {show(column)} holds {listed}; save it with one type.")
+    if any(_family(dtype) == "text" for dtype in types):
+        return pl.String()
+    empty = [pl.DataFrame(schema={column: dtype}) for dtype in types]
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+
+
+def _family(dtype: pl.DataType) -> object:
+    """Types of one family convert to one another without changing their meaning."""
+    import polars as pl
+
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        return "text"
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return "number"
+    if isinstance(dtype, pl.List | pl.Array):
+        inner = _family(dtype.inner)  # type: ignore[arg-type]
+        return "list", "text" if inner == "number" else inner
+    if isinstance(dtype, pl.Datetime) or dtype == pl.Date:
+        return "time", getattr(dtype, "time_zone", None)
+    return dtype if dtype.is_nested() else dtype.base_type()
+
+
+def as_type(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A part's column in the type that all the parts share."""
+    import polars as pl
+
+    if cells.dtype == dtype:
+        return cells
+    if dtype == pl.String and cells.dtype.is_nested():
+        return text_series(cells.to_list()).alias(cells.name)
+    # As text, NaN would become a label.
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(dtype)

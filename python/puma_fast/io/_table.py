@@ -3,37 +3,25 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import date, datetime, time
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 from puma_fast._base import cached_property
-from puma_fast._messages import InputError, InputTypeError, MissingExtraError, show, show_some, warn
-from puma_fast.io._delimited import HEAD_SIZE, sniff, unfenced
+from puma_fast._messages import InputTypeError, MissingExtraError, show, warn
 from puma_fast.io._files import File, PathLike, find_files
-from puma_fast.io._grid import Columns, find_name, read_grid
-from puma_fast.io._json import read_json
-from puma_fast.io._numbers import parse_numbers
-from puma_fast.io._scan import damaged_parquet, scan_delimited, scan_parquet
-from puma_fast.io._stores import connect, database_tables, read_database, read_workbook
+from puma_fast.io._grid import find_name
+from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
+from puma_fast.io._numbers import shared_mark
+from puma_fast.io._parts import Part, format_of, no_decimal, open_part
+from puma_fast.io._scan import as_type, notes_of, place_in, shared_schema
+from puma_fast.io._stores import connect, database_tables
 
 if TYPE_CHECKING:
     import polars as pl
-
-_SIGNATURES = {
-    b"SQLite format 3\x00": "sqlite",
-    b"PAR1\x15": "parquet",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-}
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]"])')
-_JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
 
 
 @dataclass
@@ -50,8 +38,12 @@ class FileTable:
     files: list[File]
     place: Callable[[int], str]
     """From a row of `frame` to its place, such as "a.csv, line 12"."""
-    decimal: str | None = None
-    """The decimal mark that the file as a whole suggests, as `parse_numbers` takes it."""
+    decimal: Callable[[], str | None] | None = None
+    """Gives the decimal mark that the file as a whole suggests, as `column_mark` takes it."""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """Columns' decimal marks that were settled for a larger table, of which this is a part."""
+    parts: list[FileTable] = field(default_factory=list, init=False)
+    """The files of a stack, with their own types. `replace` leaves them out, as it should."""
 
     @cached_property
     def sha256(self) -> str:
@@ -78,28 +70,16 @@ class FileTable:
         """
         import polars as pl
 
-        cells = self.frame[self.column(name)]
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            raise InputError(f"{self.name}: column {show(name)} holds {cells.dtype}, not numbers.")
-        if isinstance(cells.dtype, pl.Duration):
-            return cells.dt.total_microseconds() / 1e6
-        typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-        cells = cells.cast(pl.Float64).fill_nan(None) if typed else cells.cast(pl.String)
-        if typed or self.decimal in (None, "."):
-            values = cells.cast(pl.Float64, strict=False)
-            if values.null_count() == cells.null_count() and values.is_finite().all():
-                return values
-        cells = cells.cast(pl.String)
-        distinct = cells.drop_nulls().unique(maintain_order=True)
-        parsed = parse_numbers(
-            distinct.to_list(),
-            lambda index: self.where((cells == distinct[index]).arg_true()[0], cells.name),
-            "." if typed else self.decimal,
-            strict,
-        )
-        return cells.replace_strict(
-            distinct, pl.Series(parsed, dtype=pl.Float64), default=None, return_dtype=pl.Float64
-        )
+        name = self.column(name)
+        # A number that a part stores as such must not be read again under another's decimal mark.
+        pieces = [(part.name, part.frame[part.column(name)]) for part in self.parts or [self]]
+        for source, cells in pieces:
+            check_holds_numbers(cells.dtype, name, source)
+        if (mark := self.marks.get(name)) is None:
+            found = witnesses(cells for _, cells in pieces)
+            where = partial(self.where, column=name)
+            mark = settled_mark(found, where, self.decimal or no_decimal, strict)
+        return pl.concat([as_numbers(cells, mark).alias(name) for _, cells in pieces])
 
 
 def read_table(
@@ -136,35 +116,19 @@ def open_table(
         )
     wanted = None if columns is None else list(columns)
     with _needing_extra():
-        parts = [_open(file, wanted, table) for file in find_files(path)]
+        parts = [_read(open_part(file, wanted, table)) for file in find_files(path)]
     return parts[0] if len(parts) == 1 else stacked(os.fspath(path), parts)
 
 
-def scan_table(path: PathLike, columns: Sequence[str]) -> pl.LazyFrame | None:
-    """The columns of clean CSV (as text) or Parquet files, to stream. None for any other input.
-
-    A flaw past the head of a file raises a `PolarsError` on `collect`. In both cases `open_table`
-    gives the right table or the right message. In a text column, a point is the decimal mark.
-    """
-    import polars as pl
-
-    if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-        return None
-    frames = []
-    for file in find_files(path):
-        if _format(file) == "parquet":
-            frames.append(scan_parquet(file, columns, [])[0])
-        elif (scan := _scan_text(file, columns)) and scan[2] in (None, "."):
-            frames.append(scan[0])
-        else:
-            return None
-    return pl.concat(frames)
+def _read(part: Part) -> FileTable:
+    frame, files = part.read(), [part.file]
+    return FileTable(part.name, frame, part.names, part.notes, files, part.place, part.decimal)
 
 
 def table_names(path: PathLike) -> list[str]:
     """The tables and views of an SQLite file. Empty for any other input, which is left unread."""
     file = File(os.path.expanduser(path))
-    if path == "-" or not os.path.isfile(file.name) or _format(file) != "sqlite":
+    if path == "-" or not os.path.isfile(file.name) or format_of(file) != "sqlite":
         return []
     with connect(file) as database:
         return database_tables(database)
@@ -180,149 +144,24 @@ def _needing_extra() -> Iterator[None]:
         ) from None
 
 
-def _format(file: File) -> str:
-    start = file.read(16)
-    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
-
-
-def _is_json(file: File, text: str) -> bool:
-    named = _JSON_NAME.search(file.name) and text.lstrip().startswith(("{", "[", "/"))
-    return bool(named or _JSON_START.match(text))
-
-
-def _scan_text(
-    file: File, wanted: Sequence[str] | None
-) -> tuple[pl.LazyFrame, list[str], str | None] | None:
-    if _format(file) != "text" or _is_json(file, file.read(1000).decode("utf-8-sig", "replace")):
-        return None
-    return scan_delimited(file, wanted)
-
-
-def _open(file: File, wanted: list[str] | None, table: str | None) -> FileTable:
-    import polars as pl
-
-    notes: list[str] = []
-    kind, name, unit, decimal = _format(file), file.name, "row", None
-    if kind == "sqlite":
-        found, name = read_database(file, wanted, table, notes)
-    elif kind == "workbook":
-        found, name = read_workbook(file, wanted, table, notes)
-    elif kind == "parquet":
-        _refuse_table(table, name)
-        lazy, names = scan_parquet(file, wanted, notes)
-        try:
-            frame = lazy.collect()
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise damaged_parquet(file, error) from None
-        return FileTable(name, frame, names, notes, [file], lambda row: f"{name}, row {row + 1}")
-    elif table is None and (large := _open_large(file, wanted)):
-        return large
-    elif _is_json(file, text := unfenced(file.text(notes))):
-        found, unit = read_json(text, wanted, table, name, notes)
-    else:
-        _refuse_table(table, name)
-        dialect, text = sniff(text)
-        found = read_grid(dialect.rows(text, name), wanted, name, notes)
-        unit, decimal = "line", dialect.decimal(text)
-    places = found.places
-    return FileTable(
-        name, _frame(found), found.names, notes, [file],
-        lambda row: f"{name}, {unit} {places[row]}", decimal,
-    )  # fmt: skip
-
-
-def _refuse_table(table: str | None, name: str) -> None:
-    if table is not None:
-        raise InputError(f"table is {show(table)}, but {name} holds only one; leave it out.")
-
-
-def _open_large(file: File, wanted: list[str] | None) -> FileTable | None:
-    """A large CSV through polars, if it is clean. Its lines are counted only for a message."""
-    import polars as pl
-
-    @cache
-    def lines() -> Sequence[int]:
-        dialect, text = sniff(file.text([]))
-        return read_grid(dialect.rows(text, file.name), wanted, file.name, []).places
-
-    if (
-        file.is_plain
-        and os.path.getsize(file.name) > HEAD_SIZE
-        and (scan := _scan_text(file, wanted))
-    ):
-        with suppress(pl.exceptions.PolarsError):
-            return FileTable(
-                file.name, scan[0].collect(), scan[1], [], [file],
-                lambda row: f"{file.name}, line {lines()[row]}", scan[2],
-            )  # fmt: skip
-    return None
-
-
-def _frame(found: Columns) -> pl.DataFrame:
-    import polars as pl
-
-    return pl.DataFrame({name: _series(values) for name, values in found.values.items()})
-
-
-def _series(values: list[Any]) -> pl.Series:
-    """Values of one type keep it. A mixed column becomes text, so that nothing is lost."""
-    import polars as pl
-
-    values = [None if value == "" or value != value else value for value in values]
-    types: set[Any] = set(map(type, values)) - {type(None)}
-    if types == {date, datetime}:  # a workbook's midnight comes as a date
-        values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
-        types = {datetime}
-    with suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):
-        if types == {int, float} and all(abs(v) <= 2**53 for v in values if type(v) is int):
-            return pl.Series(values, dtype=pl.Float64)
-        if types == {list}:
-            inner = {type(item) for value in values for item in value or ()} - {type(None)}
-            if len(inner) == 1 and inner <= {str, int, float}:
-                return pl.Series(values, dtype=pl.List(inner.pop()))
-        elif len(types) == 1 and types != {dict}:
-            return pl.Series(values, dtype=types.pop())
-    return pl.Series([_text(value) for value in values], dtype=pl.String)
-
-
-def _text(value: Any) -> str | None:
-    if value is None:
-        return None
-    text = (
-        json.dumps(value, ensure_ascii=False) if type(value) in (bool, list, dict) else str(value)
-    )
-    # JSON can spell half of a surrogate pair, as a reply cut off inside an emoji does.
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
-def stacked(pattern: str, parts: list[FileTable]) -> FileTable:
+def stacked(pattern: str, tables: list[FileTable]) -> FileTable:
     """Tables with the same columns as one, named `pattern`."""
     import polars as pl
 
-    first = parts[0]
-    frames = []
-    for part in parts:
-        if part.frame.width != first.frame.width:
-            raise InputError(
-                f"{part.name} has the columns {show_some(part.names, 20)}, but {first.name} has "
-                f"{show_some(first.names, 20)}; name the shared ones with columns=."
-            )
-        frames.append(pl.DataFrame({n: part.frame[part.column(n)] for n in first.frame.columns}))
-
-    def place(row: int) -> str:
-        for part in parts:
-            if row < part.frame.height:
-                break
-            row -= part.frame.height
-        return part.place(row)
-
-    marks = {part.decimal for part in parts}
-    return FileTable(
+    parts = [part for table in tables for part in table.parts or [table]]
+    schema = shared_schema([(part.name, part.frame.schema) for part in parts])
+    frames = [
+        pl.DataFrame({n: as_type(part.frame[part.column(n)], t) for n, t in schema.items()})
+        for part in parts
+    ]
+    stack = FileTable(
         pattern,
-        pl.concat(frames, how="vertical_relaxed"),
-        first.names,
-        [f"{part.name}: {note}" for part in parts for note in part.notes],
+        pl.concat(frames),
+        parts[0].names,
+        notes_of(parts),
         [file for part in parts for file in part.files],
-        place,
-        marks.pop() if len(marks) == 1 else None if marks == {None, "."} else "?",
+        partial(place_in, [(part.place, part.frame.height) for part in parts]),
+        lambda: shared_mark((part.decimal or no_decimal)() for part in parts),
     )
+    stack.parts = parts
+    return stack

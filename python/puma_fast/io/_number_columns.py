@@ -1,0 +1,114 @@
+"""A polars column as numbers, in two steps, so that its batches are read as the whole would be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from puma_fast._messages import InputError, show
+from puma_fast.io._numbers import bearing, column_mark, readings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Witnesses = dict[str, tuple[int, str]]
+"""For each `bearing` that a column's cells have, the first such row and its cell."""
+
+# Spellings that are too common to leave to Python, which takes 5 µs a cell.
+_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE][+-]?[0-9]+)?$"
+_WITH_COMMA = r"^[+-]?[0-9]{1,99},[0-9]+$"
+
+
+def check_holds_numbers(dtype: pl.DataType, name: str, source: str) -> None:
+    import polars as pl
+
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise InputError(f"{source}: column {show(name)} holds {dtype}, not numbers.")
+
+
+def is_typed(dtype: pl.DataType) -> bool:
+    """Whether the column is stored as numbers, so that no decimal mark concerns it."""
+    import polars as pl
+
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration)
+
+
+def witnesses(batches: Iterable[pl.Series]) -> Witnesses:
+    """The few cells that settle a column's decimal mark, or show that it has none."""
+    found: Witnesses = {}
+    offset = 0
+    for cells in batches:
+        for row, cell in _candidates(cells, point_is_proven="." in found):
+            found.setdefault(bearing(cell), (offset + row, cell))
+        offset += len(cells)
+    return found
+
+
+def joined(parts: Iterable[tuple[Witnesses, int]]) -> Witnesses:
+    """The witnesses of a column, from those of its parts and the parts' numbers of rows."""
+    found: Witnesses = {}
+    offset = 0
+    for own, rows in parts:
+        found = {kind: (offset + row, cell) for kind, (row, cell) in own.items()} | found
+        offset += rows
+    return found
+
+
+def settled_mark(
+    found: Witnesses, where: Callable[[int], str], decimal: Callable[[], str | None], strict: bool
+) -> str:
+    """As `column_mark` on every cell of the column."""
+    ordered = sorted(found.values())
+    cells = [cell for _, cell in ordered]
+    return column_mark(cells, lambda index: where(ordered[index][0]), decimal, strict)
+
+
+def _candidates(cells: pl.Series, point_is_proven: bool) -> list[tuple[int, str]]:
+    """Some rows and their cells, in order, among which is the first of each bearing."""
+    import polars as pl
+
+    if is_typed(cells.dtype):
+        infinite = cells.is_infinite().arg_true()[:1].to_list() if cells.dtype.is_float() else []
+        return [(row, str(cells[row])) for row in infinite]
+    text = cells.cast(pl.String)
+    is_cast = text.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    kinds = [] if point_is_proven else [is_cast & text.str.contains(".", literal=True)]
+    is_other = ~is_cast & text.is_not_null()
+    if is_other.any():
+        kinds.append(is_other & text.str.contains(_WITH_COMMA))
+        is_other &= ~kinds[-1]
+    others = is_other.arg_true()
+    rows = others.filter(text.gather(others).is_first_distinct()).to_list()
+    for is_kind in kinds:
+        own = is_kind.arg_true()
+        is_ambiguous = text.gather(own).str.contains(_THOUSANDS)
+        rows += [*own.filter(is_ambiguous).head(1), *own.filter(~is_ambiguous).head(1)]
+    rows.sort()
+    return list(zip(rows, text.gather(rows), strict=True))
+
+
+def as_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Finite Float64, with null for whatever is no number under this decimal mark."""
+    import polars as pl
+
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.total_microseconds() / 1e6
+    if is_typed(cells.dtype):
+        return _finite(cells.cast(pl.Float64))
+    text = pointed = cells.cast(pl.String)
+    if mark == ",":
+        has_point = text.str.contains(".", literal=True).fill_null(False)
+        pointed = text.set(has_point, None).str.replace(",", ".", literal=True)
+    values = _finite(pointed.cast(pl.Float64, strict=False))
+    if values.null_count() == text.null_count():
+        return values
+    rest = text.filter(values.is_null()).drop_nulls().unique()
+    parsed = pl.Series([readings(cell).get(mark) for cell in rest], dtype=pl.Float64)
+    return values.fill_null(
+        text.replace_strict(rest, parsed, default=None, return_dtype=pl.Float64)
+    )
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    is_finite = values.is_finite()
+    return values if is_finite.all() else values.set(~is_finite.fill_null(True), None)

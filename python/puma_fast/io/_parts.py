@@ -1,0 +1,279 @@
+"""One file of a table, opened by the reader that suits it. Every reader gives the same `Part`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from puma_fast._messages import InputError, show
+from puma_fast.io._delimited import sniff, unfenced
+from puma_fast.io._files import File
+from puma_fast.io._grid import Columns, choose, name_columns, read_grid
+from puma_fast.io._json import is_json, read_json
+from puma_fast.io._number_columns import witnesses
+from puma_fast.io._numbers import SHORT_CELL, decimal_mark
+from puma_fast.io._plain import PlainCsv, plain_csv
+from puma_fast.io._stores import read_database, read_workbook
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SMALL_BYTES = 1 << 20
+"""Up to this size, the `csv` module takes about as long as checking the file for polars."""
+BATCH_ROWS = 1 << 20
+
+_SIGNATURES = {
+    b"SQLite format 3\x00": "sqlite",
+    b"PAR1\x15": "parquet",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
+
+
+def no_decimal() -> None:
+    """The `decimal` of a format that suggests none."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file that has been checked. It can be read any number of times, and sent to a worker."""
+
+    file: File
+    name: str
+    """The file as messages name it."""
+    names: list[str]
+    """Every column of the file."""
+    notes: list[str]
+    schema: pl.Schema
+    """The wanted columns, under the names they were asked by, with their types as stored."""
+    rows: int
+    queries: Callable[[], Iterator[pl.LazyFrame]]
+    """Gives the rows in order, in one query or in several."""
+    place: Callable[[int], str]
+    """From a row to its place, such as "a.csv, line 12"."""
+    decimal: Callable[[], str | None] = no_decimal
+    """Gives the `decimal_mark` of all the file's cells, for which it reads the file again."""
+    held_bytes: int = 0
+    """The memory that the rows take, if the file had to be read whole."""
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Run one of the `queries`, or a query built on one."""
+        if format_of(self.file) == "parquet":
+            return _collect_parquet(self.file, query)
+        return query.collect()
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The rows as stored, in order."""
+        for query in self.queries():
+            query = query if columns is None else query.select(by_name(columns))
+            if format_of(self.file) != "parquet":
+                yield from self.collect(query).iter_slices(BATCH_ROWS)
+                continue
+            for offset in range(0, self.rows, BATCH_ROWS):
+                yield self.collect(query.slice(offset, BATCH_ROWS))
+
+    def read(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.concat(map(self.collect, self.queries()))
+
+
+def by_name(names: Sequence[str]) -> Any:
+    """A selector that takes no name, not even "*" or "^a$", for a pattern."""
+    import polars as pl
+
+    return pl.selectors.matches("^(?:" + "|".join(map(pl.escape_regex, names)) + ")$")
+
+
+def format_of(file: File) -> str:
+    start = file.read(16)
+    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
+
+
+def open_part(file: File, wanted: Sequence[str] | None, table: str | None) -> Part:
+    kind = format_of(file)
+    if kind == "parquet":
+        _refuse_table(table, file.name)
+        return _parquet(file, wanted)
+    is_large_text = kind == "text" and table is None and file.is_longer_than(SMALL_BYTES)
+    if is_large_text and (plain := plain_csv(file, wanted)):
+        return _plain(plain, wanted)
+    return _whole(file, kind, wanted, table)
+
+
+def released(part: Part, wanted: Sequence[str] | None, table: str | None) -> Part:
+    """The part without its rows in memory. It reads its file again whenever it needs them."""
+    if not part.held_bytes:
+        return part
+    reopen = partial(open_part, part.file, wanted, table)
+    return replace(
+        part,
+        queries=lambda: reopen().queries(),
+        place=lambda row: reopen().place(row),
+        held_bytes=0,
+    )
+
+
+def _refuse_table(table: str | None, name: str) -> None:
+    if table is not None:
+        raise InputError(f"table is {show(table)}, but {name} holds only one; leave it out.")
+
+
+def _parquet(file: File, wanted: Sequence[str] | None) -> Part:
+    import polars as pl
+
+    def scan() -> pl.LazyFrame:
+        source = os.path.abspath(file.name) if file.is_plain else file.read()
+        return pl.scan_parquet(source, glob=False)
+
+    notes: list[str] = []
+    whole = scan()
+    stored = _collect_parquet(file, whole.head(0))
+    names = name_columns(stored.columns, notes)
+    chosen = {name: names.index(own) for name, own in choose(wanted, names, file.name).items()}
+    return Part(
+        file,
+        file.name,
+        names,
+        notes,
+        pl.Schema({name: stored.dtypes[place] for name, place in chosen.items()}),
+        _collect_parquet(file, whole.select(pl.len())).item(),
+        lambda: iter([scan().select(pl.nth(place).alias(name) for name, place in chosen.items())]),
+        lambda row: f"{file.name}, row {row + 1}",
+    )
+
+
+def _collect_parquet(file: File, query: pl.LazyFrame) -> pl.DataFrame:
+    import polars as pl
+
+    try:
+        return query.collect()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{file.name} is a damaged or cut-off Parquet file ({cause}); copy it again."
+        ) from None
+
+
+def _plain(plain: PlainCsv, wanted: Sequence[str] | None) -> Part:
+    import polars as pl
+
+    file, notes = plain.file, list(plain.notes)
+    names = name_columns(plain.header, notes)
+    chosen = {name: names.index(own) for name, own in choose(wanted, names, file.name).items()}
+
+    def queries() -> Iterator[pl.LazyFrame]:
+        for query in plain.queries():
+            yield query.select(pl.nth(k).replace("", None).alias(n) for n, k in chosen.items())
+
+    return Part(
+        file,
+        file.name,
+        names,
+        notes,
+        pl.Schema(dict.fromkeys(chosen, pl.String)),
+        sum(span.rows for span in plain.spans),
+        queries,
+        lambda row: f"{file.name}, line {plain.line(row)}",
+        partial(_plain_decimal, plain),
+    )
+
+
+def _plain_decimal(plain: PlainCsv) -> str | None:
+    def short_cells() -> Iterator[pl.Series]:
+        for query in plain.queries():
+            for cells in query.collect():
+                # A number has no letter but the exponent's, and ids and prose are slow to parse.
+                is_short = cells.str.len_chars() < SHORT_CELL
+                yield cells.filter(is_short & ~cells.str.contains("[a-df-zA-DF-Z:/_]"))
+
+    _, above = sniff(plain.preamble.decode("utf-8-sig"))
+    titles = (cell for _, cells in plain.dialect.rows(above, "") for cell in cells)
+    telling = (cell for _, cell in witnesses(short_cells()).values())
+    return decimal_mark(chain(titles, telling), plain.dialect.separator)
+
+
+def _whole(file: File, kind: str, wanted: Sequence[str] | None, table: str | None) -> Part:
+    notes: list[str] = []
+    name, unit = file.name, "row"
+    decimal: Callable[[], str | None] = no_decimal
+    if kind == "sqlite":
+        found, name = read_database(file, wanted, table, notes)
+    elif kind == "workbook":
+        found, name = read_workbook(file, wanted, table, notes)
+    elif is_json(name, text := unfenced(file.text(notes))):
+        found, unit = read_json(text, wanted, table, name, notes)
+    else:
+        _refuse_table(table, name)
+        dialect, text = sniff(text)
+        found = read_grid(dialect.rows(text, name), wanted, name, notes)
+        unit, decimal = "line", partial(_text_decimal, file)
+    frame, places = _frame(found), found.places
+    return Part(
+        file,
+        name,
+        found.names,
+        notes,
+        frame.schema,
+        frame.height,
+        lambda: iter([frame.lazy()]),
+        lambda row: f"{name}, {unit} {places[row]}",
+        decimal,
+        # A Python int in a list takes 36 bytes.
+        int(frame.estimated_size()) + 36 * frame.height,
+    )
+
+
+def _text_decimal(file: File) -> str | None:
+    dialect, text = sniff(unfenced(file.text([])))
+    return dialect.decimal(text)
+
+
+def _frame(found: Columns) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame({name: _series(values) for name, values in found.values.items()})
+
+
+def _series(values: list[Any]) -> pl.Series:
+    """Values of one type keep it. A mixed column becomes text, so that nothing is lost."""
+    import polars as pl
+
+    values = [None if value == "" or value != value else value for value in values]
+    types: set[Any] = set(map(type, values)) - {type(None)}
+    if types == {date, datetime}:  # a workbook's midnight comes as a date
+        values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
+        types = {datetime}
+    with suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):
+        if types == {int, float} and all(abs(v) <= 2**53 for v in values if type(v) is int):
+            return pl.Series(values, dtype=pl.Float64)
+        if types == {list}:
+            inner = {type(item) for value in values for item in value or ()} - {type(None)}
+            if len(inner) == 1 and inner <= {str, int, float}:
+                return pl.Series(values, dtype=pl.List(inner.pop()))
+        elif len(types) == 1 and types != {dict}:
+            return pl.Series(values, dtype=types.pop())
+    return text_series(values)
+
+
+def text_series(values: list[Any]) -> pl.Series:
+    """Lists and records become JSON."""
+    import polars as pl
+
+    return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    as_json = type(value) in (bool, list, dict)
+    text = json.dumps(value, ensure_ascii=False, default=str) if as_json else str(value)
+    # JSON can spell half of a surrogate pair, as a reply cut off inside an emoji does.
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

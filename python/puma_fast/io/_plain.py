@@ -1,0 +1,261 @@
+"""Whether a CSV file is so regular that polars reads exactly the cells that the `csv` module does.
+
+polars is many times faster, but passes over stray quotes and ragged rows. So every byte is checked
+before it reads any, and a file that fails the check goes to `read_grid`, which says what is wrong.
+The check may refuse a good file, which costs only time. It must never pass a doubtful one.
+"""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from puma_fast.io._delimited import HEAD_SIZE, Dialect, sniff
+from puma_fast.io._files import File
+from puma_fast.io._grid import HEAD_ROWS, TOTAL, filled, split_header
+from puma_fast.io._json import is_json
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Blocks that stay in the processor's cache are checked a quarter faster than blocks of 4 MB.
+BLOCK_BYTES = 1 << 19
+# polars shares a batch among its threads, which takes a larger one.
+BATCH_BYTES = 1 << 23
+# A row this long is more likely an unclosed quote, and following that would hold the whole file.
+_LONGEST_ROW = 1 << 26
+_QUOTE, _LF, _CR = b'"\n\r'
+_BLANK = r"^[\s\x1c-\x1f]*$"
+"""What `str.strip` leaves nothing of."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """Whole rows that follow one another in a file."""
+
+    size: int
+    """In bytes, with gzip undone."""
+    rows: int
+
+
+@dataclass(frozen=True)
+class PlainCsv:
+    """A file whose every row below the header is a row of data, with a cell for each column."""
+
+    file: File
+    dialect: Dialect
+    header: Sequence[str]
+    preamble: bytes
+    """All that comes before the first row of data."""
+    notes: Sequence[str]
+    spans: Sequence[Span]
+
+    def queries(self) -> Iterator[pl.LazyFrame]:
+        """Every column as text, a batch of rows at a time. An empty cell is ""."""
+        for rows in self._batches():
+            yield _scan(rows, self.dialect.separator, len(self.header))
+
+    def line(self, row: int) -> int:
+        """Where a row starts. It reads the file again, so it is for messages."""
+        above = self.preamble.count(b"\n")
+        for span, rows in zip(self.spans, self._batches(), strict=True):
+            if row < span.rows:
+                break
+            row, above = row - span.rows, above + rows.count(b"\n")
+        return above + next(islice(self.dialect.rows(rows.decode(), ""), row, None))[0]
+
+    def _batches(self) -> Iterator[bytes]:
+        with self.file.content() as stream:
+            stream.seek(len(self.preamble))
+            for span in self.spans:
+                yield stream.read(span.size)
+
+
+def plain_csv(file: File, wanted: Sequence[str] | None) -> PlainCsv | None:
+    """The file's layout, if all of it is plain."""
+    with file.content() as stream:
+        blocks = _blocks(stream)
+        start = _start(blocks)
+        if start is None or (found := _head(file, start, wanted)) is None:
+            return None
+        dialect, header, size, notes = found
+        spans: list[Span] = []
+        last = b""
+        for block in chain([start[size:]], blocks):
+            if block is None or (rows := _count_rows(block, dialect.separator, header)) is None:
+                return None
+            span, last = Span(len(block), rows), block
+            if spans and spans[-1].size < BATCH_BYTES:
+                earlier = spans.pop()
+                span = Span(earlier.size + span.size, earlier.rows + span.rows)
+            spans.append(span)
+    if _may_end_in_totals(last, dialect.separator, len(header)):
+        return None
+    return PlainCsv(file, dialect, header, start[:size], notes, spans)
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes | None]:
+    """The bytes, cut at line ends outside quotes, less any empty lines at the very end.
+
+    None stands for a block that is no clean UTF-8, or whose quotes do not close.
+    """
+    following = stream.read(BLOCK_BYTES)
+    while following:
+        lines = [following, stream.readline(_LONGEST_ROW)]
+        unclosed, size = sum(map(_count_quotes, lines)) % 2, len(lines[-1])
+        while unclosed and lines[-1] and size < _LONGEST_ROW:
+            lines.append(stream.readline(_LONGEST_ROW))
+            unclosed, size = (unclosed + lines[-1].count(b'"')) % 2, size + len(lines[-1])
+        block, following = b"".join(lines), stream.read(BLOCK_BYTES)
+        if len(following) < BLOCK_BYTES and not following.strip(b"\r\n"):
+            block, following = block.rstrip(b"\r\n") + b"\n", b""
+        yield None if unclosed or size >= _LONGEST_ROW or not _is_clean_text(block) else block
+
+
+def _count_quotes(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE)) if b'"' in data else 0
+
+
+def _is_clean_text(block: bytes) -> bool:
+    """UTF-8 without NUL, whose lines end in LF or CRLF."""
+    if b"\x00" in block:
+        return False
+    if b"\r" in block:
+        data = np.frombuffer(block, np.uint8)
+        if ((data[:-1] == _CR) & (data[1:] != _LF)).any():
+            return False
+    return block.isascii() or len(block.decode("utf-8", "ignore").encode()) == len(block)
+
+
+def _start(blocks: Iterator[bytes | None]) -> bytes | None:
+    """Enough of the first blocks to show the dialect and the header as the whole text would."""
+    taken: list[bytes] = []
+    characters = rows = 0
+    for block in blocks:
+        if block is None:
+            return None
+        taken.append(block)
+        characters += len(block.decode())
+        rows += sum(outside.count(b"\n") for outside in block.split(b'"')[::2])
+        # The margin is for a byte order mark and a line that states the separator.
+        if characters > HEAD_SIZE + 16 and rows > HEAD_ROWS:
+            break
+    return b"".join(taken)
+
+
+def _head(
+    file: File, start: bytes, wanted: Sequence[str] | None
+) -> tuple[Dialect, list[str], int, list[str]] | None:
+    """The dialect, the header, the number of bytes before the data, and notes on those."""
+    text = start.decode("utf-8-sig")
+    if "```" in text[:100] or is_json(file.name, text):
+        return None
+    dialect, text = sniff(text)
+    if dialect.spaced or not dialect.quoted or not re.fullmatch(r"[\t\x1f;,|]", dialect.separator):
+        return None
+    unmarked = np.frombuffer(text.encode(), np.uint8)
+    if not _are_quotes_regular(unmarked, ord(dialect.separator)):
+        return None
+    head = list(islice(dialect.rows(text, file.name), HEAD_ROWS))
+    if not any(filled(cells) for _, cells in head):
+        return None
+    notes: list[str] = []
+    (_, header), below = split_header(iter(head), wanted, file.name, notes)
+    if (first := next(below, None)) is None:
+        return None
+    size = sum(map(len, islice(io.BytesIO(start), first[0] - 1)))
+    return dialect, list(header), size, notes
+
+
+def _are_quotes_regular(data: NDArray[np.uint8], separator: int) -> bool:
+    """Whether each quote opens a cell, closes one, or is doubled inside one. Data ends in LF."""
+    quotes = np.flatnonzero(data == _QUOTE)
+    allowed = np.zeros(256, bool)
+    allowed[[separator, _QUOTE, _LF, _CR]] = True
+    # Before a quote in the first byte comes, by wrapping round, the last LF.
+    return bool(allowed[data[quotes[::2] - 1]].all() and allowed[data[quotes[1::2] + 1]].all())
+
+
+def _count_rows(block: bytes, separator: str, header: Sequence[str]) -> int | None:
+    """None unless each row has the header's width, and is neither blank nor the header again."""
+    data, mark, width = np.frombuffer(block, np.uint8), ord(separator), len(header)
+    is_line_end = data == _LF
+    is_cell_end = is_line_end | (data == mark)
+    if b'"' in block:
+        if not _are_quotes_regular(data, mark):
+            return None
+        places = np.flatnonzero(is_cell_end | (data == _QUOTE))
+        kinds = data[places]
+        is_quote = kinds == _QUOTE
+        is_inside = np.logical_xor.accumulate(is_quote)
+        if separator == "\t" and {mark, _LF} <= set(np.unique(kinds[is_inside]).tolist()):
+            return None  # `sniff` might find more rows in it by taking the quotes as text
+        is_outside = ~(is_inside | is_quote)
+        cell_ends, rows = places[is_outside], np.count_nonzero(is_outside & (kinds == _LF))
+    else:
+        cell_ends, rows = np.flatnonzero(is_cell_end), np.count_nonzero(is_line_end)
+    row_ends = cell_ends[width - 1 :: width]
+    if len(cell_ends) != rows * width or not is_line_end[row_ends].all():
+        return None
+    starts = np.concatenate([[0], row_ends[:-1] + 1])
+    if _may_hold_no_data(data, starts, mark, header[0]) and _holds_no_data(
+        block, separator, header
+    ):
+        return None
+    return int(rows)
+
+
+def _may_hold_no_data(
+    data: NDArray[np.uint8], starts: NDArray[np.intp], separator: int, name: str
+) -> bool:
+    """Whether some row's first bytes leave open that it is blank, or starts with this name."""
+    first = data[starts]
+    if (is_quoted := first == _QUOTE).any():
+        starts = starts + is_quoted
+        first = data[starts]
+    if ((first <= ord(" ")) | (first > ord("~")) | (first == separator) | (first == _QUOTE)).any():
+        return True
+    prefix = name.partition('"')[0].encode()
+    for byte in prefix:
+        starts = starts[data.take(starts, mode="clip") == byte] + 1
+    return bool(np.isin(data.take(starts, mode="clip"), (separator, _QUOTE)).any())
+
+
+def _holds_no_data(block: bytes, separator: str, header: Sequence[str]) -> bool:
+    """Whether some row is blank or repeats the header."""
+    import polars as pl
+
+    rows = _scan(block, separator, len(header))
+    first = pl.first().str.strip_chars_start(codecs.BOM_UTF8.decode())
+    is_blank = pl.all_horizontal(pl.all().str.contains(_BLANK))
+    is_header = pl.all_horizontal(
+        first == header[0], *(pl.nth(k) == header[k] for k in range(1, len(header)))
+    )
+    return bool(rows.select((is_blank | is_header).any()).collect().item())
+
+
+def _may_end_in_totals(block: bytes, separator: str, width: int) -> bool:
+    cells = _scan(block, separator, width).collect().row(-1)
+    return bool(TOTAL.fullmatch(cells[min(filled(cells))]))
+
+
+def _scan(rows: bytes, separator: str, width: int) -> pl.LazyFrame:
+    import polars as pl
+
+    # Without a row in front, polars would drop a leading BOM, and take "x^" for the mark of zlib.
+    return pl.scan_csv(
+        b"-\n" + rows,
+        has_header=False,
+        skip_rows=1,
+        separator=separator,
+        schema=dict.fromkeys(map(str, range(width)), pl.String),
+        empty_string_is_null=False,
+    )
