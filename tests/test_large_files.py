@@ -35,7 +35,7 @@ def taken_as_large():
         patch.setattr(_parts, "SMALL_BYTES", 0)
         patch.setattr(_parts, "BATCH_ROWS", 100)
         patch.setattr(_plain, "BLOCK_BYTES", 300)
-        patch.setattr(_plain, "BATCH_BYTES", 1500)
+        patch.setattr(_plain, "BATCH_BLOCKS", 3)
         patch.setattr(_scan, "HELD_BYTES", 5000)
         yield
 
@@ -117,6 +117,12 @@ def test_tabs_without_quoting_are_found_wherever_the_quote_is(tmp_path, before):
 def test_another_column_shows_the_decimal_mark_wherever_it_does(tmp_path, before):
     text = "y\tp\tcost\n" + "1.200\t1000\t3\n" * before + "1.200\t1000\t2,5\n"
     assert at_any_size(saved(tmp_path, text), MAE) == [(200, before + 1, [])]
+
+
+@pytest.mark.parametrize("before", [1, 400])
+def test_a_column_without_a_name_may_be_filled_anywhere(tmp_path, before):
+    text = "y,p,\n" + "a,a,\n" * before + "a,a,a remark\n"
+    assert at_any_size(saved(tmp_path, text), ACCURACY) == [(1, before + 1, [])]
 
 
 def test_stored_numbers_are_not_read_again_as_text(tmp_path):

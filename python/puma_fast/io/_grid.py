@@ -124,7 +124,12 @@ def split_header(
     (line, header), below = head[index], head[index + 1 :]
     if titles := sum(bool(filled(cells)) for _, cells in head[:index]):
         notes.append(f"Skipped {counted(titles, 'row')} above the header on line {line}.")
-    width = max(max(filled(cells[: len(header)]), default=0) for _, cells in head[index:]) + 1
+    width = max(filled(header), default=0) + 1
+    if width < len(header):
+        # A last column without a name counts if any row fills it, however far down.
+        below += rows
+        used = {place for _, cells in below for place in filled(cells[width : len(header)])}
+        width += max(used, default=-1) + 1
     if all(is_number(cell) for cell in header[:width]):
         notes.append(f"Line {line} was taken as the header, though it holds only numbers.")
     if len(below) > 1 and _is_units(below[0][1], below[1][1]):

@@ -12,12 +12,14 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from puma_fast._kernels.threads import parallel_map
 from puma_fast.io._delimited import HEAD_SIZE, Dialect, sniff
 from puma_fast.io._files import File
 from puma_fast.io._grid import HEAD_ROWS, TOTAL, filled, split_header
@@ -28,8 +30,8 @@ if TYPE_CHECKING:
 
 # Blocks that stay in the processor's cache are checked a quarter faster than blocks of 4 MB.
 BLOCK_BYTES = 1 << 19
-# polars shares a batch among its threads, which takes a larger one.
-BATCH_BYTES = 1 << 23
+# polars shares a batch among its threads, which takes more than a block.
+BATCH_BLOCKS = 16
 # A row this long is more likely an unclosed quote, and following that would hold the whole file.
 _LONGEST_ROW = 1 << 26
 _QUOTE, _LF, _CR = b'"\n\r'
@@ -84,28 +86,26 @@ def plain_csv(file: File, wanted: Sequence[str] | None) -> PlainCsv | None:
     with file.content() as stream:
         blocks = _blocks(stream)
         start = _start(blocks)
-        if start is None or (found := _head(file, start, wanted)) is None:
+        if not start or (found := _head(file, start, wanted)) is None:
             return None
         dialect, header, size, notes = found
+        count = partial(_count_rows, separator=dialect.separator, header=header)
+        blocks = chain([start[size:]], blocks)
         spans: list[Span] = []
-        last = b""
-        for block in chain([start[size:]], blocks):
-            if block is None or (rows := _count_rows(block, dialect.separator, header)) is None:
+        while batch := list(islice(blocks, BATCH_BLOCKS)):
+            if not all(batch) or not all(rows := parallel_map(count, batch)):
                 return None
-            span, last = Span(len(block), rows), block
-            if spans and spans[-1].size < BATCH_BYTES:
-                earlier = spans.pop()
-                span = Span(earlier.size + span.size, earlier.rows + span.rows)
-            spans.append(span)
+            spans.append(Span(sum(map(len, batch)), sum(rows)))
+            last = batch[-1]
     if _may_end_in_totals(last, dialect.separator, len(header)):
         return None
     return PlainCsv(file, dialect, header, start[:size], notes, spans)
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[bytes | None]:
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """The bytes, cut at line ends outside quotes, less any empty lines at the very end.
 
-    None stands for a block that is no clean UTF-8, or whose quotes do not close.
+    A block that is no clean UTF-8, or whose quotes do not close, comes empty.
     """
     following = stream.read(BLOCK_BYTES)
     while following:
@@ -117,7 +117,7 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes | None]:
         block, following = b"".join(lines), stream.read(BLOCK_BYTES)
         if len(following) < BLOCK_BYTES and not following.strip(b"\r\n"):
             block, following = block.rstrip(b"\r\n") + b"\n", b""
-        yield None if unclosed or size >= _LONGEST_ROW or not _is_clean_text(block) else block
+        yield b"" if unclosed or size >= _LONGEST_ROW or not _is_clean_text(block) else block
 
 
 def _count_quotes(data: bytes) -> int:
@@ -135,13 +135,13 @@ def _is_clean_text(block: bytes) -> bool:
     return block.isascii() or len(block.decode("utf-8", "ignore").encode()) == len(block)
 
 
-def _start(blocks: Iterator[bytes | None]) -> bytes | None:
+def _start(blocks: Iterator[bytes]) -> bytes:
     """Enough of the first blocks to show the dialect and the header as the whole text would."""
     taken: list[bytes] = []
     characters = rows = 0
     for block in blocks:
-        if block is None:
-            return None
+        if not block:
+            return b""
         taken.append(block)
         characters += len(block.decode())
         rows += sum(outside.count(b"\n") for outside in block.split(b'"')[::2])
@@ -184,33 +184,30 @@ def _are_quotes_regular(data: NDArray[np.uint8], separator: int) -> bool:
     return bool(allowed[data[quotes[::2] - 1]].all() and allowed[data[quotes[1::2] + 1]].all())
 
 
-def _count_rows(block: bytes, separator: str, header: Sequence[str]) -> int | None:
-    """None unless each row has the header's width, and is neither blank nor the header again."""
+def _count_rows(block: bytes, separator: str, header: Sequence[str]) -> int:
+    """0 unless each row has the header's width, and is neither blank nor the header again."""
     data, mark, width = np.frombuffer(block, np.uint8), ord(separator), len(header)
     is_line_end = data == _LF
     is_cell_end = is_line_end | (data == mark)
     if b'"' in block:
         if not _are_quotes_regular(data, mark):
-            return None
+            return 0
         places = np.flatnonzero(is_cell_end | (data == _QUOTE))
         kinds = data[places]
         is_quote = kinds == _QUOTE
         is_inside = np.logical_xor.accumulate(is_quote)
         if separator == "\t" and {mark, _LF} <= set(np.unique(kinds[is_inside]).tolist()):
-            return None  # `sniff` might find more rows in it by taking the quotes as text
+            return 0  # `sniff` might find more rows in it by taking the quotes as text
         is_outside = ~(is_inside | is_quote)
         cell_ends, rows = places[is_outside], np.count_nonzero(is_outside & (kinds == _LF))
     else:
         cell_ends, rows = np.flatnonzero(is_cell_end), np.count_nonzero(is_line_end)
     row_ends = cell_ends[width - 1 :: width]
     if len(cell_ends) != rows * width or not is_line_end[row_ends].all():
-        return None
+        return 0
     starts = np.concatenate([[0], row_ends[:-1] + 1])
-    if _may_hold_no_data(data, starts, mark, header[0]) and _holds_no_data(
-        block, separator, header
-    ):
-        return None
-    return int(rows)
+    is_doubtful = _may_hold_no_data(data, starts, mark, header[0])
+    return 0 if is_doubtful and _holds_no_data(block, separator, header) else int(rows)
 
 
 def _may_hold_no_data(
