@@ -12,7 +12,8 @@ from contextlib import suppress
 
 from puma_fast._app import commands
 from puma_fast._app.flags import parser
-from puma_fast._messages import InputError, InputTypeError, MissingExtraError
+from puma_fast._app.vocabulary import Flags
+from puma_fast._messages import InputError, InputTypeError, MissingExtraError, speaking
 from puma_fast._results.markup import terminal_text
 
 BAD_INPUT = 2
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             flags = vars(parser().parse_args(arguments))
         except SystemExit as stop:
             return BAD_INPUT if stop.code else 0
-        with warnings.catch_warnings():
+        with speaking(Flags(flags)), warnings.catch_warnings():
             # The library's warnings are also in its results' notes, which are printed.
             warnings.simplefilter("ignore")
             text, code = getattr(commands, flags.pop("command"))(**flags)
@@ -55,10 +56,6 @@ def _complain(text: str) -> None:
 
 
 def _message(error: Exception) -> str:
-    """The library's message, with flags in the place of its keywords."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    text = str(error).replace("pf.list_metrics()", "`puma-fast info`")
-    for keyword, flag in (("pos_label=", "--pos-label"), ("with table=", "with --table")):
-        text = text.replace(keyword, flag)
-    return text.replace("needs beta=", "needs --option beta=")
+    return str(error)

@@ -27,9 +27,13 @@ def score(json: bool, scheduler: str | None, **flags: Any) -> tuple[str, int]:
     return to_text(scores, request.confidence), 0
 
 
-def report(out: str | None, options: Any, **flags: Any) -> tuple[str, int]:
+def report(out: str | None, **flags: Any) -> tuple[str, int]:
+    require("report", "polars", "matplotlib")
+    from puma_fast._app.report.document import Report
+
     folder = Path(out or "report")
-    result = pf.report(out=folder, options=dict(options or ()), **flags)
+    result = Report(_request(**flags))
+    result.write(folder)
     return f"{result}\n\nWrote {terminal_text(folder / 'report.html')}", 0
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from puma_fast._app.vocabulary import setting, wording
 from puma_fast._inputs.options import one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
@@ -106,7 +107,7 @@ class Request:
             given[name] = tuple(map(os.fspath, listed))
         for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
             if name in given:
-                given[name] = one_of(given[name], _flag(name), choices)
+                given[name] = one_of(given[name], setting(name), choices)
         if given["metric"] == ("spr",) and not given["pred"]:
             # This metric wants the replies themselves, not the answers in them.
             given["pred"], given["response"] = given["response"], ()
@@ -115,33 +116,36 @@ class Request:
         return request
 
     def _check(self) -> None:
-        whole_number(self.seed, "--seed", 0, 2**63)
-        whole_number(self.resamples, "--resamples", 2, 10**7)
-        probability(self.confidence, "--confidence")
+        whole_number(self.seed, setting("seed"), 0, 2**63)
+        whole_number(self.resamples, setting("resamples"), 2, 10**7)
+        probability(self.confidence, setting("confidence"))
         if not self.files:
             raise InputError("No file was given; name at least one.")
         for name in ("metric", "pred", "response", "by"):
             if len(set(listed := getattr(self, name))) < len(listed):
-                raise InputError(f"{_flag(name)} repeats a name in {show(listed)}; give each once.")
+                raise InputError(
+                    f"{setting(name)} repeats a name in {show(listed)}; give each once."
+                )
         answers = len(self.pred or self.response)
         for name in ("response", *PER_SYSTEM):
             if answers and len(getattr(self, name)) not in (0, answers):
                 raise InputError(
-                    f"{_flag(name)} names {counted(len(getattr(self, name)), 'column')} for "
+                    f"{setting(name)} names {counted(len(getattr(self, name)), 'column')} for "
                     f"{counted(answers, 'column')} of answers; give one for each, in their order."
                 )
 
     def check_options(self, metrics: list[str]) -> None:
         taken = sorted({name for metric in metrics for name in find(metric).options} - {"missing"})
         for name in self.options:
+            option = wording().option(name)
             if name not in taken:
                 raise InputError(
-                    f"--option {name} is not an option of {', '.join(metrics)}."
+                    f"{option} is not an option of {', '.join(metrics)}."
                     f"{nearest(name, taken)} The options are: {', '.join(taken) or 'none'}."
                 )
             if not any(name in options_of(metric, self.options) for metric in metrics):
                 raise InputError(
-                    f"--option {name} is {show(self.options[name])}; ROUGE takes unicode or ascii, "
+                    f"{option} is {show(self.options[name])}; ROUGE takes unicode or ascii, "
                     "and BLEU takes 13a, zh, char or none."
                 )
 
@@ -163,7 +167,3 @@ class Request:
 
 PER_SYSTEM = ("score", "latency", "tokens")
 """In a wide file, each column of answers has its own column of these."""
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from puma_fast._app.extras import require
+from puma_fast._app.vocabulary import Keywords
+from puma_fast._messages import speaking
 
 if TYPE_CHECKING:
     from puma_fast._app.report.document import Report
@@ -58,7 +60,8 @@ def report(
     from puma_fast._app.report.document import Report
     from puma_fast._app.request import Request
 
-    result = Report(Request.of(**given))
+    with speaking(Keywords(given)):
+        result = Report(Request.of(**given))
     if out is not None:
         result.write(out)
     return result

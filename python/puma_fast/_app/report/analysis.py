@@ -17,6 +17,7 @@ from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
@@ -60,6 +61,9 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     """`step` is told the share that is done."""
     study, task = loaded.study, str(loaded.request.task)
     metrics = _metrics(loaded, task)
+    if (against := loaded.request.against) not in (None, *study.answers):
+        listed = show_some(study.answers, 20)
+        raise InputError(f"{setting('against')} is {show(against)}; the systems are {listed}.")
     for column in loaded.request.by:
         subsets.check_group_count(study, column)
     found = Analysis(
@@ -71,7 +75,7 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     found.scores = _ranked(found.scores, metrics[0])
     _add_baselines(found, study)
     step(0.6)
-    _compare(found, study, loaded.request.against)
+    _compare(found, study, against)
     step(0.9)
     for column in loaded.request.by:
         found.groups += subsets.groups(study, column, metrics[0], list(found.scores))
@@ -88,7 +92,9 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
     request = loaded.request
     for metric in request.metric:
         if kinds_of(metric) != kinds_of(TASKS[task][0]) or metric.endswith("_per_class"):
-            raise InputError(f"--metric {metric} cannot rank the systems of a {task} task.")
+            raise InputError(
+                f"{how_to_set('metric', metric)} cannot rank the systems of a {task} task."
+            )
     metrics = list(dict.fromkeys([*request.metric, *TASKS[task]]))
     if (
         task == "classification"
@@ -96,11 +102,15 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
     ):
         raise InputError(
             f"Column {show(request.truth)} has {classes:,} classes, and a report shows at most "
-            f"{_MOST_CLASSES:,}. Check --truth and --task, or use the score command."
+            f"{_MOST_CLASSES:,}. Check {setting('truth')} and {setting('task')}, or use the "
+            "score command."
         )
     if request.score:
         if task != "classification" or "pos_label" not in loaded.study.options:
-            raise InputError("--score is for classification, and needs --pos-label: whose score?")
+            raise InputError(
+                f"{setting('score')} is for classification, and needs {how_to_set('pos_label')}: "
+                "whose score?"
+            )
         metrics.append("roc_auc")
     request.check_options(metrics)
     return metrics
@@ -112,7 +122,7 @@ def _bootstrap(
     """Without the metrics that cannot count a failure as wrong, if too few answers are left."""
     results = {}
     for metric in metrics:
-        own = study.scoring("score") if metric == "roc_auc" else study
+        own = study.with_predictions("score") if metric == "roc_auc" else study
         answered = own.answers[system].drop_nulls("pred")["item"].n_unique()
         if answered > 1 or (find(metric).counts_missing and not valid_only):
             results[metric] = own.bootstrap(metric, system, valid_only=valid_only)
@@ -142,7 +152,7 @@ def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:
         results["spr_strict"] = study.spr(system, "strict")
     if "latency" in rows:
         for metric in ("p50", "p95", "p99"):
-            results[f"latency_ms_{metric}"] = study.measure(metric, system, latency, latency)
+            results[f"latency_ms_{metric}"] = study.measure(metric, system, latency)
     if "latency" in rows and "tokens" in rows:
         metric, seconds = "tokens_per_second", latency.replace(0, None) / 1000
         results[metric] = study.measure(metric, system, pl.col("tokens"), seconds)
@@ -195,8 +205,6 @@ def _trivial_guesses(found: Analysis, study: Study) -> dict[str, Any]:
 
 def _compare(found: Analysis, study: Study, against: str | None) -> None:
     systems, first = list(found.scores), found.metrics[0]
-    if against is not None and against not in systems:
-        raise InputError(f"--against is {show(against)}; the systems are {show_some(systems, 20)}.")
     if len(systems) < 2:
         return
     found.comparisons = study.compare(first, systems, against=against).differences

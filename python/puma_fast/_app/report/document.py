@@ -17,7 +17,9 @@ from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Par
 from puma_fast._app.report.write import write_files
 from puma_fast._app.request import Request
 from puma_fast._app.study.layouts import Loaded, load
+from puma_fast._app.vocabulary import wording
 from puma_fast._base import VERSION, cached_property
+from puma_fast._messages import speaking
 from puma_fast._progress import progress_bar
 from puma_fast._results.markup import html_text, terminal_text
 from puma_fast.io._files import File
@@ -46,6 +48,7 @@ class Report:
             warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
             studies = load(request)
         self._request, self._files = request, studies[0].files
+        self._wording = wording()
         paths = [file.name for file in self._files]
         names = [os.path.basename(path) for path in paths]
         shown = names if len(set(names)) == len(names) else paths
@@ -130,7 +133,9 @@ class Report:
         for picture in (block for block in self._blocks if isinstance(block, Picture)):
             content[f"figures/{picture.name}.svg"] = picture.svg
             content[f"figures/{picture.name}.pdf"] = picture.pdf
-        write_files(Path(folder).expanduser(), content, [Path(file.name) for file in self._files])
+        inputs = [Path(file.name) for file in self._files]
+        with speaking(self._wording):
+            write_files(Path(folder).expanduser(), content, inputs)
 
 
 def _of(chapter: Chapter, block: Block, several: bool) -> Block:

@@ -15,6 +15,7 @@ from puma_fast._base import VERSION
 from puma_fast._messages import counted, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import number
+from puma_fast._results.bootstrap import BootstrapResult
 
 _TITLES = {
     "f1_macro": "macro-F1",
@@ -176,7 +177,7 @@ def _failures(found: Analysis) -> str:
 def cautions(found: Analysis, loaded: Loaded) -> list[str]:
     """What could mislead a reader of this study in particular."""
     results: dict[str, list[Any]] = {
-        name: [*own.values(), *found.operations[name].values()]
+        name: [*own.values(), *_speeds(found.operations[name])]
         for name, own in found.scores.items()
     }
     pairs = found.comparisons or found.against_baseline
@@ -195,6 +196,11 @@ def cautions(found: Analysis, loaded: Loaded) -> list[str]:
         subject = " of ".join(filter(None, [metrics, whose]))
         notes.append(f"{subject}: {note}" if subject else note)
     return [*_own_cautions(found, loaded), *notes]
+
+
+def _speeds(operations: dict[str, BootstrapResult]) -> list[BootstrapResult]:
+    """Without the shares of usable answers, whose notes say only that failures are few."""
+    return [result for name, result in operations.items() if name not in ("spr", "spr_strict")]
 
 
 def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from puma_fast._app.study.study import Study
+from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
@@ -45,8 +46,8 @@ class Perturbation(Result):
 def check_group_count(study: Study, column: str) -> None:
     if (count := study.items[f"by:{column}"].n_unique()) > _MOST_GROUPS:
         raise InputError(
-            f"--by {column} has {count:,} values, and a report shows at most {_MOST_GROUPS}; "
-            "choose a coarser column."
+            f"{how_to_set('by', column)} has {count:,} values, and a report shows at most "
+            f"{_MOST_GROUPS}; choose a coarser column."
         )
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from puma_fast._app.report.lock import try_lock
 from puma_fast._app.signals import signals_deferred
+from puma_fast._app.vocabulary import setting
 from puma_fast._messages import InputError
 
 MANIFEST = ".puma-fast-manifest.json"
@@ -44,12 +45,12 @@ def _sha256(data: bytes) -> str:
 
 def _check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
     if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"--out is {folder}, which is a file; name a folder.")
+        raise InputError(f"{setting('out')} is {folder}, which is a file; name a folder.")
     sources = [path for path in inputs if path.exists()]
     for target in (folder / name for name in names):
         # Unlike comparing paths, samefile also holds where letter case does not count.
         if target.is_dir() or (target.exists() and any(map(target.samefile, sources))):
-            raise InputError(f"{target} is an input or a folder; choose another --out.")
+            raise InputError(f"{target} is an input or a folder; choose another {setting('out')}.")
 
 
 def _leftovers(folder: Path, content: Mapping[str, bytes]) -> list[str]:

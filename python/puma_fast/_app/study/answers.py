@@ -16,6 +16,7 @@ from puma_fast._app.request import MILLISECONDS, Kinds, Request
 from puma_fast._app.study.labels import PADDING, Classes, counts_of
 from puma_fast._app.study.replies import read_replies
 from puma_fast._app.study.study import Entry, total
+from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast.io._files import find_files
 from puma_fast.io._table import FileTable, open_table, stacked
@@ -87,8 +88,8 @@ def _known_layout(request: Request, source: FileTable) -> Request:
             columns: dict[str, Any] = {"truth": truth, "pred": ("prediction",)}
             return replace(request, **columns, id=request.id or "id", task=request.task or task)
     raise InputError(
-        f"Name the predictions with --pred, or raw replies with --response. The columns of "
-        f"{source.name} are {show_some(source.names, 20)}."
+        f"Name the predictions with {how_to_set('pred')}, or raw replies with "
+        f"{how_to_set('response')}. The columns of {source.name} are {show_some(source.names, 20)}."
     )
 
 
@@ -96,12 +97,14 @@ def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Ans
     if (kinds.truth is None) != (request.truth is None) and request.qrels is None:
         listed = show_some(next(iter(sources.values())).names, 20)
         raise InputError(
-            "This metric takes one column; leave --truth out."
+            f"This metric takes one column; leave {setting('truth')} out."
             if kinds.truth is None
-            else f"Name the true values with --truth. The columns are {listed}."
+            else f"Name the true values with {how_to_set('truth')}. The columns are {listed}."
         )
     if request.id is None and (request.system or request.run or request.qrels or len(sources) > 1):
-        raise InputError("Rows are matched by id, never by position; name that column with --id.")
+        raise InputError(
+            f"Rows are matched by id, never by position; name that column with {how_to_set('id')}."
+        )
     answers = Answers()
     for file, source in sources.items():
         if not len(source.frame):
@@ -141,13 +144,13 @@ def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.Dat
     needed = {"id": request.id, "run": request.run, "cluster": request.cluster}
     for role, name in needed.items():
         if name is not None:
-            columns[role] = _names(source, name, f"--{role}")
+            columns[role] = _names(source, name, role)
     for name in request.system:
         # A system may lack a part of its name, such as a strategy, but not all of it.
         blank = None if name == request.system[0] else ""
-        columns[f"system:{name}"] = _names(source, name, "--system", blank)
+        columns[f"system:{name}"] = _names(source, name, "system", blank)
     for name in request.by:
-        columns[f"by:{name}"] = _names(source, name, "--by", BLANK)
+        columns[f"by:{name}"] = _names(source, name, "by", BLANK)
     return pl.DataFrame(columns)
 
 
@@ -248,7 +251,7 @@ def _json(source: FileTable, cells: pl.Series, kind: str) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _names(source: FileTable, name: str, flag: str, blank: str | None = None) -> pl.Series:
+def _names(source: FileTable, name: str, role: str, blank: str | None = None) -> pl.Series:
     """Ids and the like: text without outer spaces. Letter case and leading zeros count."""
     cells = source.frame[source.column(name)]
     if cells.dtype.is_float() and (cells.is_finite() & (cells == cells.round())).all():
@@ -257,7 +260,9 @@ def _names(source: FileTable, name: str, flag: str, blank: str | None = None) ->
     names = names.str.normalize("NFC").replace("", None)
     if blank is None and names.has_nulls():
         place = source.where(names.is_null().arg_true()[0], name)
-        raise InputError(f"{place}: the cell is empty, but {flag} needs a value in every row.")
+        raise InputError(
+            f"{place}: the cell is empty, but {setting(role)} needs a value in every row."
+        )
     return names if blank is None else names.fill_null(blank)
 
 

@@ -11,6 +11,7 @@ from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import Answers
 from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.study import Entry, Study, total
+from puma_fast._app.vocabulary import how_to_set, setting, wording
 from puma_fast._messages import InputError, counted, show, show_some
 
 # How R, Excel, pandas and databases write a missing value as text.
@@ -46,7 +47,7 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     for system, rows in frames.items():
         audit += _failures(system, rows)
     audit.sort(key=lambda entry: entry.system or "")
-    return Study(frames, request.settings, options, audit, known)
+    return Study(frames, request.settings, options, audit, known, answers.places)
 
 
 def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry]) -> pl.DataFrame:
@@ -58,9 +59,7 @@ def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry])
     clashes = distinct.filter(pl.len().over(keys) > 1).sort(*keys, "row")
     if len(clashes):
         place = answers.places[system]
-        remedy = (
-            "remove one" if "run" in rows else "use --run, --system or --per-file, or remove one"
-        )
+        remedy = "remove one" if "run" in rows else f"use {_ways_to_part()}, or remove one"
         raise InputError(
             f"{place(clashes['row'][1])}: id {show(clashes['id'][0])} of {show(system)} is also at "
             f"{place(clashes['row'][0])}, with other values; {remedy}."
@@ -69,6 +68,13 @@ def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry])
     text = f"{counted(len(repeated), 'duplicate row')} left out: {_ids(repeated)}."
     audit.append(Entry("duplicate", system, len(repeated), text))
     return distinct
+
+
+def _ways_to_part() -> str:
+    """The settings that tell apart several answers to one item."""
+    if not wording().has("system"):
+        return how_to_set("run")
+    return f"{how_to_set('run')}, {how_to_set('system')} or {how_to_set('per_file', True)}"
 
 
 def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
@@ -85,7 +91,7 @@ def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
             raise InputError(
                 f"{here}: id {show(first['id'])} has the {column.removeprefix('by:')} "
                 f"{show(second[column])}, but {show(first[column])} at {there}. An item has one "
-                "value; correct it, or check that --id names the item."
+                f"value; correct it, or check that {setting('id')} names the item."
             )
     items = rows.group_by("id").agg(pl.col(columns).drop_nulls().first())
     return items.sort("id").with_row_index("item")
@@ -94,7 +100,9 @@ def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
 def _joined(frames: dict[str, pl.DataFrame], items: pl.DataFrame) -> dict[str, pl.DataFrame]:
     if len(frames) > 1 and sum(rows["id"].n_unique() for rows in frames.values()) == len(items):
         examples = ", ".join(f"{show(s)} has {show(rows['id'][0])}" for s, rows in frames.items())
-        raise InputError(f"The systems share no id ({examples}); --id must name the item.")
+        raise InputError(
+            f"The systems share no id ({examples}); {setting('id')} must name the item."
+        )
     return {
         system: items.join(rows.drop(items.columns[2:], strict=False), on="id", how="left")
         .with_columns(absent=pl.col("row").is_null())
@@ -127,7 +135,8 @@ def _labelled(
 def unlabelled(place: str, request: Request, count: int) -> InputError:
     return InputError(
         f"{place}, column {show(request.truth)}: the true value is missing "
-        f"({counted(count, 'item')} in all). Fill it in, or pass --skip-unlabelled."
+        f"({counted(count, 'item')} in all). Fill it in, or pass "
+        f"{how_to_set('skip_unlabelled', True)}."
     )
 
 

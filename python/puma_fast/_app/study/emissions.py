@@ -49,7 +49,7 @@ def of_puma_runs(path: str, predictions: pl.DataFrame) -> dict[str, list[Emissio
 
 
 def of_codecarbon(path: str, study: Study) -> list[Emission]:
-    """A run belongs to the system that has its project's name, or its id in the --run column."""
+    """A run belongs to the system that has its project's name, or its id in the column of runs."""
     owners: dict[str, list[str]] = {}
     for system, rows in study.answers.items():
         for name in {system, *(rows["run"].drop_nulls().unique() if "run" in rows else ())}:

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from puma_fast._app.study.study import Entry
+from puma_fast._app.vocabulary import setting
 from puma_fast._messages import InputError, counted, show, show_some
 
 # pandas writes 1 as 1.0 in any column that has an empty cell.
@@ -73,7 +74,8 @@ class Classes:
         pos_label = options.get("pos_label") if pos_label is None else pos_label
         if pos_label is not None and self.find(pos_label) is None:
             raise InputError(
-                f"--pos-label is {show(pos_label)}; it must be one of {show_some(self.names, 20)}."
+                f"{setting('pos_label')} is {show(pos_label)}; it must be one of "
+                f"{show_some(self.names, 20)}."
             )
         if pos_label is None and set(self._names) <= {"-1", *_BOOLEANS}:
             pos_label = "1"

@@ -14,6 +14,7 @@ from puma_fast._app.study.answers import Answers, expanded, file_names, gather, 
 from puma_fast._app.study.audit import audited
 from puma_fast._app.study.emissions import Emission, of_codecarbon
 from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show_some
 from puma_fast.io import read_qrels, read_run
 from puma_fast.io._files import File
@@ -62,7 +63,9 @@ def answers_in(
         files = [file for source in sources.values() for file in source.files]
     if request.qrels is not None:
         if (kinds or _kinds(request)).truth != "ids":
-            raise InputError("--qrels is for retrieval; leave it out, or choose such a metric.")
+            raise InputError(
+                f"{setting('qrels')} is for retrieval; leave it out, or choose such a metric."
+            )
         _judge(answers, request.qrels)
         files.append(File(str(request.qrels)))
     return answers, request, files
@@ -77,7 +80,7 @@ def _measured(loaded: Loaded) -> Loaded:
 
 def _kinds(request: Request) -> Kinds:
     if request.task is None:
-        raise InputError(f"Say what was predicted with --task: {', '.join(TASKS)}.")
+        raise InputError(f"Say what was predicted with {how_to_set('task')}: {', '.join(TASKS)}.")
     return kinds_of(TASKS[request.task][0])
 
 

@@ -12,6 +12,7 @@ import polars as pl
 
 import puma_fast as pf
 from puma_fast._app.study.labels import Classes, folded
+from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics.replies.extraction import without_thinking
 from puma_fast.io._numbers import readings
@@ -82,7 +83,7 @@ def _likely_key(
     if len(keys) > 1:
         raise InputError(
             f"The replies in column {show(column)} could hold their answer under "
-            f"{show_some(keys)}; choose with --key."
+            f"{show_some(keys)}; choose with {how_to_set('key')}."
         )
     return keys[0] if keys else None
 

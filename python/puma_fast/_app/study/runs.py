@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,17 @@ class Paired(NamedTuple):
     repeated: bool
     """Whether an item may have several rows, which must be resampled together."""
     weights: Floats | None
+
+    def design(self) -> dict[str, Any]:
+        """The library's keywords that make each item count once, and resample it whole."""
+        keywords: dict[str, Any] = {}
+        if "cluster" in self.frames[0]:
+            keywords["cluster"] = self.frames[0]["cluster"]
+        elif self.repeated:
+            keywords["cluster"] = self.frames[0]["item"]
+        if self.weights is not None:
+            keywords["sample_weight"] = self.weights
+        return keywords
 
 
 def pair_runs(frames: list[pl.DataFrame]) -> Paired:

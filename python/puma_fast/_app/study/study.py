@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
@@ -13,7 +13,10 @@ import polars as pl
 
 import puma_fast as pf
 from puma_fast._app.request import kinds_of, options_of
+from puma_fast._app.study.call import Call
 from puma_fast._app.study.runs import pair_runs
+from puma_fast._app.vocabulary import how_to_set
+from puma_fast._messages import InputError, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
@@ -51,6 +54,8 @@ class Study:
     audit: list[Entry] = field(default_factory=list)
     classes: Sequence[str] = ()
     """The true labels of the whole study, with which any part of it is scored."""
+    places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
+    """For each system, from its `row` column to the place in the input."""
 
     @property
     def items(self) -> pl.DataFrame:
@@ -83,7 +88,7 @@ class Study:
             answers = {name: rows.drop("cluster") for name, rows in answers.items()}
         return replace(self, answers=answers)
 
-    def scoring(self, column: str) -> Study:
+    def with_predictions(self, column: str) -> Study:
         """With another column in the place of the predictions."""
         answers = {name: rows.with_columns(pred=column) for name, rows in self.answers.items()}
         return replace(self, answers=answers)
@@ -95,61 +100,65 @@ class Study:
         """The answers of a system that always says the same."""
         return self.items.with_columns(pred=pl.lit(answer), absent=False)
 
-    def bootstrap(self, metric: str, system: str, *, valid_only: bool = False) -> BootstrapResult:
-        data, options = self._arguments(metric, [system], valid_only, one=True)
-        return pf.bootstrap(metric, *data, **options, **self.settings)
-
-    def measure(
-        self, metric: str, system: str, truth: pl.Expr, pred: pl.Expr
-    ) -> BootstrapResult | None:
-        """A metric of other columns, on the calls that have them. None if those are too few."""
-        calls = self.answers[system].with_columns(truth=truth, pred=pred)
-        own = replace(self, answers={system: calls})
-        own = own.where(pl.col("truth").is_not_null() & pl.col("pred").is_not_null())
-        return own.bootstrap(metric, system) if own.size > 1 else None
-
-    def spr(self, system: str, column: str = "parsed") -> BootstrapResult:
-        """The share of usable answers. As an accuracy, it gets Wilson's interval."""
-        rows = self.answers[system]
-        usable = pl.col(column).fill_null(False) if column in rows else pl.col("pred").is_not_null()
-        answers = {system: rows.with_columns(truth=True, pred=usable)}
-        own = replace(self, answers=answers, options={}, classes=())
-        result = own.bootstrap("accuracy", system)
-        return replace(result, notes=[])  # They would speak of classes and wrong answers.
-
     def score(self, metric: str, system: str) -> Any:
-        data, options = self._arguments(metric, [system], False, one=True)
-        options.pop("cluster", None)
-        return pf.score(metric, *data, **options)
+        call = self._call(metric, [system])
+        call.options.pop("cluster", None)
+        return call.make(pf.score)
+
+    def bootstrap(self, metric: str, system: str, *, valid_only: bool = False) -> BootstrapResult:
+        call = self._call(metric, [system], valid_only)
+        result: BootstrapResult = call.make(pf.bootstrap, **self.settings)
+        return result
 
     def compare(self, metric: str, systems: Sequence[str], **keywords: Any) -> Any:
-        data, options = self._arguments(metric, systems, False, one=False)
-        return pf.compare(metric, *data, **options, **{**self.settings, **keywords})
+        return self._call(metric, systems).make(pf.compare, **{**self.settings, **keywords})
 
-    def _arguments(
-        self, metric: str, systems: Sequence[str], valid_only: bool, one: bool
-    ) -> tuple[list[Any], dict[str, Any]]:
-        frames, repeated, weights = pair_runs([self.answers[system] for system in systems])
-        options, first = metric_options(metric, self.options, valid_only), frames[0]
-        if "cluster" in first:
-            options["cluster"] = first["cluster"]
-        elif repeated:
-            options["cluster"] = first["item"]
-        if weights is not None:
-            options["sample_weight"] = weights
-        kinds = kinds_of(metric)
-        if kinds.pred == "label" and first["truth"].n_unique() < len(self.classes):
+    def measure(self, metric: str, system: str, *columns: pl.Expr) -> BootstrapResult | None:
+        """A metric of other columns, on the calls that have them. None if those are too few."""
+        complete = self.where(pl.all_horizontal(c.is_not_null() for c in columns), system)
+        return complete._of_columns(metric, system, *columns) if complete.size > 1 else None
+
+    def spr(self, system: str, column: str = "parsed") -> BootstrapResult:
+        """The share of usable answers: those marked in `column`, or else all that are there."""
+        marked = column in self.answers[system]
+        usable = pl.col(column).fill_null(False) if marked else pl.col("pred").is_not_null()
+        return self._of_columns("mean", system, usable.cast(pl.Float64))
+
+    def _of_columns(self, metric: str, system: str, *columns: pl.Expr) -> BootstrapResult:
+        paired = pair_runs([self.answers[system]])
+        (rows,) = paired.frames
+        data = [rows.select(column).to_series() for column in columns]
+        call = Call(metric, data, paired.design(), rows, system, self.places.get(system))
+        result: BootstrapResult = call.make(pf.bootstrap, **self.settings)
+        return result
+
+    def _call(self, metric: str, systems: Sequence[str], valid_only: bool = False) -> Call:
+        """The call that scores one system's predictions, or compares several systems'."""
+        paired = pair_runs([self.answers[system] for system in systems])
+        kinds, rows = kinds_of(metric), paired.frames[0]
+        options = metric_options(metric, self.options, valid_only) | paired.design()
+        if kinds.truth == "label":
+            self._check_positive_class(metric)
+        if kinds.pred == "label" and rows["truth"].n_unique() < len(self.classes):
             options["labels"] = _labels(options, self.classes)
         if kinds.pred == "number" and options.get("pos_label") is not None:
-            first = _negatives_merged(frames, options["pos_label"])
-        columns = [_values(rows["pred"], kinds.pred) for rows in frames]
-        truth = [] if kinds.truth is None else [_values(first["truth"], kinds.truth)]
-        data = [*truth, columns[0] if one else dict(zip(systems, columns, strict=True))]
-        if "count" in first:
-            tally = pf.Tally()
-            tally.update(*data, counts=first["count"].to_numpy())
-            data = [tally]
-        return data, options
+            rows = _negatives_merged(paired.frames, options["pos_label"])
+        truth = [] if kinds.truth is None else [_values(rows["truth"], kinds.truth)]
+        predictions = [_values(frame["pred"], kinds.pred) for frame in paired.frames]
+        if len(systems) > 1:
+            data = [*truth, dict(zip(systems, predictions, strict=True))]
+            # Systems that are joined by id have their rows in different places.
+            place = None if "id" in rows else self.places.get(systems[0])
+            return Call(metric, data, options, rows, None, place)
+        (system,) = systems
+        return Call(metric, truth + predictions, options, rows, system, self.places.get(system))
+
+    def _check_positive_class(self, metric: str) -> None:
+        if "pos_label" in find(metric).options and self.options.get("pos_label") is None:
+            raise InputError(
+                f"The labels are {show_some(self.classes)}, so the positive one is not evident. "
+                f"Pass {how_to_set('pos_label')} for {metric} to score one class against the rest."
+            )
 
 
 def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> dict[str, Any]:

@@ -1,0 +1,49 @@
+"""One call of the library on a study's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+import puma_fast as pf
+from puma_fast._app.vocabulary import worded
+from puma_fast._messages import show
+
+
+@dataclass(frozen=True)
+class Call:
+    metric: str
+    data: list[Any]
+    options: dict[str, Any]
+    rows: pl.DataFrame
+    """The rows that `data` was taken from."""
+    system: str | None
+    """None in a comparison."""
+    place: Callable[[int], str] | None
+    """From the `row` column to the place in the input."""
+
+    def make(self, function: Callable[..., Any], **settings: Any) -> Any:
+        """`function` is `score`, `bootstrap` or `compare`."""
+        # A tally has an order of its own, so its rows cannot be traced.
+        place = None if "count" in self.rows else self._place
+        return worded(
+            lambda: function(self.metric, *self._data(), **self.options, **settings),
+            self.system,
+            place,
+        )
+
+    def _data(self) -> list[Any]:
+        if "count" not in self.rows:
+            return self.data
+        tally = pf.Tally()
+        tally.update(*self.data, counts=self.rows["count"].to_numpy())
+        return [tally]
+
+    def _place(self, index: int) -> str:
+        row = self.rows.row(index, named=True)
+        if self.place is not None and row["row"] is not None:
+            return self.place(row["row"])
+        return f"id {show(row['id'])}" if "id" in row else "one of the rows"

@@ -1,0 +1,145 @@
+"""The command names flags and columns, `pf.report` names keywords, and faults are not bad input."""
+
+import json
+import re
+
+import pytest
+from commands import run, write_csv
+
+import puma_fast as pf
+from puma_fast._app.flags import parser
+from puma_fast._app.vocabulary import Flags, Keywords
+from puma_fast._messages import InputError, argument, keyword, row_at, vocabulary
+from puma_fast._metrics import find
+
+pytestmark = pytest.mark.parametrize("backend", ["numba"], indirect=True)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_csv(tmp_path / "a.csv", y="abab", p="abba", q="aaaa", s=[1, 2, 3, 4], id="1123")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "flag", "in_python"),
+    [
+        ("pos_label", None, "--pos-label", "pos_label="),
+        ("table", None, "--table", "table="),
+        ("n_resamples", 999, "--resamples 999", "resamples=999"),
+        ("rng", None, "--seed", "seed="),
+        ("confidence_level", 0.9, "--confidence 0.9", "confidence=0.9"),
+        ("beta", None, "--option beta=", "options={'beta': ...}"),
+        ("zero_division", 0, "--option zero_division=0", "options={'zero_division': 0}"),
+        ("dayfirst", True, "--option dayfirst=true", "options={'dayfirst': True}"),
+        ("tokenize", "zh", "--option tokenize=zh", "options={'tokenize': 'zh'}"),
+    ],
+)
+def test_the_librarys_keywords(name, value, flag, in_python):
+    assert (Flags().keyword(name, value), Keywords().keyword(name, value)) == (flag, in_python)
+    if value is not None:
+        parser().parse_args(["report", "a.csv", *flag.split()])
+
+
+def test_a_keyword_that_the_command_lacks_is_not_made_a_flag():
+    assert Flags().keyword("missing", "drop") == 'missing="drop" (in the library\'s own functions)'
+
+
+def test_every_column_of_every_metric_has_its_flag():
+    words = Flags({"truth": "y", "pred": ["p"]})
+    for name in pf.list_metrics():
+        family = find(re.sub(r"(?<=@)k$|N$", "3", name)).family
+        for names in filter(None, (family.arguments, family.other_arguments)):
+            assert list(map(words.argument, names)) == ["--truth 'y'", "--pred 'p'"][-len(names) :]
+
+
+def test_a_refusal_from_the_library_names_the_column_and_the_line(path, monkeypatch):
+    bootstrap = pf.bootstrap
+
+    def refusing(metric, truth, pred, **options):
+        if set(pred) == {"a"}:
+            raise InputError(
+                f"{argument('y_pred')} at {row_at(2)} and {argument('y_true')}: "
+                f"{keyword('zero_division', 0)}, {vocabulary().metric_list()}"
+            )
+        return bootstrap(metric, truth, pred, **options)
+
+    monkeypatch.setattr(pf, "bootstrap", refusing)
+    refusal = run("score", path, "--truth y --pred p --pred q --metric f1_macro").refusal()
+    assert refusal == (
+        f"puma-fast: --pred 'q' at {path}, line 4 and --truth 'y': "
+        "--option zero_division=0, `puma-fast info`\n"
+    )
+    with pytest.raises(InputError) as caught:
+        pf.report(path, task="classification", truth="y", pred="q")
+    assert str(caught.value) == (
+        f"pred='q' at {path}, line 4 and truth='y': "
+        "options={'zero_division': 0}, pf.list_metrics()"
+    )
+
+
+def test_a_report_reads_the_same_from_the_command_and_from_python(path, tmp_path, monkeypatch):
+    bootstrap = pf.bootstrap
+
+    def noting(*data, **options):
+        result = bootstrap(*data, **options)
+        result.notes.append(f"See {argument('y_true')}, or pass {keyword('zero_division', 0)}.")
+        return result
+
+    monkeypatch.setattr(pf, "bootstrap", noting)
+    flags = "--task classification --truth y --pred p --latency s --resamples 19 --out"
+    assert run("report", path, flags, tmp_path / "out").code == 0
+    report = pf.report(path, task="classification", truth="y", pred="p", latency="s", resamples=19)
+    assert report.to_dict() == json.loads((tmp_path / "out/report.json").read_text())
+    assert "See the truth, or pass --option zero_division=0." in str(report)
+
+
+@pytest.mark.parametrize(
+    ("changes", "from_the_command", "from_python"),
+    [
+        ({"task": None}, "with --task:", "with task=:"),
+        ({"seed": -1}, "--seed is -1", "seed is -1"),
+        ({"truth": None}, "with --truth.", "with truth=."),
+        ({"metric": "f1"}, "Pass --pos-label", "Pass pos_label="),
+        ({"pos_label": "z"}, "--pos-label is 'z'", "pos_label is 'z'"),
+        ({"against": "z"}, "--against is 'z'", "against is 'z'"),
+        ({"run": "q"}, "with --id.", "with id=."),
+        ({"id": "id"}, "--run, --system or --per-file", "run=, system= or per_file=True"),
+        ({"options": {"q": 1}}, "--option q is not", "options['q'] is not"),
+    ],
+)
+def test_the_applications_own_refusals(path, changes, from_the_command, from_python):
+    keywords = {"task": "classification", "truth": "y", "pred": "p"} | changes
+    flags = [
+        "--option=q=1" if name == "options" else f"--{name.replace('_', '-')}={value}"
+        for name, value in keywords.items()
+        if value is not None
+    ]
+    assert from_the_command in run("report", path, flags).refusal()
+    with pytest.raises(InputError, match=re.escape(from_python)) as caught:
+        pf.report(path, **keywords)
+    assert " --" not in f" {caught.value}"
+
+
+def test_the_gate_advises_only_flags_that_it_has(path):
+    flags = "--truth y --pred p --id id --metric accuracy --margin 0.1"
+    assert "use --run, or remove one" in run("gate", path, path, flags).refusal()
+
+
+def test_the_users_own_words_are_not_reworded(tmp_path):
+    path = write_csv(tmp_path / "a.csv", **{"pos_label=": "ab", "p": "ab"})
+    assert "'pos_label='" in run("score", path, "--pred p --metric accuracy").refusal()
+
+
+@pytest.mark.parametrize("fault", [ValueError, TypeError, KeyError])
+@pytest.mark.parametrize("flags", ["", "--by y"])
+def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fault, flags):
+    bootstrap = pf.bootstrap
+
+    def faulty(metric, *data, **options):
+        if not flags or len(data[0]) < 4:
+            raise fault("ours")
+        return bootstrap(metric, *data, **options)
+
+    monkeypatch.setattr(pf, "bootstrap", faulty)
+    done = run("report", path, "--task classification --truth y --pred p --out", tmp_path, flags)
+    assert done.code == 70 and "a fault in puma_fast" in done.err
