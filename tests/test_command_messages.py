@@ -2,7 +2,9 @@
 
 import json
 import re
+from datetime import date, timedelta
 
+import polars as pl
 import pytest
 from commands import run, write_csv
 
@@ -143,3 +145,35 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     monkeypatch.setattr(pf, "bootstrap", faulty)
     done = run("report", path, "--task classification --truth y --pred p --out", tmp_path, flags)
     assert done.code == 70 and "a fault in puma_fast" in done.err
+
+
+@pytest.mark.parametrize(
+    ("cell", "flags", "message"),
+    [
+        (b"\xff", "accuracy --pred c", "column 'c' holds values of the type Binary"),
+        (timedelta(1), "accuracy --pred y --id c", "column 'c' holds values of the type Duration"),
+        ({"a": 1}, "accuracy --response c", "column 'c' holds lists or records"),
+        (["a", "b"], "accuracy --response c", "column 'c': the cell holds 2 replies"),
+        (date(2024, 1, 1), "mrr --pred c", "column 'c': datetime.date(2024, 1, 1) is neither"),
+        pytest.param("[" * 5000, "mrr --pred c", "is not valid JSON", id="deep"),
+        ("a", "accuracy --pred y --id y --system c --system c", "--system repeats"),
+        pytest.param("a", "mrr --pred c --option q=" + "[" * 5000, "not an option", id="option"),
+    ],
+)
+def test_cells_of_the_wrong_type_are_bad_input(tmp_path, cell, flags, message):
+    pl.DataFrame({"y": ["a", "b"], "c": [cell, cell]}).write_parquet(path := tmp_path / "a.parquet")
+    assert message in run("score", path, "--truth y --metric", flags).refusal()
+
+
+def test_replies_in_lists_of_one_and_huge_ids_are_read(tmp_path):
+    columns = {"id": [1e300, 2e300, 3.0], "y": ["yes", "no", "no"], "r": [["yes"], ["no"], []]}
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
+    (score,) = run("score", path, "--id id --truth y --response r --metric accuracy --json").json()
+    assert score["estimate"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("flags", ["--truth y --pred x", "--truth x --pred y"])
+def test_a_number_too_large_to_draw_is_bad_input(tmp_path, flags):
+    path = write_csv(tmp_path / "a.csv", y=[1, 2, 3], x=[1, 1.7e308, 3])
+    done = run("report", path, "--task estimation --out", tmp_path / "out", flags)
+    assert "line 3: 1.7e+308 is too large" in done.refusal()

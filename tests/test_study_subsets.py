@@ -87,3 +87,10 @@ def test_the_baseline_of_a_binary_metric_is_always_positive(path, metric, score)
 def test_the_baseline_of_a_mean_over_classes_is_the_majority(path):
     study = study_of(path, metric=["f1_macro", "f1"], pos_label="bug")
     assert "the trivial baseline, always 'epic'" in study["finding"]
+
+
+def test_a_system_that_answers_in_one_cluster_only(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y=[1, 2, 3, 4], p=[1, 3, "", ""], g="aabb")
+    study = study_of(path, "estimation", cluster="g")
+    assert study["valid_only"]["p"]["mae"]["estimate"] == 0.5
+    assert "spearman" not in study["scores"]["p"]

@@ -125,5 +125,5 @@ def _option(text: str) -> tuple[str, Any]:
         raise ArgumentTypeError(f"{text!r} has no value; write NAME=VALUE")
     try:
         return name, json.loads(value)
-    except ValueError:
+    except (ValueError, RecursionError):
         return name, {"True": True, "False": False}.get(value, value)

@@ -121,7 +121,7 @@ class Request:
         probability(self.confidence, setting("confidence"))
         if not self.files:
             raise InputError("No file was given; name at least one.")
-        for name in ("metric", "pred", "response", "by"):
+        for name in ("metric", "pred", "response", "system", "by"):
             if len(set(listed := getattr(self, name))) < len(listed):
                 raise InputError(
                     f"{setting(name)} repeats a name in {show(listed)}; give each once."

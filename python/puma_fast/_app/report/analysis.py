@@ -29,6 +29,8 @@ Scores = dict[str, dict[str, BootstrapResult]]
 
 PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
 _MOST_CLASSES = 1000
+# Near the largest float, matplotlib's axes overflow.
+_LARGEST_DRAWN = 1e300
 
 
 @dataclass
@@ -66,6 +68,7 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
         raise InputError(f"{setting('against')} is {show(against)}; the systems are {listed}.")
     for column in loaded.request.by:
         subsets.check_group_count(study, column)
+    _check_drawable(study)
     found = Analysis(
         loaded.name, task, metrics, study.size, study.audit, emissions=loaded.emissions
     )
@@ -116,16 +119,30 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
     return metrics
 
 
+def _check_drawable(study: Study) -> None:
+    for system, rows in study.answers.items():
+        for column in ("truth", "pred", "latency"):
+            if column not in rows or not rows[column].dtype.is_float():
+                continue
+            huge = rows.filter(pl.col(column).abs() > _LARGEST_DRAWN).drop_nulls("row")
+            if len(huge):
+                raise InputError(
+                    f"{study.places[system](huge['row'][0])}: {huge[column][0]:g} is too large for "
+                    "a report's figures. If it marks a gap, empty the cell."
+                )
+
+
 def _bootstrap(
     study: Study, metrics: list[str], system: str, valid_only: bool = False
 ) -> dict[str, BootstrapResult]:
     """Without the metrics that cannot count a failure as wrong, if too few answers are left."""
     results = {}
     for metric in metrics:
-        own = study.with_predictions("score") if metric == "roc_auc" else study
-        answered = own.answers[system].drop_nulls("pred")["item"].n_unique()
-        if answered > 1 or (find(metric).counts_missing and not valid_only):
-            results[metric] = own.bootstrap(metric, system, valid_only=valid_only)
+        scored = study.with_predictions("score") if metric == "roc_auc" else study
+        answered = scored.answers[system].drop_nulls("pred")
+        units = answered["cluster" if "cluster" in answered else "item"].n_unique()
+        if units > 1 or (find(metric).counts_missing and not valid_only):
+            results[metric] = scored.bootstrap(metric, system, valid_only=valid_only)
     return results
 
 

@@ -135,7 +135,7 @@ class Report:
             content[f"figures/{picture.name}.pdf"] = picture.pdf
         inputs = [Path(file.name) for file in self._files]
         with speaking(self._wording):
-            write_files(Path(folder).expanduser(), content, inputs)
+            write_files(Path(os.path.expanduser(folder)), content, inputs)
 
 
 def _of(chapter: Chapter, block: Block, several: bool) -> Block:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,8 @@ from typing import Any
 import polars as pl
 
 from puma_fast._app.request import MILLISECONDS, Kinds, Request
-from puma_fast._app.study.labels import PADDING, Classes, counts_of
+from puma_fast._app.study import cells
+from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.replies import read_replies
 from puma_fast._app.study.study import Entry, total
 from puma_fast._app.vocabulary import how_to_set, setting
@@ -140,17 +140,17 @@ def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.Dat
     if COUNT in source.frame:
         columns["count"] = source.frame[COUNT]
     if kinds.truth is not None and request.truth is not None:
-        columns["truth"] = _cells(source, request.truth, kinds.truth)
+        columns["truth"] = cells.of_kind(source, request.truth, kinds.truth)
     needed = {"id": request.id, "run": request.run, "cluster": request.cluster}
     for role, name in needed.items():
         if name is not None:
-            columns[role] = _names(source, name, role)
+            columns[role] = cells.names(source, name, role)
     for name in request.system:
         # A system may lack a part of its name, such as a strategy, but not all of it.
         blank = None if name == request.system[0] else ""
-        columns[f"system:{name}"] = _names(source, name, "system", blank)
+        columns[f"system:{name}"] = cells.names(source, name, "system", blank)
     for name in request.by:
-        columns[f"by:{name}"] = _names(source, name, "by", BLANK)
+        columns[f"by:{name}"] = cells.names(source, name, "by", BLANK)
     return pl.DataFrame(columns)
 
 
@@ -164,24 +164,24 @@ def _own_columns(
 ) -> dict[str, pl.Series]:
     columns = {}
     if request.response:
-        replies = source.frame[source.column(request.response[place])]
+        replies = cells.replies(source, request.response[place])
         classes = Classes(counts_of(shared, "truth") if kinds.pred == "label" else Counter())
         read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
         if key is not None:
             out.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
         taken = replace(source, frame=read["answer"].alias(replies.name).to_frame(), decimal=None)
-        columns["pred"] = _cells(taken, replies.name, kinds.pred, strict=False)
+        columns["pred"] = cells.of_kind(taken, replies.name, kinds.pred, strict=False)
         columns["parsed"] = columns["pred"].is_not_null()
         columns["strict"] = read["strict"] & columns["parsed"]
     if request.pred:
-        columns["pred"] = _cells(source, request.pred[place], kinds.pred, strict=False)
-        cells = source.frame[source.column(request.pred[place])]
-        if kinds.pred == "number" and columns["pred"].null_count() > cells.null_count():
-            columns["typed"] = cells.cast(pl.String)
+        columns["pred"] = cells.of_kind(source, request.pred[place], kinds.pred, strict=False)
+        typed = source.frame[source.column(request.pred[place])]
+        if kinds.pred == "number" and columns["pred"].null_count() > typed.null_count():
+            columns["typed"] = typed.cast(pl.String)
     if request.score:
         columns["score"] = source.numbers(request.score[place])
     if request.tokens:
-        columns["tokens"] = _amounts(source, request.tokens[place])
+        columns["tokens"] = cells.amounts(source, request.tokens[place])
     if request.latency:
         name = request.latency[place]
         stated = _UNIT.search(name)
@@ -190,7 +190,7 @@ def _own_columns(
             unit = "s"
         if unit is None:
             out.note(f"{show(name)} was taken as milliseconds; --latency-unit sets another unit.")
-        columns["latency"] = _amounts(source, name) * MILLISECONDS[unit or "ms"]
+        columns["latency"] = cells.amounts(source, name) * MILLISECONDS[unit or "ms"]
     return columns
 
 
@@ -204,73 +204,3 @@ def _garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.DataFrame:
         text = f"{counted(count, 'prediction')} rejected as no number: {examples}."
         answers.audit.append(Entry("rejected", system, count, text))
     return rows.drop("typed")
-
-
-def _cells(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.Series:
-    if kind == "number":
-        return source.numbers(name, strict=strict)
-    cells = source.frame[source.column(name)]
-    if kind in ("ids", "json"):
-        return _json(source, cells, kind)
-    if kind == "time" or (kind == "text" and strict and isinstance(cells.dtype, pl.List)):
-        return cells
-    return _text(source, cells)
-
-
-def _text(source: FileTable, cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested():
-        raise InputError(
-            f"{source.name}: column {show(cells.name)} holds lists or records, where one value "
-            "a row is needed."
-        )
-    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-
-
-def _json(source: FileTable, cells: pl.Series, kind: str) -> pl.Series:
-    """Lists and dicts as JSON text, which polars can compare and reorder like any cell."""
-    texts: list[str | None] = []
-    for row, cell in enumerate(cells.to_list()):
-        if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-            try:
-                cell = json.loads(cell)
-            except ValueError as error:
-                raise InputError(
-                    f"{source.where(row, cells.name)}: {show(cell)} is not valid JSON ({error}); "
-                    'write a list as ["a", "b"].'
-                ) from None
-        elif isinstance(cell, str) and re.search(r"[,;|\s]", cell.strip()):
-            raise InputError(
-                f"{source.where(row, cells.name)}: {show(cell)} could be one id or several; "
-                'write a list as ["a", "b"].'
-            )
-        if cell is not None and not isinstance(cell, list | dict):
-            cell = [cell.strip() if isinstance(cell, str) else cell]
-        if kind == "ids" and isinstance(cell, list):
-            cell = [str(one) if isinstance(one, int) else one for one in cell]
-        texts.append(None if cell is None else json.dumps(cell))
-    return pl.Series(texts, dtype=pl.String)
-
-
-def _names(source: FileTable, name: str, role: str, blank: str | None = None) -> pl.Series:
-    """Ids and the like: text without outer spaces. Letter case and leading zeros count."""
-    cells = source.frame[source.column(name)]
-    if cells.dtype.is_float() and (cells.is_finite() & (cells == cells.round())).all():
-        cells = cells.cast(pl.Int128)
-    names = _text(source, cells).str.strip_chars().str.strip_chars(PADDING)
-    names = names.str.normalize("NFC").replace("", None)
-    if blank is None and names.has_nulls():
-        place = source.where(names.is_null().arg_true()[0], name)
-        raise InputError(
-            f"{place}: the cell is empty, but {setting(role)} needs a value in every row."
-        )
-    return names if blank is None else names.fill_null(blank)
-
-
-def _amounts(source: FileTable, name: str) -> pl.Series:
-    numbers = source.numbers(name)
-    if len(negative := (numbers < 0).arg_true()):
-        raise InputError(
-            f"{source.where(negative[0], name)}: {numbers[negative[0]]:g} is negative; "
-            "correct it or leave it empty."
-        )
-    return numbers

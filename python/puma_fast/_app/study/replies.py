@@ -38,7 +38,7 @@ def read_replies(
             return value is not None and classes.find(value) is not None
         return bool(readings(str(value))) if kind == "number" else False
 
-    texts = replies.cast(pl.String).to_list()
+    texts = replies.to_list()
     parsed = pf.parse_rate(texts)
     objects = [value for value in parsed.values if isinstance(value, dict)]
     field = key or _likely_key(objects, fits, hint, replies.name)

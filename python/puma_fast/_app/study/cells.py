@@ -1,0 +1,111 @@
+"""One column of a file, read as what its role needs."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from puma_fast._app.study.labels import PADDING
+from puma_fast._app.vocabulary import setting
+from puma_fast._messages import InputError, show
+from puma_fast.io._table import FileTable
+
+_LIST_ADVICE = 'write a list as ["a", "b"].'
+
+
+def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.Series:
+    """`kind` is one of `Kinds`. True values are `strict`; a prediction may be a failure."""
+    if kind == "number":
+        return source.numbers(name, strict=strict)
+    cells = source.frame[source.column(name)]
+    if kind in ("ids", "json"):
+        return _json(source, cells, kind)
+    several_references = kind == "text" and strict and isinstance(cells.dtype, pl.List)
+    return cells if kind == "time" or several_references else _text(source, cells)
+
+
+def replies(source: FileTable, name: str) -> pl.Series:
+    """Raw replies as text. Tools that can sample several store even a single one in a list."""
+    cells = source.frame[source.column(name)]
+    if cells.dtype == pl.List(pl.String):
+        if len(several := (cells.list.len() > 1).arg_true()):
+            raise InputError(
+                f"{source.where(several[0], name)}: the cell holds {len(cells[several[0]])} "
+                "replies; give each a row of its own."
+            )
+        cells = cells.list.first()
+    return _text(source, cells)
+
+
+def names(source: FileTable, name: str, role: str, blank: str | None = None) -> pl.Series:
+    """Ids and the like: text without outer spaces. Letter case and leading zeros count.
+
+    An empty cell becomes `blank`, or without that is an error.
+    """
+    cells = source.frame[source.column(name)]
+    if cells.dtype.is_float() and ((cells.abs() < 2.0**127) & (cells == cells.round())).all():
+        cells = cells.cast(pl.Int128)
+    texts = _text(source, cells).str.strip_chars().str.strip_chars(PADDING)
+    texts = texts.str.normalize("NFC").replace("", None)
+    if blank is None and texts.has_nulls():
+        place = source.where(texts.is_null().arg_true()[0], name)
+        raise InputError(
+            f"{place}: the cell is empty, but {setting(role)} needs a value in every row."
+        )
+    return texts if blank is None else texts.fill_null(blank)
+
+
+def amounts(source: FileTable, name: str) -> pl.Series:
+    numbers = source.numbers(name)
+    if len(negative := (numbers < 0).arg_true()):
+        raise InputError(
+            f"{source.where(negative[0], name)}: {numbers[negative[0]]:g} is negative; "
+            "correct it or leave it empty."
+        )
+    return numbers
+
+
+def _text(source: FileTable, cells: pl.Series) -> pl.Series:
+    column = f"{source.name}: column {show(cells.name)}"
+    if cells.dtype.is_nested():
+        raise InputError(f"{column} holds lists or records, where one value a row is needed.")
+    try:
+        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+        raise InputError(
+            f"{column} holds values of the type {cells.dtype.base_type()} that are no text; "
+            "store it as text."
+        ) from None
+
+
+def _json(source: FileTable, cells: pl.Series, kind: str) -> pl.Series:
+    """Lists and dicts as JSON text, which polars can compare and reorder like any cell."""
+    texts: list[str | None] = []
+    for row, cell in enumerate(cells.to_list()):
+        try:
+            texts.append(None if cell is None else _json_text(cell, kind))
+        except InputError as error:
+            raise InputError(f"{source.where(row, cells.name)}: {error}") from None
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _json_text(cell: Any, kind: str) -> str:
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        try:
+            cell = json.loads(cell)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{show(cell)} is not valid JSON ({error}); {_LIST_ADVICE}") from None
+    elif isinstance(cell, str) and re.search(r"[,;|\s]", cell.strip()):
+        raise InputError(f"{show(cell)} could be one id or several; {_LIST_ADVICE}")
+    if not isinstance(cell, list | dict):
+        cell = [cell.strip() if isinstance(cell, str) else cell]
+    if kind == "ids" and isinstance(cell, list):
+        cell = [str(one) if isinstance(one, int) else one for one in cell]
+    return json.dumps(cell, default=_refuse)
+
+
+def _refuse(value: object) -> None:
+    raise InputError(f"{show(value)} is neither text nor a plain number; store it as one.")
