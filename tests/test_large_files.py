@@ -136,6 +136,12 @@ def test_parts_whose_types_mean_different_things_are_refused(tmp_path, other):
     assert f"Column 'p' holds Int64 in {paths[0]}, but" in at_any_size(paths, MAE)
 
 
+def test_a_row_of_any_kind_of_space_is_not_plain(tmp_path):
+    for space in filter(str.isspace, map(chr, range(0x10000))):
+        (path,) = saved(tmp_path, "y,p\n" + "a,a\n" * 300 + f'"{space}",\na,a\n')
+        assert _plain.plain_csv(File(str(path)), None) is None, repr(space)
+
+
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -37,6 +37,8 @@ _LONGEST_ROW = 1 << 26
 _QUOTE, _LF, _CR = b'"\n\r'
 _BLANK = r"^[\s\x1c-\x1f]*$"
 """What `str.strip` leaves nothing of."""
+_BLANK_LEADS = (0xC2, 0xE1, 0xE2, 0xE3, 0xEF)
+"""The bytes with which the spaces beyond ASCII, and the byte order mark, start in UTF-8."""
 
 
 @dataclass(frozen=True)
@@ -161,8 +163,7 @@ def _head(
     dialect, text = sniff(text)
     if dialect.spaced or not dialect.quoted or not re.fullmatch(r"[\t\x1f;,|]", dialect.separator):
         return None
-    unmarked = np.frombuffer(text.encode(), np.uint8)
-    if not _are_quotes_regular(unmarked, ord(dialect.separator)):
+    if _in_quotes(np.frombuffer(text.encode(), np.uint8), ord(dialect.separator)) is None:
         return None
     head = list(islice(dialect.rows(text, file.name), HEAD_ROWS))
     if not any(filled(cells) for _, cells in head):
@@ -175,33 +176,40 @@ def _head(
     return dialect, list(header), size, notes
 
 
-def _are_quotes_regular(data: NDArray[np.uint8], separator: int) -> bool:
-    """Whether each quote opens a cell, closes one, or is doubled inside one. Data ends in LF."""
-    quotes = np.flatnonzero(data == _QUOTE)
-    allowed = np.zeros(256, bool)
-    allowed[[separator, _QUOTE, _LF, _CR]] = True
-    # Before a quote in the first byte comes, by wrapping round, the last LF.
-    return bool(allowed[data[quotes[::2] - 1]].all() and allowed[data[quotes[1::2] + 1]].all())
+def _in_quotes(data: NDArray[np.uint8], separator: int) -> NDArray[np.bool_] | None:
+    """Which bytes lie in quotes. None unless each quote opens a cell, closes one, or is doubled."""
+    is_quote = data == _QUOTE
+    is_inside = _running_parity(is_quote)
+    is_text = ~(is_quote | (data == separator) | (data == _LF) | (data == _CR))
+    opens_late = (is_quote & is_inside)[1:] & is_text[:-1]
+    closes_early = (is_quote & ~is_inside)[:-1] & is_text[1:]
+    return None if opens_late.any() or closes_early.any() else is_inside
+
+
+def _running_parity(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`np.logical_xor.accumulate`, but on 64 flags at a time, which is several times faster."""
+    packed = np.packbits(flags, bitorder="little")
+    words = np.frombuffer(packed.tobytes() + bytes(-len(packed) % 8), "<u8").copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << np.uint64(shift)
+    # Each word's top bit is now its parity. Negated, a 1 sets all the bits and so flips a word.
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> np.uint64(63))
+    return np.unpackbits(words.view(np.uint8), count=len(flags), bitorder="little").view(np.bool_)
 
 
 def _count_rows(block: bytes, separator: str, header: Sequence[str]) -> int:
     """0 unless each row has the header's width, and is neither blank nor the header again."""
     data, mark, width = np.frombuffer(block, np.uint8), ord(separator), len(header)
-    is_line_end = data == _LF
-    is_cell_end = is_line_end | (data == mark)
+    is_line_end, is_separator = data == _LF, data == mark
     if b'"' in block:
-        if not _are_quotes_regular(data, mark):
+        if (is_inside := _in_quotes(data, mark)) is None:
             return 0
-        places = np.flatnonzero(is_cell_end | (data == _QUOTE))
-        kinds = data[places]
-        is_quote = kinds == _QUOTE
-        is_inside = np.logical_xor.accumulate(is_quote)
-        if separator == "\t" and {mark, _LF} <= set(np.unique(kinds[is_inside]).tolist()):
+        ends = is_line_end, is_separator
+        if separator == "\t" and all((is_inside & end).any() for end in ends):
             return 0  # `sniff` might find more rows in it by taking the quotes as text
-        is_outside = ~(is_inside | is_quote)
-        cell_ends, rows = places[is_outside], np.count_nonzero(is_outside & (kinds == _LF))
-    else:
-        cell_ends, rows = np.flatnonzero(is_cell_end), np.count_nonzero(is_line_end)
+        is_line_end &= ~is_inside
+        is_separator &= ~is_inside
+    cell_ends, rows = np.flatnonzero(is_line_end | is_separator), np.count_nonzero(is_line_end)
     row_ends = cell_ends[width - 1 :: width]
     if len(cell_ends) != rows * width or not is_line_end[row_ends].all():
         return 0
@@ -218,7 +226,9 @@ def _may_hold_no_data(
     if (is_quoted := first == _QUOTE).any():
         starts = starts + is_quoted
         first = data[starts]
-    if ((first <= ord(" ")) | (first > ord("~")) | (first == separator) | (first == _QUOTE)).any():
+    if ((first <= ord(" ")) | (first == separator) | (first == _QUOTE)).any():
+        return True
+    if np.isin(first[first > ord("~")], _BLANK_LEADS).any():
         return True
     prefix = name.partition('"')[0].encode()
     for byte in prefix:
