@@ -8,10 +8,12 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 
 import pytest
 from commands import run, write_csv
 
+from puma_fast._app import commands
 from puma_fast._app.report import write
 from puma_fast._app.report.write import MANIFEST, write_files
 
@@ -117,6 +119,30 @@ def test_ctrl_c_after_any_move_leaves_the_new_report(folder, monkeypatch, move):
         write_files(folder, NEW, [])
     assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
     assert files_in(folder) == NEW
+
+
+def in_a_finalizer():
+    doomed = set()
+    weakref.finalize(doomed, signal.raise_signal, signal.SIGINT)
+    del doomed
+    while True:
+        pass
+
+
+def disguised():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise ImportError("initialization failed") from None
+
+
+@pytest.mark.parametrize("command", [in_a_finalizer, disguised])
+def test_ctrl_c_is_neither_lost_nor_taken_for_a_fault(monkeypatch, command):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(commands, "info", command)
+    done = run("info")
+    signal.signal(signal.SIGINT, previous)
+    assert done == (130, "", "")
 
 
 def stopped_after_the_first_move(folder, stop):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 # Windows has SIGBREAK and no SIGHUP.
 _STOPS = [
@@ -25,6 +28,41 @@ def signals_deferred() -> Iterator[None]:
     finally:
         for number in dict.fromkeys(received):
             signal.raise_signal(number)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Make Ctrl-C end the enclosed code with KeyboardInterrupt, wherever it strikes.
+
+    Python prints and drops an exception in a finalizer, of which matplotlib runs many, and an
+    extension may turn it into another error.
+    """
+    pressed = False
+    retries: list[threading.Timer] = []
+    usual_hook = sys.unraisablehook
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    def on_dropped(dropped: Any) -> None:
+        if isinstance(dropped.exc_value, KeyboardInterrupt):
+            retries.append(threading.Timer(0.01, _thread.interrupt_main))
+            retries[-1].start()
+        else:
+            usual_hook(dropped)
+
+    sys.unraisablehook = on_dropped
+    try:
+        with _handled([signal.SIGINT], interrupt):
+            yield
+    finally:
+        for retry in retries:
+            retry.cancel()
+        sys.unraisablehook = usual_hook
+        if pressed:
+            raise KeyboardInterrupt
 
 
 @contextmanager
