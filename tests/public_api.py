@@ -7,6 +7,8 @@ import sys
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
+from public_json import json_keys
+
 import puma_fast as pf
 from puma_fast._app.flags import parser
 from puma_fast._app.report.document import Report
@@ -106,7 +108,7 @@ def flags(command, name):
 
 
 def describe():
-    return {*names(), *metrics(), *flags(parser(), "puma-fast")}
+    return {*names(), *metrics(), *flags(parser(), "puma-fast"), *json_keys()}
 
 
 if __name__ == "__main__":
