@@ -49,9 +49,9 @@ def gate(
     request = _request(files=[base, new], **flags)
     from puma_fast._app.gate import gate
 
-    found = gate(request, margin, min_spr, better)
-    text = _json(found.to_dict()) if json else found.to_markdown().rstrip()
-    return text, _VERDICTS[found.verdict]
+    decision = gate(request, margin, min_spr, better)
+    text = _json(decision.to_dict()) if json else decision.to_markdown().rstrip()
+    return text, _VERDICTS[decision.verdict]
 
 
 def info() -> tuple[str, int]:

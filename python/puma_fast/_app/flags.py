@@ -28,9 +28,9 @@ def parser() -> ArgumentParser:
 
     def command(name: str, about: str) -> ArgumentParser:
         # An abbreviation that works today would break when a flag is added.
-        own = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
-        own.register("action", None, _Once)
-        return own
+        subparser = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        subparser.register("action", None, _Once)
+        return subparser
 
     _score(command("score", "Print each system's score with its interval."))
     _report(command("report", "Write a results chapter: HTML, Markdown, LaTeX, JSON and figures."))
@@ -39,23 +39,25 @@ def parser() -> ArgumentParser:
     return root
 
 
-def _score(own: ArgumentParser) -> None:
-    _files(own)
-    own.add_argument("--metric", action="append", required=True, help="a name from `info`; repeats")
-    own.add_argument("--json", action="store_true", help="print JSON")
-    own.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
-    _systems(_columns(own))
-    _statistics(own)
+def _score(subparser: ArgumentParser) -> None:
+    add = subparser.add_argument
+    _files(subparser)
+    add("--metric", action="append", required=True, help="a name from `info`; repeats")
+    add("--json", action="store_true", help="print JSON")
+    add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    _systems(_columns(subparser))
+    _statistics(subparser)
 
 
-def _report(own: ArgumentParser) -> None:
-    _files(own)
-    own.add_argument("--task", help="classification, estimation, text or retrieval")
-    own.add_argument("--out", metavar="DIR", help="the folder to write (default: report)")
-    own.add_argument("--metric", action="append", help="rank by this, not the task's own; repeats")
-    own.add_argument("--against", metavar="SYSTEM", help="compare with this one, not all pairs")
-    own.add_argument("--emissions", metavar="FILE", help="CodeCarbon's emissions.csv")
-    columns = _columns(own)
+def _report(subparser: ArgumentParser) -> None:
+    add = subparser.add_argument
+    _files(subparser)
+    add("--task", help="classification, estimation, text or retrieval")
+    add("--out", metavar="DIR", help="the folder to write (default: report)")
+    add("--metric", action="append", help="rank by this, not the task's own; repeats")
+    add("--against", metavar="SYSTEM", help="compare with this one, not all pairs")
+    add("--emissions", metavar="FILE", help="CodeCarbon's emissions.csv")
+    columns = _columns(subparser)
     _systems(columns)
     for flag, about in {
         "--by": "groups to break the score down by; repeats",
@@ -66,29 +68,30 @@ def _report(own: ArgumentParser) -> None:
         columns.add_argument(flag, action="append", metavar="COL", help=about)
     about = "ns, us, ms or s (default: as the column's name ends, or ms)"
     columns.add_argument("--latency-unit", metavar="UNIT", help=about)
-    _statistics(own)
+    _statistics(subparser)
 
 
-def _gate(own: ArgumentParser) -> None:
-    own.epilog = _EXIT_CODES
-    own.add_argument("base", metavar="BASE", help="the predictions to measure against")
-    own.add_argument("new", metavar="NEW", help="the predictions under test")
-    own.add_argument("--metric", required=True, help="a name from `info`")
-    own.add_argument("--margin", type=float, required=True, help="the loss that you would accept")
-    own.add_argument("--min-spr", type=float, help="the least share of usable new answers, 0 to 1")
-    own.add_argument("--better", choices=["higher", "lower"], help="for metrics such as mean, p95")
-    own.add_argument("--json", action="store_true", help="print JSON, not Markdown")
-    _columns(own)
-    _statistics(own)
+def _gate(subparser: ArgumentParser) -> None:
+    add = subparser.add_argument
+    subparser.epilog = _EXIT_CODES
+    add("base", metavar="BASE", help="the predictions to measure against")
+    add("new", metavar="NEW", help="the predictions under test")
+    add("--metric", required=True, help="a name from `info`")
+    add("--margin", type=float, required=True, help="the loss that you would accept")
+    add("--min-spr", type=float, help="the least share of usable new answers, 0 to 1")
+    add("--better", choices=["higher", "lower"], help="for metrics such as mean, p95")
+    add("--json", action="store_true", help="print JSON, not Markdown")
+    _columns(subparser)
+    _statistics(subparser)
 
 
-def _files(own: ArgumentParser) -> None:
+def _files(subparser: ArgumentParser) -> None:
     about = "a table, a pattern or - for standard input; several are parts of one table"
-    own.add_argument("files", nargs="+", metavar="FILE", help=about)
+    subparser.add_argument("files", nargs="+", metavar="FILE", help=about)
 
 
-def _columns(own: ArgumentParser) -> Any:
-    group = own.add_argument_group("the data")
+def _columns(subparser: ArgumentParser) -> Any:
+    group = subparser.add_argument_group("the data")
     add = group.add_argument
     add("--truth", metavar="COL", help="the true values")
     add("--pred", action="append", metavar="COL", help="predictions; repeats, one a system")
@@ -110,8 +113,8 @@ def _systems(group: Any) -> None:
     group.add_argument("--per-file", action="store_true", help="each file is a system")
 
 
-def _statistics(own: ArgumentParser) -> None:
-    add = own.add_argument_group("the statistics").add_argument
+def _statistics(subparser: ArgumentParser) -> None:
+    add = subparser.add_argument_group("the statistics").add_argument
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--resamples", type=int, metavar="N", help="default: 9999")
     add("--confidence", type=float, metavar="LEVEL", help="default: 0.95")

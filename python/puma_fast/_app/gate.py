@@ -49,7 +49,8 @@ class Verdict(Result):
             render.Paragraph(self.reason),
             render.Captioned(caption, table),
         ]
-        blocks += [render.Bullets(self.notes)] if self.notes else []
+        if self.notes:
+            blocks.append(render.Bullets(self.notes))
         return render.to_markdown(f"{title(self.metric)} gate: {self.verdict}", blocks, level=3)
 
 
@@ -69,8 +70,10 @@ def gate(request: Request, margin: float, min_spr: float | None, better: str | N
     comparison = study.compare(metric, ["new", "base"])
     change = comparison["new", "base"] if sign > 0 else comparison["base", "new"]
     low, high = change.confidence_interval
-    usable = comparison.scores.__getitem__ if metric == "spr" else study.spr
-    spr = {name: usable(name).estimate for name in ("base", "new")}
+    spr = {
+        name: (comparison.scores[name] if metric == "spr" else study.spr(name)).estimate
+        for name in ("base", "new")
+    }
     if spr["new"] < least_spr:
         verdict = "regressed"
         reason = f"Only {spr['new']:.2%} of the new answers are usable, under {least_spr:.2%}."
@@ -94,7 +97,7 @@ def gate(request: Request, margin: float, min_spr: float | None, better: str | N
             f"A loss of {margin:g} is neither shown nor ruled out. Add items, or widen the margin."
         )
     results = {**comparison.scores, "gain": change}
-    said = [f"{name}: {n}" for name, r in results.items() for n in remarks(r.notes)]
+    notes = [f"{name}: {n}" for name, r in results.items() for n in remarks(r.notes)]
     return Verdict(
         verdict,
         reason,
@@ -107,23 +110,27 @@ def gate(request: Request, margin: float, min_spr: float | None, better: str | N
         comparison.scores["base"],
         comparison.scores["new"],
         spr,
-        [*map(str, study.audit), *said],
+        [*map(str, study.audit), *notes],
     )
 
 
 def _direction(metric: str, better: str | None) -> int:
-    own = find(metric).higher_is_better
+    higher_is_better = find(metric).higher_is_better
     if metric.endswith("_per_class"):
         raise InputError(f"A gate needs one number, and {metric} has one for each class.")
-    if better is None and own is None:
+    if better is None and higher_is_better is None:
         raise InputError(
             f"Say which way {metric} improves, with --better higher or --better lower."
         )
-    if better is not None and own is not None and own != (better == "higher"):
+    if (
+        better is not None
+        and higher_is_better is not None
+        and higher_is_better != (better == "higher")
+    ):
         raise InputError(
             f"--better is {better}, but {metric} improves the other way; leave it out."
         )
-    return 1 if (own if better is None else better == "higher") else -1
+    return 1 if higher_is_better or better == "higher" else -1
 
 
 def _lost(study: Study, metric: str) -> int:
@@ -135,7 +142,7 @@ def _lost(study: Study, metric: str) -> int:
 
 
 def _study(request: Request, metric: str) -> Study:
-    """The base's items. Were its lack of a new item a failure, that would hide a regression."""
+    """Only the base's items: to fail it on items added since would hide a regression."""
     kinds = kinds_of(metric)
     answers, request, _ = answers_in(request, kinds, ["base", "new"])
     if list(answers.frames) != ["base", "new"]:

@@ -55,7 +55,9 @@ def options_of(metric: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the options that are for this metric."""
     options = {name: value for name, value in given.items() if name in find(metric).options}
     # A text report has both ROUGE and BLEU, whose tokenizers have no name in common.
-    if (str(options.get("tokenize")).lower() in ("unicode", "ascii")) == (metric == "bleu"):
+    is_rouge_tokenizer = str(options.get("tokenize")).lower() in ("unicode", "ascii")
+    fits = not is_rouge_tokenizer if metric == "bleu" else is_rouge_tokenizer
+    if not fits:
         options.pop("tokenize", None)
     return options
 

@@ -69,26 +69,26 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     for column in loaded.request.by:
         subsets.check_group_count(study, column)
     _check_drawable(study)
-    found = Analysis(
+    analysis = Analysis(
         loaded.name, task, metrics, study.size, study.audit, emissions=loaded.emissions
     )
     for done, system in enumerate(study.answers, 1):
-        _score_system(found, study, system)
+        _score_system(analysis, study, system)
         step(0.5 * done / len(study.answers))
-    found.scores = _ranked(found.scores, metrics[0])
-    _add_baselines(found, study)
+    analysis.scores = _ranked(analysis.scores, metrics[0])
+    _add_baselines(analysis, study)
     step(0.6)
-    _compare(found, study, against)
+    _compare(analysis, study, against)
     step(0.9)
     for column in loaded.request.by:
-        found.groups += subsets.groups(study, column, metrics[0], list(found.scores))
+        analysis.groups += subsets.groups(study, column, metrics[0], list(analysis.scores))
     for (system, name), pair in loaded.perturbed.items():
         if perturbation := subsets.perturbation(pair, metrics[0], system, name):
-            found.perturbations.append(perturbation)
+            analysis.perturbations.append(perturbation)
         else:
             text = f"too few items can be scored under the perturbation {show(name)}."
-            found.audit.append(Entry("note", system, 0, text))
-    return found
+            analysis.audit.append(Entry("note", system, 0, text))
+    return analysis
 
 
 def _metrics(loaded: Loaded, task: str) -> list[str]:
@@ -146,20 +146,20 @@ def _bootstrap(
     return results
 
 
-def _score_system(found: Analysis, study: Study, system: str) -> None:
-    rows, first = study.answers[system], found.metrics[0]
-    found.scores[system] = _bootstrap(study, found.metrics, system)
-    if first not in found.scores[system]:
-        raise InputError(f"{show(system)} has too few predictions for {first}; choose another.")
+def _score_system(analysis: Analysis, study: Study, system: str) -> None:
+    rows, primary = study.answers[system], analysis.metrics[0]
+    analysis.scores[system] = _bootstrap(study, analysis.metrics, system)
+    if primary not in analysis.scores[system]:
+        raise InputError(f"{show(system)} has too few predictions for {primary}; choose another.")
     if rows["pred"].has_nulls():
         answered = study.where(pl.col("pred").is_not_null(), system)
-        counting = [metric for metric in found.metrics if find(metric).counts_missing]
-        found.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
-    if found.task == "classification":
-        found.classes[system] = _bootstrap(study, list(PER_CLASS), system)
-    if runs := subsets.run_scores(study, first, system):
-        found.runs[system] = runs
-    found.operations[system] = _operations(study, system)
+        counting = [metric for metric in analysis.metrics if find(metric).counts_missing]
+        analysis.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
+    if analysis.task == "classification":
+        analysis.classes[system] = _bootstrap(study, list(PER_CLASS), system)
+    if runs := subsets.run_scores(study, primary, system):
+        analysis.runs[system] = runs
+    analysis.operations[system] = _operations(study, system)
 
 
 def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:
@@ -186,55 +186,57 @@ def _ranked(scores: Scores, metric: str) -> Scores:
     return {system: scores[system] for system in sorted(scores, key=rank)}
 
 
-def _add_baselines(found: Analysis, study: Study) -> None:
-    primary = found.metrics[0]
-    guesses = _trivial_guesses(found, study)
+def _add_baselines(analysis: Analysis, study: Study) -> None:
+    primary = analysis.metrics[0]
+    guesses = _trivial_guesses(analysis, study)
     guesses = {name: guess for name, guess in guesses.items() if name not in study.answers}
     trivial = {name: study.always(guess) for name, guess in guesses.items()}
     study = replace(study, answers=study.answers | trivial)
     # A constant has no ranks to correlate.
-    metrics = [metric for metric in found.metrics if find(metric).counts_missing]
-    found.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
+    metrics = [metric for metric in analysis.metrics if find(metric).counts_missing]
+    analysis.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
     if trivial and primary in metrics:
-        ranked = trivial if found.task == "classification" else _ranked(found.baselines, primary)
+        ranked = (
+            trivial if analysis.task == "classification" else _ranked(analysis.baselines, primary)
+        )
         rival = next(iter(ranked))
-        found.against_baseline = study.compare(
-            primary, [*found.scores, rival], against=rival, correction="none"
+        analysis.against_baseline = study.compare(
+            primary, [*analysis.scores, rival], against=rival, correction="none"
         ).differences
 
 
-def _trivial_guesses(found: Analysis, study: Study) -> dict[str, Any]:
+def _trivial_guesses(analysis: Analysis, study: Study) -> dict[str, Any]:
     """Constant answers by name. Of labels, the one for the primary metric comes first."""
-    if found.task == "estimation":
+    if analysis.task == "estimation":
         centres = {rule: pf.score(rule, study.items["truth"]) for rule in ("median", "mean")}
         return {f"always the {rule} ({guess:.4g})": guess for rule, guess in centres.items()}
-    if found.task != "classification":
+    if analysis.task != "classification":
         return {}
     majority = counts_of(study.items, "truth").most_common(1)[0][0]
     # A metric of the positive class gives nothing for any other constant.
     labels = [
         study.options_for(metric).get("pos_label") or majority
-        for metric in found.metrics
+        for metric in analysis.metrics
         if kinds_of(metric).pred == "label"
     ]
     return {f"always {show(label)}": label for label in labels}
 
 
-def _compare(found: Analysis, study: Study, against: str | None) -> None:
-    systems, first = list(found.scores), found.metrics[0]
+def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
+    systems, primary = list(analysis.scores), analysis.metrics[0]
     if len(systems) < 2:
         return
-    found.comparisons = study.compare(first, systems, against=against).differences
+    analysis.comparisons = study.compare(primary, systems, against=against).differences
     repeated = any(len(rows) > study.size for rows in study.answers.values())
-    if found.task == "classification":
+    if analysis.task == "classification":
         test, metric = "wilcoxon_per_class", "f1_macro"
-    elif found.task == "estimation" and not repeated and not study.has("cluster"):
+    elif analysis.task == "estimation" and not repeated and not study.has("cluster"):
         test, metric = "wilcoxon", "mae"
     else:
         return
-    found.wilcoxon = study.compare(metric, systems, against=against, test=test).differences
-    if found.task == "estimation" and len(gaps := error_gaps(study, systems[:2])) > 2:
-        found.normality = {"systems": systems[:2], **pf.normality(gaps).to_dict()}
+    analysis.wilcoxon = study.compare(metric, systems, against=against, test=test).differences
+    if analysis.task == "estimation" and len(gaps := error_gaps(study, systems[:2])) > 2:
+        analysis.normality = {"systems": systems[:2], **pf.normality(gaps).to_dict()}
 
 
 def error_gaps(study: Study, pair: list[str]) -> pl.Series:

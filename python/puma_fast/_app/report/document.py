@@ -25,19 +25,20 @@ from puma_fast._results.markup import html_text, terminal_text
 from puma_fast.io._files import File
 
 FORMAT_VERSION = 1
+_SECTIONS = 8
 
 
 @dataclass(frozen=True)
 class Chapter:
     loaded: Loaded
-    found: Analysis
+    analysis: Analysis
     finding: str
     warnings: list[str]
     methods: str
 
     @property
     def heading(self) -> str:
-        return f"{self.found.name} ({self.found.task})"
+        return f"{self.analysis.name} ({self.analysis.task})"
 
 
 class Report:
@@ -53,16 +54,18 @@ class Report:
         names = [os.path.basename(path) for path in paths]
         shown = names if len(set(names)) == len(names) else paths
         self._hashes = {name: _sha256(file) for name, file in zip(shown, self._files, strict=True)}
-        self._title = f"Evaluation of {shown[0]}" + " and others" * (len(request.files) > 1)
+        self._title = f"Evaluation of {shown[0]}"
+        if len(request.files) > 1:
+            self._title += " and others"
         self._chapters = []
         for loaded in studies:
             # The library's warnings are also in its results' notes, which the report shows.
             with progress_bar("Scoring", None) as bar, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                found = analyse(loaded, bar or (lambda done: None))
-            finding, cautions = prose.finding(found, loaded), prose.cautions(found, loaded)
-            methods = prose.methods(found, loaded, self._hashes)
-            self._chapters.append(Chapter(loaded, found, finding, cautions, methods))
+                analysis = analyse(loaded, bar or (lambda done: None))
+            finding, cautions = prose.finding(analysis, loaded), prose.cautions(analysis, loaded)
+            methods = prose.methods(analysis, loaded, self._hashes)
+            self._chapters.append(Chapter(loaded, analysis, finding, cautions, methods))
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
@@ -74,7 +77,7 @@ class Report:
             "studies": [
                 {
                     "finding": c.finding,
-                    **c.found.to_dict(),
+                    **c.analysis.to_dict(),
                     "warnings": c.warnings,
                     "methods": c.methods,
                 }
@@ -85,11 +88,11 @@ class Report:
     def __str__(self) -> str:
         parts = []
         for chapter in self._chapters:
-            if chapter.found.name is not None:
+            if chapter.analysis.name is not None:
                 parts.append(f"== {terminal_text(chapter.heading)} ==")
             parts.append(terminal_text(chapter.finding))
-            parts.append(tables.headline(chapter.found, chapter.loaded).table.to_text())
-            lines = [f"Audit: {entry}" for entry in chapter.found.audit]
+            parts.append(tables.headline(chapter.analysis, chapter.loaded).table.to_text())
+            lines = [f"Audit: {entry}" for entry in chapter.analysis.audit]
             lines += [f"Warning: {warning}" for warning in chapter.warnings]
             parts.append("\n".join(map(terminal_text, lines)))
         return "\n\n".join(filter(None, parts))
@@ -109,16 +112,15 @@ class Report:
             # matplotlib warns of each letter that its font lacks. The browser has other fonts.
             warnings.simplefilter("ignore")
             for place, chapter in enumerate(self._chapters):
-                blocks += [Heading(chapter.heading, 2)] * several
-                sections = _sections(chapter, f"{place + 1}-" * several)
+                if several:
+                    blocks.append(Heading(chapter.heading, 2))
+                sections = _sections(chapter, f"{place + 1}-" if several else "")
                 for done, (heading, content) in enumerate(sections, 1):
                     if content:
-                        blocks += [
-                            Heading(heading, 2 + several),
-                            *(_of(chapter, b, several) for b in content),
-                        ]
+                        blocks.append(Heading(heading, 3 if several else 2))
+                        blocks += [_named(chapter, b) for b in content] if several else content
                     if bar:
-                        bar((place + done / 8) / len(self._chapters))
+                        bar((place + done / _SECTIONS) / len(self._chapters))
         return blocks
 
     def write(self, folder: str | os.PathLike[str]) -> None:
@@ -138,25 +140,25 @@ class Report:
             write_files(Path(os.path.expanduser(folder)), content, inputs)
 
 
-def _of(chapter: Chapter, block: Block, several: bool) -> Block:
+def _named(chapter: Chapter, block: Block) -> Block:
     """A table that is pasted elsewhere must still say which study it is of."""
-    if several and isinstance(block, Captioned):
-        return Captioned(f"{chapter.found.name}: {block.caption}", block.table)
+    if isinstance(block, Captioned):
+        return Captioned(f"{chapter.analysis.name}: {block.caption}", block.table)
     return block
 
 
 def _sections(chapter: Chapter, prefix: str) -> Iterator[tuple[str, list[Block]]]:
     from puma_fast._app.report.figures import Figures
 
-    found, loaded = chapter.found, chapter.loaded
-    figures = Figures(found, loaded, prefix)
-    audit = [str(entry) for entry in found.audit] or ["Every row was used as it stands."]
+    analysis, loaded = chapter.analysis, chapter.loaded
+    figures = Figures(analysis, loaded, prefix)
+    audit = [str(entry) for entry in analysis.audit] or ["Every row was used as it stands."]
     yield "Finding", [Paragraph(chapter.finding, "finding")]
-    yield "Data audit", [tables.audit(found, loaded), Bullets(audit)]
-    yield "Scores", [*tables.scores(found, loaded), *figures.scores()]
-    yield "Comparisons", [*tables.comparisons(found, loaded), *figures.comparisons()]
-    yield "Breakdowns", [*tables.breakdowns(found, loaded), *figures.breakdowns()]
-    yield "Reliability and cost", [*tables.operations(found), *figures.operations()]
+    yield "Data audit", [tables.audit(analysis, loaded), Bullets(audit)]
+    yield "Scores", [*tables.scores(analysis, loaded), *figures.scores()]
+    yield "Comparisons", [*tables.comparisons(analysis, loaded), *figures.comparisons()]
+    yield "Breakdowns", [*tables.breakdowns(analysis, loaded), *figures.breakdowns()]
+    yield "Reliability and cost", [*tables.operations(analysis), *figures.operations()]
     yield "Warnings", [Bullets(chapter.warnings, "warnings")] if chapter.warnings else []
     yield "Methods", [Paragraph(chapter.methods, "methods")]
 

@@ -34,10 +34,10 @@ _MOST_CLASSES = 30
 class Figures:
     """One study's pictures, section by section. `prefix` tells its files from other studies'."""
 
-    def __init__(self, found: Analysis, loaded: Loaded, prefix: str) -> None:
-        self.found, self.loaded, self.prefix = found, loaded, prefix
-        self.metric = found.metrics[0]
-        self.answers = {s: loaded.study.answers[s] for s in list(found.scores)[:_MOST_SYSTEMS]}
+    def __init__(self, analysis: Analysis, loaded: Loaded, prefix: str) -> None:
+        self.analysis, self.loaded, self.prefix = analysis, loaded, prefix
+        self.metric = analysis.metrics[0]
+        self.answers = {s: loaded.study.answers[s] for s in list(analysis.scores)[:_MOST_SYSTEMS]}
 
     def _picture(
         self,
@@ -67,9 +67,13 @@ class Figures:
         return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
 
     def scores(self) -> Iterator[Picture]:
-        found, name = self.found, title(self.metric)
-        every = (found.scores | found.baselines).items()
-        results = {system: own[self.metric] for system, own in every if self.metric in own}
+        analysis, name = self.analysis, title(self.metric)
+        systems = (analysis.scores | analysis.baselines).items()
+        results = {
+            system: by_metric[self.metric]
+            for system, by_metric in systems
+            if self.metric in by_metric
+        }
         yield self._forest("scores", results, name)
         best = next(iter(results))
         draw = partial(plot.bootstrap_distribution, results[best])
@@ -89,14 +93,14 @@ class Figures:
             yield self._picture("roc", f"ROC of {positive} against the rest.", (3, 3), curves)
 
     def comparisons(self) -> Iterator[Picture]:
-        found = self.found
-        if 0 < len(found.comparisons) <= _MOST_PAIRS:
-            pairs = {f"{d.first} − {d.second}": d for d in found.comparisons}
+        analysis = self.analysis
+        if 0 < len(analysis.comparisons) <= _MOST_PAIRS:
+            pairs = {f"{d.first} − {d.second}": d for d in analysis.comparisons}
             yield self._forest(
                 "differences", pairs, f"difference in {title(self.metric)}", reference=0
             )
-        if found.normality and (p := found.normality["shapiro"]["pvalue"]) is not None:
-            pair = found.normality["systems"]
+        if analysis.normality and (p := analysis.normality["shapiro"]["pvalue"]) is not None:
+            pair = analysis.normality["systems"]
             caption = (
                 f"Differences in absolute error between {' and '.join(pair)}, against the normal "
                 f"distribution (Shapiro-Wilk p = {p:.2g})."
@@ -106,12 +110,12 @@ class Figures:
 
     def breakdowns(self) -> Iterator[Picture]:
         for place, (system, rows) in enumerate(self.answers.items(), 1):
-            caption = f"{system}, all runs." if system in self.found.runs else f"{system}."
-            if self.found.task == "estimation":
+            caption = f"{system}, all runs." if system in self.analysis.runs else f"{system}."
+            if self.analysis.task == "estimation":
                 draw = partial(plot.predicted_vs_actual, rows["truth"], rows["pred"])
                 caption = f"Predicted against actual for {caption}"
                 yield self._picture(f"predicted-{place}", caption, (2.4, 2.4), draw)
-            elif self.found.classes and (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
+            elif self.analysis.classes and (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
                 draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
                 shape = (0.45 * (size + 1), 0.4 * size)
                 yield self._picture(f"confusion-{place}", f"Answers of {caption}", shape, draw)

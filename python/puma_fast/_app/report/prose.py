@@ -87,6 +87,7 @@ def bracketed(value: float, low: float, high: float) -> str:
     texts = list(map(short, (value, low, high)))
     if 1e-6 < high - low < 1e9:
         decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10((high - low) / 2)))
+        # Adding 0 turns -0.0 into 0.0.
         texts = [f"{round(x, decimals) + 0:,.{decimals}f}" for x in (value, low, high)]
     return "{} [{}, {}]".format(*texts)
 
@@ -105,7 +106,9 @@ def _rivals(differences: dict[str, Any]) -> str:
     """The closest three, each with its p-value."""
     pvalues = {name: pvalue(d.adjusted_pvalue) for name, d in differences.items()}
     named = [f"{name} (p {p if p[0] == '<' else f'= {p}'})" for name, p in pvalues.items()]
-    return _listed(named[:3] + [counted(len(named) - 3, "other")] * (len(named) > 3))
+    if len(named) > 3:
+        named = [*named[:3], counted(len(named) - 3, "other")]
+    return _listed(named)
 
 
 def _listed(names: list[str]) -> str:
@@ -116,33 +119,37 @@ def level(loaded: Loaded) -> str:
     return f"{100 * loaded.request.confidence:g}%"
 
 
-def _clear(difference: Any, loaded: Loaded) -> bool:
+def _significant(difference: Any, loaded: Loaded) -> bool:
     return bool(difference.adjusted_pvalue < 1 - loaded.request.confidence)
 
 
 def _beats(difference: Any, metric: str, loaded: Loaded) -> bool:
     better = (difference.difference > 0) == bool(find(metric).higher_is_better)
-    return better and _clear(difference, loaded)
+    return better and _significant(difference, loaded)
 
 
-def finding(found: Analysis, loaded: Loaded) -> str:
-    best, metric = next(iter(found.scores)), found.metrics[0]
-    score = found.scores[best][metric]
-    tied = [name for name, own in found.scores.items() if own[metric].estimate == score.estimate]
-    claim = f"{best} has the best {title(metric)} of {len(found.scores)} systems:"
-    if len(found.scores) == 1:
+def finding(analysis: Analysis, loaded: Loaded) -> str:
+    best, metric = next(iter(analysis.scores)), analysis.metrics[0]
+    score = analysis.scores[best][metric]
+    tied = [
+        name
+        for name, by_metric in analysis.scores.items()
+        if by_metric[metric].estimate == score.estimate
+    ]
+    claim = f"{best} has the best {title(metric)} of {len(analysis.scores)} systems:"
+    if len(analysis.scores) == 1:
         claim = f"The {title(metric)} of {best} is"
     elif len(tied) > 1:
         claim = f"{_listed(tied)} share the best {title(metric)}:"
     sentences = [
-        f"{claim} {interval(score)} ({level(loaded)} interval, {counted(found.items, 'item')})."
+        f"{claim} {interval(score)} ({level(loaded)} interval, {counted(analysis.items, 'item')})."
     ]
     rivals = {
         d.second if d.first == best else d.first: d
-        for d in found.comparisons
+        for d in analysis.comparisons
         if best in (d.first, d.second) and not math.isnan(d.adjusted_pvalue)
     }
-    clear = {name: d for name, d in rivals.items() if _clear(d, loaded)}
+    clear = {name: d for name, d in rivals.items() if _significant(d, loaded)}
     # Where failures are left out, a pair is compared on fewer items, and the order can turn.
     ahead = {name: d for name, d in clear.items() if _beats(d, metric, loaded) != (d.first == best)}
     if behind := {name: d for name, d in clear.items() if name not in ahead}:
@@ -153,49 +160,60 @@ def finding(found: Analysis, loaded: Loaded) -> str:
         sentences.append(f"The data cannot tell it apart from {_rivals(close)}.")
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
             sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
-    if len(found.comparisons) > 1 and rivals:
+    if len(analysis.comparisons) > 1 and rivals:
         sentences.append("These p-values are Holm-adjusted.")
-    for difference in found.against_baseline:
+    for difference in analysis.against_baseline:
         if difference.first == best:
             verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
-            trivial = short(found.baselines[difference.second][metric].estimate)
+            trivial = short(analysis.baselines[difference.second][metric].estimate)
             sentences.append(
                 f"It {verdict} the trivial baseline, {difference.second}, at {trivial}."
             )
-    if found.valid_only:
-        sentences.append(f"{_failures(found)}.")
+    if analysis.valid_only:
+        sentences.append(f"{_failures(analysis)}.")
     return " ".join(sentences)
 
 
-def _failures(found: Analysis) -> str:
-    metric, cost = found.metrics[0], _FAILURE_COST[found.task]
+def _failures(analysis: Analysis) -> str:
+    metric, cost = analysis.metrics[0], _FAILURE_COST[analysis.task]
     if find(metric).counts_missing:
         return f"Failed predictions {cost}"
     return f"Failed predictions were left out of {title(metric)}, and otherwise {cost}"
 
 
-def cautions(found: Analysis, loaded: Loaded) -> list[str]:
+def cautions(analysis: Analysis, loaded: Loaded) -> list[str]:
     """What could mislead a reader of this study in particular."""
-    results: dict[str, list[Any]] = {
-        name: [*own.values(), *_speeds(found.operations[name])]
-        for name, own in found.scores.items()
+    return [*_study_cautions(analysis, loaded), *_library_cautions(analysis)]
+
+
+def _library_cautions(analysis: Analysis) -> Iterator[str]:
+    """Each of the library's notes once, with the metrics and systems that it concerns."""
+    by_subject: dict[str, list[Any]] = {
+        system: [*by_metric.values(), *_speeds(analysis.operations[system])]
+        for system, by_metric in analysis.scores.items()
     }
-    pairs = found.comparisons or found.against_baseline
-    results |= {f"{d.first} against {d.second}": [d] for d in pairs}
-    sources: dict[tuple[str, str], list[str]] = {}
-    for name, own in results.items():
-        for note in dict.fromkeys(note for result in own for note in remarks(result.notes)):
+    pairs = analysis.comparisons or analysis.against_baseline
+    by_subject |= {f"{d.first} against {d.second}": [d] for d in pairs}
+    subjects: dict[tuple[str, str], list[str]] = {}
+    for subject, results in by_subject.items():
+        for note in dict.fromkeys(note for result in results for note in remarks(result.notes)):
             if not _REWORDED.match(note):
-                about = [title(r.metric) for r in own[1:] if note in remarks(r.notes)]
-                metrics = "" if note in remarks(own[0].notes) else _listed(about)
-                sources.setdefault((note, metrics), []).append(name)
-    everywhere = [set(found.scores), set(results) - set(found.scores), set(results)]
-    notes = []
-    for (note, metrics), names in sources.items():
-        whose = "" if set(names) in everywhere else _listed(names)
-        subject = " of ".join(filter(None, [metrics, whose]))
-        notes.append(f"{subject}: {note}" if subject else note)
-    return [*_own_cautions(found, loaded), *notes]
+                subjects.setdefault((note, _metrics_noting(note, results)), []).append(subject)
+    systems = set(analysis.scores)
+    # A note on all systems, all pairs or both needs no names.
+    everyone = [systems, set(by_subject) - systems, set(by_subject)]
+    for (note, metrics), names in subjects.items():
+        whose = "" if set(names) in everyone else _listed(names)
+        about = " of ".join(filter(None, [metrics, whose]))
+        yield f"{about}: {note}" if about else note
+
+
+def _metrics_noting(note: str, results: list[Any]) -> str:
+    """The metrics that have this note, or nothing if the primary one is among them."""
+    primary, *others = results
+    if note in remarks(primary.notes):
+        return ""
+    return _listed([title(result.metric) for result in others if note in remarks(result.notes)])
 
 
 def _speeds(operations: dict[str, BootstrapResult]) -> list[BootstrapResult]:
@@ -203,12 +221,12 @@ def _speeds(operations: dict[str, BootstrapResult]) -> list[BootstrapResult]:
     return [result for name, result in operations.items() if name not in ("spr", "spr_strict")]
 
 
-def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
-    metric = found.metrics[0]
-    for system, own in found.scores.items():
-        if (spr := found.operations[system]["spr"].estimate) < _RELIABLE:
+def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
+    metric = analysis.metrics[0]
+    for system, by_metric in analysis.scores.items():
+        if (spr := analysis.operations[system]["spr"].estimate) < _RELIABLE:
             yield f"{system} gave a usable answer in only {spr:.1%} of calls; under 90% is a risk."
-        score, valid = own[metric], found.valid_only.get(system, own).get(metric)
+        score, valid = by_metric[metric], analysis.valid_only.get(system, by_metric).get(metric)
         if valid and abs(valid.estimate - score.estimate) > score.standard_error / 2:
             yield (
                 f"Without its failures, the {title(metric)} of {system} would read "
@@ -222,39 +240,43 @@ def _own_cautions(found: Analysis, loaded: Loaded) -> Iterator[str]:
                     f"{system} has no {what} for {gaps:,} of {len(calls):,} calls, which its "
                     "speed leaves out. If those timed out, it is slower than it looks."
                 )
-    best = next(iter(found.scores))
-    if metric == "f1_macro" and best in found.valid_only:
-        leader = max(found.scores, key=lambda system: found.scores[system]["accuracy"].estimate)
+    best = next(iter(analysis.scores))
+    if metric == "f1_macro" and best in analysis.valid_only:
+        leader = max(
+            analysis.scores, key=lambda system: analysis.scores[system]["accuracy"].estimate
+        )
         if leader != best:
             yield (
                 f"A failure costs F1 less than a wrong label does, as it spares precision, and "
                 f"{best} has failures. By accuracy, which charges both alike, {leader} leads."
             )
-    dropping = [title(name) for name in found.metrics if not find(name).counts_missing]
-    if dropping and any(r.n < found.items for own in found.scores.values() for r in own.values()):
+    dropping = [title(name) for name in analysis.metrics if not find(name).counts_missing]
+    if dropping and any(
+        r.n < analysis.items for by_metric in analysis.scores.values() for r in by_metric.values()
+    ):
         yield f"{_listed(dropping)} cannot count a failure as wrong, and leaves those items out."
-    for entry in found.audit:
-        if entry.kind in ("absent", "stray") and entry.count > 0.05 * found.items:
+    for entry in analysis.audit:
+        if entry.kind in ("absent", "stray") and entry.count > 0.05 * analysis.items:
             what = "ids" if entry.kind == "absent" else "labels"
             yield f"{entry} That is a large share: check that the {what} agree."
-    if weak := [d.first for d in found.against_baseline if not _beats(d, metric, loaded)]:
-        trivial = found.against_baseline[0].second
+    if weak := [d.first for d in analysis.against_baseline if not _beats(d, metric, loaded)]:
+        trivial = analysis.against_baseline[0].second
         yield f"Not clearly better than the trivial baseline, {trivial}: {_listed(weak)}."
-    if found.items < 30:
-        yield f"With {counted(found.items, 'item')}, even the intervals are rough."
-    for system, runs in found.runs.items():
+    if analysis.items < 30:
+        yield f"With {counted(analysis.items, 'item')}, even the intervals are rough."
+    for system, runs in analysis.runs.items():
         if undefined := [run for run, score in runs.items() if math.isnan(score)]:
             listed = show_some(undefined)
             yield f"The {title(metric)} of {system} is undefined in the runs {listed}."
-    if found.groups:
-        yield from _group_cautions(found)
+    if analysis.groups:
+        yield from _group_cautions(analysis)
         yield "The groups' intervals are not adjusted for their number; treat a gap as a lead."
 
 
-def _group_cautions(found: Analysis) -> Iterator[str]:
+def _group_cautions(analysis: Analysis) -> Iterator[str]:
     """Each of the groups' notes once, with the groups that it concerns."""
     concerned: dict[tuple[str, str], list[str]] = {}
-    for group in found.groups:
+    for group in analysis.groups:
         for note in group.notes:
             concerned.setdefault((group.column, note), []).append(group.value)
     lines = [
@@ -266,38 +288,42 @@ def _group_cautions(found: Analysis) -> Iterator[str]:
         yield f"report.json has {counted(len(rest), 'more note')} on the groups."
 
 
-def methods(found: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
-    request, metric = loaded.request, found.metrics[0]
+def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
+    request, metric = loaded.request, analysis.metrics[0]
     users: dict[str, list[str]] = {}
-    for system, own in found.scores.items():
-        users.setdefault(_interval_name(own[metric].method), []).append(system)
-    how = [f"{name} ({_listed(own)})" if len(users) > 1 else name for name, own in users.items()]
+    for system, by_metric in analysis.scores.items():
+        users.setdefault(_interval_name(by_metric[metric].method), []).append(system)
+    how = list(users)
+    if len(users) > 1:
+        how = [f"{method} ({_listed(systems)})" for method, systems in users.items()]
     unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
     sentences = [
-        f"We evaluated {counted(len(found.scores), 'system')} on {counted(found.items, 'item')}, "
-        f"with {title(metric)} as the primary metric.",
+        f"We evaluated {counted(len(analysis.scores), 'system')} on "
+        f"{counted(analysis.items, 'item')}, with {title(metric)} as the primary metric.",
         f"Intervals are at the {level(loaded)} level, with {unit} as the sampling unit.",
         f"For {title(metric)} we used {'; '.join(how)}.",
         f"Bootstrap intervals rest on {request.resamples:,} resamples.",
     ]
-    if found.runs:
+    if analysis.runs:
         sentences.append("An item was resampled together with all of its runs.")
-    if found.task == "classification":
+    if analysis.task == "classification":
         sentences.append(
             "Labels were matched regardless of letter case and outer spaces. The classes are those "
             "of the true labels, and any other answer counted as wrong."
         )
     if request.pos_label is not None and "pos_label" in loaded.study.options:
         sentences.append(f"The positive class was {show(loaded.study.options['pos_label'])}.")
-    if found.valid_only:
-        sentences.append(f"{_failures(found)}; valid-only scores leave them out.")
-    notes = [note for result in next(iter(found.scores.values())).values() for note in result.notes]
+    if analysis.valid_only:
+        sentences.append(f"{_failures(analysis)}; valid-only scores leave them out.")
+    notes = [
+        note for result in next(iter(analysis.scores.values())).values() for note in result.notes
+    ]
     sentences += [note for note in remarks(notes) if note.startswith("SA's baseline")]
-    if found.comparisons:
-        tests = _listed(sorted({difference.test for difference in found.comparisons}))
+    if analysis.comparisons:
+        tests = _listed(sorted({difference.test for difference in analysis.comparisons}))
         sentences.append(f"Systems were compared on the same items by a two-sided {tests} test.")
-    if len(found.comparisons) > 1:
-        sentences.append(f"Holm's method adjusted the {len(found.comparisons)} p-values.")
+    if len(analysis.comparisons) > 1:
+        sentences.append(f"Holm's method adjusted the {len(analysis.comparisons)} p-values.")
     if request.options:
         listed = ", ".join(f"{name}={value}" for name, value in request.options.items())
         sentences.append(f"The metrics' options were {listed}.")

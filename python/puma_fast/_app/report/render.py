@@ -113,8 +113,9 @@ def _line(text: str) -> str:
     """A line may start with a system's name, which must not open a list: "- x", "1. x"."""
     text = markdown_text(text.lstrip())
     rest = text.lstrip("0123456789")
-    marker = rest[:2] in ((". ", ") ") if rest != text else ("- ", "+ "))
-    return text[: len(text) - len(rest)] + "\\" * marker + rest
+    digits = text[: len(text) - len(rest)]
+    markers = (". ", ") ") if digits else ("- ", "+ ")
+    return f"{digits}\\{rest}" if rest.startswith(markers) else text
 
 
 def to_latex(blocks: Sequence[Block]) -> str:

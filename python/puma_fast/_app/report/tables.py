@@ -32,67 +32,68 @@ _OPERATIONS = {
 }
 
 
-def audit(found: Analysis, loaded: Loaded) -> Captioned:
+def audit(analysis: Analysis, loaded: Loaded) -> Captioned:
     rows = []
-    for system in found.scores:
-        own = [entry for entry in found.audit if entry.system == system]
-        counts = [sum(entry.count for entry in own if entry.kind == kind) for kind in _AUDITED]
+    for system in analysis.scores:
+        entries = [entry for entry in analysis.audit if entry.system == system]
+        counts = [sum(entry.count for entry in entries if entry.kind == kind) for kind in _AUDITED]
         answers = int((~loaded.study.answers[system]["absent"]).sum())
         rows.append([system, *(f"{count:,}" for count in (answers, *counts))])
-    caption = f"The rows of each system, for {found.items:,} items."
+    caption = f"The rows of each system, for {analysis.items:,} items."
     return Captioned(caption, Table(["System", "Rows", *_AUDITED.values()], rows))
 
 
-def headline(found: Analysis, loaded: Loaded) -> Captioned:
+def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
     """The first metric, beside what failures do to it."""
-    metric, failures = found.metrics[0], bool(found.valid_only)
-    rows = []
-    for system, own in (found.scores | found.baselines).items():
-        row = [system, interval(own.get(metric))]
-        if failures and system in found.scores:
-            row.append(interval(found.valid_only.get(system, own).get(metric)))
-            row.append(f"{found.operations[system]['spr'].estimate:.1%}")
-        rows.append(row + ["-"] * (2 + 2 * failures - len(row)))
+    metric, failures = analysis.metrics[0], bool(analysis.valid_only)
+    header, rows = ["System", title(metric)], []
     caption = f"The {title(metric)} with its {level(loaded)} interval."
     if failures:
+        header += ["Valid only", "SPR"]
         caption += " Valid-only scores leave failures out; SPR is the share of usable answers."
-    return Captioned(
-        caption, Table(["System", title(metric), *["Valid only", "SPR"] * failures], rows)
-    )
+    for system, by_metric in (analysis.scores | analysis.baselines).items():
+        row = [system, interval(by_metric.get(metric))]
+        if failures and system in analysis.scores:
+            row.append(interval(analysis.valid_only.get(system, by_metric).get(metric)))
+            row.append(f"{analysis.operations[system]['spr'].estimate:.1%}")
+        rows.append(row + ["-"] * (len(header) - len(row)))
+    return Captioned(caption, Table(header, rows))
 
 
-def scores(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    yield headline(found, loaded)
-    others, rows = found.metrics[1:], []
-    for system, own in (found.scores | found.baselines).items():
-        rows.append([system, *(interval(own.get(metric)) for metric in others)])
-        if valid := found.valid_only.get(system):
+def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    yield headline(analysis, loaded)
+    others, rows = analysis.metrics[1:], []
+    for system, by_metric in (analysis.scores | analysis.baselines).items():
+        rows.append([system, *(interval(by_metric.get(metric)) for metric in others)])
+        if valid := analysis.valid_only.get(system):
             rows.append([f"{system} (valid only)", *(interval(valid.get(m)) for m in others)])
     caption = f"The other metrics, with {level(loaded)} intervals."
     yield Captioned(caption, Table(["System", *map(title, others)], rows))
 
 
-def comparisons(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    if not found.comparisons:
+def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    if not analysis.comparisons:
         return
-    first = found.comparisons[0]
+    first = analysis.comparisons[0]
     header = ["A", "B", "A - B", "p", "p (Holm)", first.effect_size_name]
     rows = [
         [d.first, d.second, interval(d), pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
-        for d in found.comparisons
+        for d in analysis.comparisons
     ]
     caption = (
-        f"Paired differences in {title(found.metrics[0])}, with {level(loaded)} intervals "
+        f"Paired differences in {title(analysis.metrics[0])}, with {level(loaded)} intervals "
         f"and the {first.test} test. The intervals are not adjusted for their number."
     )
     yield Captioned(caption, Table(header, rows, 2))
-    if found.wilcoxon:
+    if analysis.wilcoxon:
         rows = [
             [d.first, d.second, pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
-            for d in found.wilcoxon
+            for d in analysis.wilcoxon
         ]
-        what = "absolute errors" if found.task == "estimation" else "the classes' F1 scores"
-        shared = [n for n in found.wilcoxon[0].notes if all(n in d.notes for d in found.wilcoxon)]
+        what = "absolute errors" if analysis.task == "estimation" else "the classes' F1 scores"
+        shared = [
+            n for n in analysis.wilcoxon[0].notes if all(n in d.notes for d in analysis.wilcoxon)
+        ]
         limits = [note for note in shared if "0.05" in note]
         caption = " ".join([f"Wilcoxon's signed-rank test on {what}.", *limits])
         yield Captioned(caption, Table(["A", "B", "p", "p (Holm)", "r = Z / sqrt(N)"], rows, 2))
@@ -100,18 +101,19 @@ def comparisons(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
 
 def _effect(difference: Difference) -> str:
     size, magnitude = difference.effect_size, difference.magnitude
+    # Adding 0 turns -0.0 into 0.0.
     return f"{round(size, 2) + 0:.2f} ({magnitude})" if magnitude else "-"
 
 
-def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    metric, systems = title(found.metrics[0]), list(found.scores)
-    if found.classes:
+def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    metric, systems = title(analysis.metrics[0]), list(analysis.scores)
+    if analysis.classes:
         rows, sizes = [], counts_of(loaded.study.items, "truth")
-        for k, label in enumerate(found.classes[systems[0]][PER_CLASS[0]].labels or ()):
+        for k, label in enumerate(analysis.classes[systems[0]][PER_CLASS[0]].labels or ()):
             for system in systems:
                 cells = (
                     bracketed(r.estimate[k], *(end[k] for end in r.confidence_interval))
-                    for r in found.classes[system].values()
+                    for r in analysis.classes[system].values()
                 )
                 rows.append([label, system, f"{sizes[label]:,}", *cells])
         header = ["Class", "System", "Items", "Precision", "Recall", "F1"]
@@ -119,20 +121,20 @@ def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     for column in loaded.request.by:
         rows = [
             [group.value, f"{group.items:,}", *map(interval, group.scores.values())]
-            for group in found.groups
+            for group in analysis.groups
             if group.column == column
         ]
         yield Captioned(f"The {metric} by {column}.", Table([column, "Items", *systems], rows))
-    if found.runs:
+    if analysis.runs:
         rows = []
         for system in systems:
-            by_run = found.runs.get(system, {})
+            by_run = analysis.runs.get(system, {})
             defined = [score for score in by_run.values() if not math.isnan(score)]
             spread = short(max(defined) - min(defined) if defined else math.nan)
             rows += [[system, run, short(score), spread] for run, score in by_run.items()]
         caption = f"The {metric} of each run. The spread is the highest less the lowest."
         yield Captioned(caption, Table(["System", "Run", metric, "Spread"], rows, 2))
-    if found.perturbations:
+    if analysis.perturbations:
         rows = [
             [
                 p.system,
@@ -142,25 +144,31 @@ def breakdowns(found: Analysis, loaded: Loaded) -> Iterator[Captioned]:
                 short(p.perturbed),
                 interval(p.change),
             ]
-            for p in found.perturbations
+            for p in analysis.perturbations
         ]
         header = ["System", "Perturbation", "Items", "Original", "Perturbed", "Change"]
         caption = f"The {metric} on perturbed inputs, beside the same items unperturbed."
         yield Captioned(caption, Table(header, rows, 2))
 
 
-def operations(found: Analysis) -> Iterator[Captioned]:
-    names = [name for name in _OPERATIONS if any(name in own for own in found.operations.values())]
-    if names != ["spr"] or found.valid_only:
-        rows = [[s, *(interval(found.operations[s].get(n)) for n in names)] for s in found.scores]
+def operations(analysis: Analysis) -> Iterator[Captioned]:
+    names = [
+        name
+        for name in _OPERATIONS
+        if any(name in by_name for by_name in analysis.operations.values())
+    ]
+    if names != ["spr"] or analysis.valid_only:
+        rows = [
+            [s, *(interval(analysis.operations[s].get(n)) for n in names)] for s in analysis.scores
+        ]
         caption = "SPR is the share of calls that gave a usable answer."
         if "spr_strict" in names:
             caption += " The strict rate wants bare JSON or the answer alone."
         if "tokens_per_second" in names:
             caption += " Tokens/s is all output tokens over all latency."
         yield Captioned(caption, Table(["System", *map(_OPERATIONS.__getitem__, names)], rows))
-    if found.emissions:
-        amounts = [(e.covers, e.co2eq_kg, e.energy_kwh) for e in found.emissions]
+    if analysis.emissions:
+        amounts = [(e.covers, e.co2eq_kg, e.energy_kwh) for e in analysis.emissions]
         rows = [
             [name, *("-" if math.isnan(x) else number(x) for x in rest)] for name, *rest in amounts
         ]

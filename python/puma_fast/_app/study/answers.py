@@ -114,7 +114,10 @@ def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Ans
         for name, rows in _systems(file, source, request, kinds, answers):
             if name in answers.frames:
                 raise InputError(f"Two systems would both be called {show(name)}; rename one.")
-            answers.frames[name], answers.places[name] = _garbled(name, rows, answers), source.place
+            answers.frames[name], answers.places[name] = (
+                _without_garbled(name, rows, answers),
+                source.place,
+            )
     return answers
 
 
@@ -124,15 +127,17 @@ def _systems(
     shared = _shared_columns(source, request, kinds)
     columns = request.pred or request.response
     for place, column in enumerate(columns):
-        rows = shared.with_columns(**_own_columns(source, request, kinds, place, shared, answers))
+        rows = shared.with_columns(
+            **_answer_columns(source, request, kinds, place, shared, answers)
+        )
         # The column's name is only needed where nothing else tells the systems apart.
-        own = [column] if len(columns) > 1 or not (file or request.system) else []
+        suffix = [column] if len(columns) > 1 or not (file or request.system) else []
         if not request.system:
-            yield " / ".join(filter(None, [file, *own])), rows
+            yield " / ".join(filter(None, [file, *suffix])), rows
             continue
         keys = [f"system:{name}" for name in request.system]
         for parts, part in sorted(rows.partition_by(keys, as_dict=True).items()):
-            yield " / ".join(filter(None, [file, *parts, *own])), part.drop(keys)
+            yield " / ".join(filter(None, [file, *parts, *suffix])), part.drop(keys)
 
 
 def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.DataFrame:
@@ -154,13 +159,13 @@ def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.Dat
     return pl.DataFrame(columns)
 
 
-def _own_columns(
+def _answer_columns(
     source: FileTable,
     request: Request,
     kinds: Kinds,
     place: int,
     shared: pl.DataFrame,
-    out: Answers,
+    answers: Answers,
 ) -> dict[str, pl.Series]:
     columns = {}
     if request.response:
@@ -168,7 +173,7 @@ def _own_columns(
         classes = Classes(counts_of(shared, "truth") if kinds.pred == "label" else Counter())
         read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
         if key is not None:
-            out.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
+            answers.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
         taken = replace(source, frame=read["answer"].alias(replies.name).to_frame(), decimal=None)
         columns["pred"] = cells.of_kind(taken, replies.name, kinds.pred, strict=False)
         columns["parsed"] = columns["pred"].is_not_null()
@@ -189,12 +194,14 @@ def _own_columns(
         if isinstance(source.frame[source.column(name)].dtype, pl.Duration):
             unit = "s"
         if unit is None:
-            out.note(f"{show(name)} was taken as milliseconds; --latency-unit sets another unit.")
+            answers.note(
+                f"{show(name)} was taken as milliseconds; --latency-unit sets another unit."
+            )
         columns["latency"] = cells.amounts(source, name) * MILLISECONDS[unit or "ms"]
     return columns
 
 
-def _garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+def _without_garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     """Note the predictions that should have been numbers. They are failures."""
     if "typed" not in rows:
         return rows

@@ -40,7 +40,7 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     if request.id is None:
         frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
     else:
-        frames = {s: _once(s, rows, answers, audit) for s, rows in frames.items()}
+        frames = {s: _without_duplicates(s, rows, answers, audit) for s, rows in frames.items()}
         frames = _joined(frames, _items(frames, answers))
     if kinds.truth is not None:
         frames = _labelled(frames, answers, request, audit)
@@ -50,7 +50,9 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     return Study(frames, request.settings, options, audit, known, answers.places)
 
 
-def _once(system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry]) -> pl.DataFrame:
+def _without_duplicates(
+    system: str, rows: pl.DataFrame, answers: Answers, audit: list[Entry]
+) -> pl.DataFrame:
     """Without repeated rows. Two different answers to one item are an error."""
     keys = [name for name in ("id", "run") if name in rows]
     if rows.n_unique(keys) == len(rows):
@@ -79,8 +81,8 @@ def _ways_to_part() -> str:
 
 def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
     """Each id with what belongs to the item, which must be the same wherever it is given."""
-    own = pl.col("^(id|row|truth|cluster|by:(?s:.*))$")
-    parts = [rows.select(own, system=pl.lit(system)) for system, rows in frames.items()]
+    of_the_item = pl.col("^(id|row|truth|cluster|by:(?s:.*))$")
+    parts = [rows.select(of_the_item, system=pl.lit(system)) for system, rows in frames.items()]
     rows = pl.concat(parts, how="vertical_relaxed")
     columns = rows.drop("id", "row", "system").columns
     for column in columns:

@@ -53,8 +53,8 @@ class Classes:
     ) -> pl.DataFrame:
         """Labels that match no class stay as they are, and blank ones become null."""
         counts = counts_of(rows, column)
-        found = {label: self.find(label) for label in counts}
-        changes: dict[str, str | None] = {a: b for a, b in found.items() if b not in (None, a)}
+        matches = {label: self.find(label) for label in counts}
+        changes: dict[str, str | None] = {a: b for a, b in matches.items() if b not in (None, a)}
         if changes:
             count = sum(counts[label] for label in changes)
             pairs = _some(f"{show(a)} as {show(b)}" for a, b in changes.items())
@@ -62,7 +62,7 @@ class Classes:
             text = f"{counted(count, noun)} matched to a class by spelling: {pairs}."
             audit.append(Entry("normalised", system, count, text))
         blank = dict.fromkeys(label for label in counts if not folded(label))
-        if strays := Counter({a: counts[a] for a in counts if not found[a] and a not in blank}):
+        if strays := Counter({a: counts[a] for a in counts if not matches[a] and a not in blank}):
             listed = _some(f"{show(label)} ({count:,})" for label, count in strays.most_common())
             text = f"{counted(strays.total(), 'prediction')} outside the classes, counted as wrong"
             audit.append(Entry("stray", system, strays.total(), f"{text}: {listed}."))

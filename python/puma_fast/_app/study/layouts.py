@@ -37,8 +37,8 @@ class Loaded:
 def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
     """Cells are read as `kinds` says, or else as the task needs."""
     if puma.is_puma(request):
-        if found := list(_from_puma(request, kinds)):
-            return found
+        if studies := list(_from_puma(request, kinds)):
+            return studies
         raise InputError(f"{request.files[0]} has no data set that fits this task or metric.")
     answers, request, files = answers_in(request, kinds)
     study = audited(answers, request, kinds or _kinds(request))

@@ -59,14 +59,14 @@ def data_sets(request: Request) -> Iterator[DataSet]:
         raise InputError(f"{path} has no unperturbed predictions from a finished run.")
     emissions = of_puma_runs(path, rows) if "emissions" in tables else {}
     for name in names:
-        own = pl.col("dataset") == name
-        task = _task(name, rows.filter(own)["gold_label"])
+        in_set = pl.col("dataset") == name
+        task = _task(name, rows.filter(in_set)["gold_label"])
         audit = []
-        if len(left := rows.filter(own, ~done)):
+        if len(left := rows.filter(in_set, ~done)):
             which = show_some(left["run_id"].unique().sort().to_list())
             text = f"{counted(len(left), 'row')} rejected, as their runs did not finish: {which}."
             audit.append(Entry("rejected", None, len(left), text))
-        changed = rows.filter(own, done, ~original)
+        changed = rows.filter(in_set, done, ~original)
         if len(changed):
             text = f"{counted(len(changed), 'row')} with a perturbed input, scored apart."
             audit.append(Entry("note", None, len(changed), text))
@@ -82,7 +82,7 @@ def data_sets(request: Request) -> Iterator[DataSet]:
         yield DataSet(
             name,
             replace(request, **_FLAGS, task=task, latency_unit="ms"),
-            _some(source, own & done & original),
+            _some(source, in_set & done & original),
             perturbed,
             audit,
             emissions.get(name, []),

@@ -97,7 +97,7 @@ def _in_prose(text: str, kind: str, fits: Callable[[Any], bool]) -> str | None:
         return text or None
     if "{" in text:  # broken JSON, of which no part can be trusted
         return None
-    found = {}
+    answers = {}
     for line in text.splitlines():
         tail = line[-200:]
         for lead in _LEAD.finditer(tail):
@@ -105,6 +105,6 @@ def _in_prose(text: str, kind: str, fits: Callable[[Any], bool]) -> str | None:
             answer = _POINTS.sub("", answer) if kind == "number" else answer
             before = tail[: lead.start()]
             if fits(answer) and not (_NO_ANSWER.search(before) or _DOUBT.search(before)):
-                found[folded(answer)] = answer
+                answers[folded(answer)] = answer
                 break
-    return found.popitem()[1] if len(found) == 1 else None
+    return answers.popitem()[1] if len(answers) == 1 else None
