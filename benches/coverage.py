@@ -10,19 +10,21 @@ import sys
 import warnings
 import zlib
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import puma_fast as pf
 from benches import scenarios
-from puma_fast._api.bootstrap import resample_each
-from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.settings import Settings
+from puma_fast._api.arguments import data_of
+from puma_fast._api.score import scores_of
+from puma_fast._intervals.estimate import estimate_together
+from puma_fast._intervals.interval import interval
+from puma_fast._intervals.jackknife import jackknife
+from puma_fast._intervals.settings import JACKKNIFE, Settings
 from puma_fast._metrics import find
 from puma_fast._results.markup import Table
-from puma_fast._sources.data import load
-from puma_fast._sources.sources import gather
 
 METHODS = ("auto", "percentile", "BCa")
 RESAMPLES = 999
@@ -57,14 +59,18 @@ def coverage(sets, cell):
         data, cluster = draw(scenario, rng, n)
         settings = Settings.checked(RESAMPLES, 0.95, "two-sided", "auto", seed, None, False)
         # The steps of pf.bootstrap, so that all three methods can share one set of resamples.
-        sample = load([find(metric)], gather(data, options, None, cluster), options)
-        estimate = Estimate(find(metric), sample, settings)
+        (score,) = scores_of([find(metric)], data_of(data, cluster=cluster), options)
         # A data set with no positive has no AUC, and so no interval to judge.
-        if np.isnan(estimate.estimate[0]):
+        if np.isnan(score.value[0]):
             continue
-        resample_each([estimate])
-        auto, others = estimate.result(), (estimate.bounds(m)[0][:, 0] for m in METHODS[1:])
-        ends.append([auto.confidence_interval, *others])
+        (estimate,) = estimate_together([score], settings)
+        left_out = estimate.jackknife or jackknife([score], settings.key(JACKKNIFE))
+        named = (
+            replace(estimate, settings=replace(settings, method=m), method=m, jackknife=left_out)
+            for m in METHODS[1:]
+        )
+        auto = interval(estimate)
+        ends.append([found.bounds[:, 0] for found in (auto, *map(interval, named))])
         small += "+" in auto.method
     low, high = np.transpose(ends)
     covered, width = ((low <= value) & (value <= high)).mean(axis=1), (high - low).mean(axis=1)

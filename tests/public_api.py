@@ -10,12 +10,11 @@ from pathlib import Path
 from public_json import json_keys
 
 import puma_fast as pf
+from puma_fast._api.arguments import FOR_EVERY_METRIC
 from puma_fast._app.flags import parser
 from puma_fast._app.report.document import Report
 from puma_fast._metrics import find
-from puma_fast._metrics.definition import keywords
 from puma_fast._results.comparison import Comparison
-from puma_fast._sources.data import _FOR_EVERY_METRIC
 
 LIST = Path(__file__).with_suffix(".txt")
 PROTOCOLS = {"__add__", "__getitem__", "__iter__", "__len__", "__radd__", "_repr_html_"}
@@ -77,15 +76,15 @@ def names():
 
 
 def metrics():
-    for option in _FOR_EVERY_METRIC:
+    for option in FOR_EVERY_METRIC:
         yield f"metric * option: {option}"
     for name in pf.list_metrics():
         definition = find(re.sub(r"(?<=@)k$|N$", "3", name))
         family = definition.family
-        for arguments in filter(None, (family.arguments, family.other_arguments)):
-            yield f"metric {name} data: {', '.join(arguments)}"
+        for form in filter(None, (family, family.other_form)):
+            yield f"metric {name} data: {', '.join(form.names)}"
         yield f"metric {name} higher is better: {definition.higher_is_better}"
-        for option, default in {**keywords(family.read), **keywords(definition.prepare)}.items():
+        for option, default in definition.options.items():
             yield f"metric {name} option: {option}={default!r}"
 
 

@@ -14,7 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import puma_fast as pf
-from puma_fast._sources import distributed
+from puma_fast._sources import partitions
 
 N = 80_000
 UNEVEN = (70_000, 0, 1, 9_000, 999)
@@ -143,13 +143,13 @@ def test_workers_change_no_bit_even_if_one_is_killed(client, tmp_path):
 
 def test_refusals_say_why(client, monkeypatch):
     y, p = spread(*sorted_errors())
-    monkeypatch.setattr(distributed, "MOST_DISTINCT", 1000)
+    monkeypatch.setattr(partitions, "MOST_CELLS", 1000)
     for metric in ("spearman", "mdae"):
         with pytest.raises(ValueError, match=f"{metric} needs the distinct rows on one machine"):
             pf.score(metric, y, p)
     with pytest.raises(ValueError, match="p95 needs the distinct rows"):
         pf.score("p95", p)
-    with pytest.raises(ValueError, match="cluster= cannot be used with Dask"):
+    with pytest.raises(ValueError, match="cluster= needs the distinct rows"):
         pf.bootstrap("mae", y, p, cluster=y)
     with pytest.raises(TypeError, match="y_pred is a list"):
         pf.score("mae", y, [1, 2])
@@ -167,4 +167,4 @@ def test_a_partition_may_lack_a_class_all_predictions_or_all_weight(client):
     assert found == pytest.approx(p[y].mean())
     p[70_001:79_001] = np.nan
     notes = pf.bootstrap("mean", *spread(p), missing="drop", n_resamples=9).notes
-    assert notes[0] == "In all, 9,000 rows left out."
+    assert notes[0] == "9,000 missing predictions dropped."

@@ -11,11 +11,11 @@ import pytest
 from scipy import stats
 
 import puma_fast as pf
-from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.settings import Settings
+from puma_fast._api.score import scores_of
+from puma_fast._intervals.jackknife import jackknife
 from puma_fast._kernels.threads import cpu_quota
 from puma_fast._metrics import find
-from puma_fast._sources.data import Given, load
+from puma_fast._sources.source import Batch
 
 SKEWED = np.random.default_rng(0).lognormal(size=60)
 
@@ -68,13 +68,12 @@ def test_the_grouped_jackknife_finds_the_acceleration():
     rng = np.random.default_rng(0)
     y = np.arange(6000) < 30
     s = rng.normal(size=6000) + 2 * y
-    sample = load([find("roc_auc")], Given({None: (y, s)}, {}), {})
-    found = Estimate(find("roc_auc"), sample, Settings.checked(9, 0.9, "less", "BCa", 0, 1, False))
+    (score,) = scores_of([find("roc_auc")], Batch({None: (y, s)}), {})
     wins = s[y][:, None] > s[~y]
     influence = np.append((wins.mean(1) - wins.mean()) / 30, (wins.mean(0) - wins.mean()) / 5970)
     expected = (influence**3).sum() / (6 * (influence**2).sum() ** 1.5)
     assert expected < -0.03
-    assert found.moments[1][0] == pytest.approx(expected, abs=0.012)
+    assert jackknife([score], key=0).acceleration[0] == pytest.approx(expected, abs=0.012)
 
 
 def test_the_normal_interval_is_the_estimate_and_its_error():

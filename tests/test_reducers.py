@@ -6,19 +6,22 @@ import pytest
 from scipy import stats
 
 import puma_fast as pf
+from puma_fast._api.score import scores_of
 from puma_fast._engine.order import METHODS
 from puma_fast._engine.ranks import rank
 from puma_fast._engine.resampling import resample
 from puma_fast._inputs.labels import Labels
 from puma_fast._metrics import find
-from puma_fast._sources.data import Given, load
+from puma_fast._sources.source import Batch
 
 
 def prepared(metric, columns, **extras):
-    sample = load([find(metric)], Given({None: columns}, extras), {})
-    statistic = sample.prepare(find(metric))
-    cells = [c.codes if isinstance(c, Labels) else c for c in sample.cells[0].columns]
-    return sample.design, statistic, [cells[0].astype(columns[0].dtype), cells[1]]
+    """The design, the reducer with its formula, and the cells' columns."""
+    (score,) = scores_of([find(metric)], Batch({None: columns}, extras), {})
+    (cells,) = score.sample.whole.cells
+    truth, predicted = (c.codes if isinstance(c, Labels) else c for c in cells.columns)
+    task = score.reduction.on(cells), score.statistic.formula
+    return cells.design, task, [truth.astype(columns[0].dtype), predicted]
 
 
 @pytest.mark.parametrize("ties", [False, True])
@@ -33,8 +36,8 @@ def test_every_resample_equals_a_recomputation(metric, design, ties):
         "both": {"cluster": groups, "strata": groups % 3},
         "weights": {"sample_weight": groups % 3},
     }.get(design, {})
-    layout, statistic, cells = prepared(metric, naive.data(metric, n, ties=ties)[:2], **extras)
-    found = resample(layout, [(statistic.reducer, statistic.formula)], 6, key=9)[0]
+    layout, task, cells = prepared(metric, naive.data(metric, n, ties=ties)[:2], **extras)
+    found = resample(layout, [task], 6, key=9)[0]
     # Whole-number sample weights act as repeats.
     weights = layout.weights(layout.sampler().counts(9, slice(0, 6))).astype(int)
     expected = [naive.METRICS[metric](*(c.repeat(row) for c in cells)) for row in weights]
@@ -46,21 +49,21 @@ def test_every_resample_equals_a_recomputation(metric, design, ties):
 def test_compact_rank_correlations_equal_a_recomputation(metric, ties):
     x, y, _ = naive.data(metric, 1500)
     y = np.round(y, 2) if ties else y
-    design, statistic, _ = prepared(metric, (x, y))
-    reducer, design = statistic.reducer.compact(design)
+    design, (reducer, formula), _ = prepared(metric, (x, y))
+    reducer, design = reducer.compact(design)
     weights, order = design.sampler().counts(2, slice(0, 4)), x.argsort()
     expected = [naive.METRICS[metric](x[order].repeat(w), y[order].repeat(w)) for w in weights]
-    np.testing.assert_allclose(statistic.formula(reducer.totals(weights)), expected, atol=1e-12)
+    np.testing.assert_allclose(formula(reducer.totals(weights)), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("digits", [0, 1, 2, 9])
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
 def test_merging_runs_keeps_a_curve(metric, digits):
     y, s, _ = naive.data(metric, 2500)
-    design, statistic, _ = prepared(metric, (y, np.round(s, digits)))
-    reducer, merged = statistic.reducer.compact(design)
+    design, (reducer, formula), _ = prepared(metric, (y, np.round(s, digits)))
+    reducer, merged = reducer.compact(design)
     assert merged.counts.sum() == 2500
-    found = statistic.formula(reducer.own_totals(merged))[0]
+    found = formula(reducer.observed_totals(merged))[0]
     assert found == pytest.approx(naive.METRICS[metric](y, np.round(s, digits)), abs=1e-12)
 
 

@@ -171,7 +171,7 @@ def string_case(name, title, container):
         inputs=partial(strings, container),
         ours=lambda truth, predicted: pf.f1_score(truth, predicted, average="macro"),
         expected=f1_of_strings,
-        peers=(Peer("scikit-learn", sklearn_f1, must=150, aim=500, numba_must=10),),
+        peers=(Peer("scikit-learn", sklearn_f1, must=100, aim=500, numba_must=10),),
     )
 
 

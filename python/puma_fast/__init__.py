@@ -3,8 +3,9 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from puma_fast._api.bootstrap import bootstrap, score
+from puma_fast._api.bootstrap import bootstrap
 from puma_fast._api.compare import compare
+from puma_fast._api.score import score
 from puma_fast._base import VERSION as __version__
 from puma_fast._dropins import (
     accuracy_score,

@@ -48,9 +48,10 @@ class Note(str):
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
         return self.code, str(self)
 
-    def about(self, subject: str) -> Note:
-        """The same note, with whom it concerns in front."""
-        return Note(self.code, f"{subject}: {self}", self.warning, **self.counts)
+
+def about(subject: str, note: Note) -> Note:
+    """The same note, with whom it concerns in front."""
+    return Note(note.code, f"{subject}: {note}", note.warning, **note.counts)
 
 
 class Vocabulary:
@@ -106,18 +107,19 @@ def row_at(index: int | np.integer[Any]) -> str:
 
 
 @contextmanager
-def naming(place: str) -> Iterator[None]:
-    """Say which system or partition an error in the input is about."""
+def naming(place: str | None) -> Iterator[None]:
+    """Say which system or partition, if any, an error in the input is about."""
     try:
         yield
     except (InputError, InputTypeError) as error:
-        error.args = (f"In {place}: {error.args[0]}",)
+        if place is not None:
+            error.args = (f"In {place}: {error.args[0]}",)
         raise
 
 
 def warn_of(notes: Iterable[Note]) -> None:
-    """Give the warnings that some of these notes ask for."""
-    for note in notes:
+    """Give the warnings that some of these notes ask for, each once."""
+    for note in dict.fromkeys(notes):
         if note.warning:
             warn(str(note), note.warning)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from puma_fast._api.bootstrap import score
+from puma_fast._api.score import score
 from puma_fast._dropins import roc_curve
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps

@@ -1,4 +1,4 @@
-"""`score` and `bootstrap`."""
+"""`bootstrap`."""
 
 from __future__ import annotations
 
@@ -7,51 +7,24 @@ from typing import Any, overload
 
 import numpy as np
 
-from puma_fast._engine.reducer import Reducer
-from puma_fast._engine.sums import Sums
-from puma_fast._intervals.estimate import Estimate, own_score, resample_together
+from puma_fast._api.arguments import (
+    FOR_EVERY_METRIC,
+    One,
+    Seed,
+    Several,
+    as_asked,
+    data_of,
+    metrics_of,
+    options_of,
+)
+from puma_fast._api.results import bootstrap_result
+from puma_fast._api.score import scores_of
+from puma_fast._intervals.estimate import estimate_together
+from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
-from puma_fast._messages import warn
-from puma_fast._metrics.custom import Metric, define_function
+from puma_fast._metrics.custom import define_function
 from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._sources.data import as_asked, by_family, resolve
-from puma_fast._sources.sources import gather, sample_of
-
-One = str | Metric
-Several = list[str] | list[One] | tuple[One, ...]
-Seed = int | np.random.Generator | None
-
-
-def score(metric: One | Several, *data: Any, **options: Any) -> Any:
-    """A metric's value: a float, an array for a per-class metric, or a dict for a list of metrics.
-
-    Args:
-        metric: A name from `list_metrics()`, a `Metric`, or a list of those.
-        *data: The metric's columns, truth first.
-        **options: The metric's options, such as `labels=`. Every metric takes `sample_weight=`,
-            and `missing=` ("raise", "drop" or "wrong") for absent predictions.
-
-    An undefined score is NaN, with an `UndefinedMetricWarning`.
-
-    >>> score("f1_macro", ["bug", "bug", "task"], ["bug", "bug", "task"])
-    1.0
-    """
-    given, scores = gather(data, options), {}
-    definitions = resolve(metric, given.arity, options, score)
-    with np.errstate(all="ignore"):
-        for group in by_family(definitions):
-            sample = sample_of(group, given, options)
-            # A bare number has no notes, so rows that were left out unasked need a warning.
-            for rows in sample.rows:
-                if rows.excluded is not None and rows.excluded is not rows.missing:
-                    warn(" ".join(rows.notes))
-            for definition in group:
-                statistic = sample.prepare(definition)
-                own = statistic.reducer.own_totals(sample.design)
-                value = own_score(definition.name, statistic, own)[0]
-                scores[definition.name] = value if value.ndim else float(value)
-    return as_asked(metric, definitions, scores)
 
 
 @overload
@@ -95,31 +68,27 @@ def bootstrap(
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress
     )
-    given = gather(data, options, strata, cluster)
+    weights = options.get("sample_weight")
+    given = data_of(data, sample_weight=weights, strata=strata, cluster=cluster)
     if callable(metric):
-        own = {name: value for name, value in options.items() if name != "missing"}
-        definitions = [define_function(metric, given.arity, own)]
+        definitions = [define_function(metric, given.arity, options)]
+        options = {name: options[name] for name in FOR_EVERY_METRIC.intersection(options)}
     else:
-        definitions = resolve(metric, given.arity, options, bootstrap)
+        definitions = metrics_of(metric, given.arity, options, bootstrap)
+    options, results = options_of(options), {}
     with np.errstate(all="ignore"), using_threads(settings.workers):
-        estimates = []
-        for group in by_family(definitions):
-            sample = sample_of(group, given, options)
-            estimates += [Estimate(definition, sample, settings) for definition in group]
-        settings.check_room(sum(len(estimate.estimate) for estimate in estimates))
-        resample_each(estimates)
-        results = {e.definition.name: e.result() for e in estimates}
+        scores = scores_of(definitions, given, options)
+        settings.check_room(sum(len(score.value) for score in scores))
+        for group in _by_reduction(scores):
+            for estimate in estimate_together(group, settings):
+                result = bootstrap_result(estimate, options)
+                results[result.metric] = result
     return as_asked(metric, definitions, results)
 
 
-def resample_each(estimates: list[Estimate]) -> None:
-    """Give each estimate its distribution, in one pass for those that share a reducer."""
-    sharing: dict[Reducer, list[Estimate]] = {}
-    for estimate in estimates:
-        reducer = estimate.statistic.reducer
-        if estimate.method == "studentized" and isinstance(reducer, Sums):
-            estimate.distribution = estimate.pivots.scores[1:]
-        else:
-            sharing.setdefault(reducer, []).append(estimate)
-    for group in sharing.values():
-        resample_together(group)
+def _by_reduction(scores: list[Score]) -> list[list[Score]]:
+    """Scores with the same totals are resampled together, and others each in their fastest way."""
+    groups: dict[object, list[Score]] = {}
+    for score in scores:
+        groups.setdefault((score.sample, score.reduction), []).append(score)
+    return list(groups.values())

@@ -9,20 +9,32 @@ from typing import Any, overload
 
 import numpy as np
 
-from puma_fast._api.bootstrap import One, Seed, Several
-from puma_fast._hypothesis.tests import CORRECTIONS, TESTS, Outcome, adjust, run_tests
+from puma_fast._api.arguments import (
+    One,
+    Seed,
+    Several,
+    as_asked,
+    by_family,
+    data_of,
+    metrics_of,
+    options_of,
+    source_of,
+)
+from puma_fast._api.results import bootstrap_result, difference_result, gathered, stated_options
+from puma_fast._engine.sample import Sample
+from puma_fast._hypothesis.choice import TESTS, run_tests
+from puma_fast._hypothesis.corrections import CORRECTIONS, adjust
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._intervals.differences import Contrast
-from puma_fast._intervals.estimate import Estimate, resample_together
+from puma_fast._intervals.estimate import Estimate, estimate_together
+from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
-from puma_fast._messages import InputError, nearest, show, show_some
+from puma_fast._messages import InputError, argument, keyword, nearest, show, show_some, warn_of
 from puma_fast._metrics.definition import Definition, Family
-from puma_fast._results.base import magnitude
-from puma_fast._results.comparison import Comparison, Difference
-from puma_fast._sources.data import Given, Sample, as_asked, by_family, resolve
-from puma_fast._sources.sources import gather, sample_of
+from puma_fast._results.comparison import Comparison
+from puma_fast._sources.collect import collect
+from puma_fast._sources.source import Batch, Source
 
 _SPELLINGS = {"None": "none", "fdr_bh": "bh", "benjamini-hochberg": "bh"}
 
@@ -75,23 +87,26 @@ def compare(
     )
     test, paired = one_of(test, "test", TESTS), flag(paired, "paired")
     correction = one_of(_SPELLINGS.get(str(correction), correction), "correction", CORRECTIONS)
-    given = gather(data, options, strata, cluster, compared=True)
-    definitions = resolve(metric, given.arity, options, compare)
-    names = list(map(str, given.systems))
-    pairs = _pairs(names, against)
-    results = {}
+    weights = options.get("sample_weight")
+    given = data_of(data, compared=True, sample_weight=weights, strata=strata, cluster=cluster)
+    definitions = metrics_of(metric, given.arity, options, compare)
+    options, names = options_of(options), list(map(str, given.systems))
+    pairs, results = _pairs(names, against), {}
     with np.errstate(all="ignore"), using_threads(settings.workers):
+        scores = []
         for group in by_family(definitions):
             samples = _samples(group, given, options, paired)
-            for definition in group:
-                estimates = dict(zip(names, _estimates(definition, samples, settings), strict=True))
-                scores = len(estimates[names[0]].estimate)
-                settings.check_room((len(names) + 2 * len(pairs)) * scores * len(definitions))
-                for together in (
-                    [estimates.values()] if paired else [[e] for e in estimates.values()]
-                ):
-                    resample_together(list(together))
-                results[definition.name] = _comparison(estimates, pairs, settings, test, correction)
+            scores += [
+                [Score.of(definition, sample, options, system) for sample, system in samples]
+                for definition in group
+            ]
+        warn_of(note for systems in scores for score in systems for note in score.notes)
+        values = max(len(systems[0].value) for systems in scores) * len(scores)
+        settings.check_room((len(names) + 2 * len(pairs)) * values)
+        for systems in scores:
+            estimates = dict(zip(names, _estimates(systems, settings, paired), strict=True))
+            comparison = _comparison(estimates, pairs, test, correction, options)
+            results[comparison.metric] = comparison
     return as_asked(metric, definitions, results)
 
 
@@ -104,15 +119,15 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
         return list(combinations(names, 2))
     if against not in names:
         raise InputError(
-            f"against is {show(against)}; it must be one of {show_some(names)}."
+            f"{argument('against')} is {show(against)}; it must be one of {show_some(names)}."
             f"{nearest(str(against), names)}"
         )
     return [(name, against) for name in names if name != against]
 
 
-def _check_one_truth(family: Family, given: Given) -> None:
+def _check_one_truth(family: Family, given: Batch) -> None:
     first, *others = given.systems.values()
-    for place, name in enumerate(family.names(given.arity)[: min(family.truth, given.arity)]):
+    for place, name in enumerate(family.names[: min(family.truth, given.arity)]):
         for own in (columns[place] for columns in others if columns[place] is not first[place]):
             arrays = not (is_partitioned(own) or isinstance(own, Mapping))
             if not (arrays and np.array_equal(as_array(own, name), as_array(first[place], name))):
@@ -123,72 +138,81 @@ def _check_one_truth(family: Family, given: Given) -> None:
 
 
 def _samples(
-    definitions: list[Definition], given: Given, options: Mapping[str, Any], paired: bool
+    definitions: list[Definition], given: Batch | Source, options: Mapping[str, Any], paired: bool
 ) -> list[tuple[Sample, int]]:
     """Each system's sample, and its place there."""
+    family = definitions[0].family
     if paired:
-        _check_one_truth(definitions[0].family, given)
-        sample = sample_of(definitions, given, options)
-        return [(sample, place) for place in range(len(given.systems))]
-    samples = []
-    for name, columns in given.systems.items():
-        extras = {}
-        for keyword, value in given.extras.items():
-            if isinstance(value, Mapping) and name not in value:
-                raise InputError(f"{keyword} has no entry for system {show(name)}; add one.")
-            extras[keyword] = value[name] if isinstance(value, Mapping) else value
-        alone = Given({name: columns}, extras, given.counts)
-        samples.append((sample_of(definitions, alone, options), 0))
-    return samples
+        if isinstance(given, Batch):
+            _check_one_truth(family, given)
+        sample = collect(source_of(given, family), definitions, options)
+        return [(sample, system) for system in range(len(given.systems))]
+    assert isinstance(given, Batch)
+    alone = (_alone(given, name) for name in given.systems)
+    return [(collect(source_of(batch, family), definitions, options), 0) for batch in alone]
 
 
-def _estimates(
-    definition: Definition, samples: list[tuple[Sample, int]], settings: Settings
-) -> list[Estimate]:
-    paired, two_sided = samples[0][0] is samples[1][0], replace(settings, alternative="two-sided")
-    estimates = [
-        Estimate(definition, sample, replace(two_sided, stream=0 if paired else stream), place)
-        for stream, (sample, place) in enumerate(samples)
-    ]
-    for other in estimates:
-        if other.statistic.labels != estimates[0].statistic.labels and not paired:
+def _alone(given: Batch, system: str | None) -> Batch:
+    design = {}
+    for name, column in given.design.items():
+        if isinstance(column, Mapping) and system not in column:
+            raise InputError(f"{name} has no entry for system {show(system)}; add one.")
+        design[name] = column[system] if isinstance(column, Mapping) else column
+    return replace(given, systems={system: given.systems[system]}, design=design)
+
+
+def _estimates(scores: list[Score], settings: Settings, paired: bool) -> list[Estimate]:
+    if paired:
+        return estimate_together(scores, settings)
+    classes = scores[0].statistic.labels
+    for other in scores:
+        if other.statistic.labels != classes:
             raise InputError(
-                f"The systems' classes differ: {show_some(estimates[0].statistic.labels or ())} "
-                f"and {show_some(other.statistic.labels or ())}. Pass labels= to fix them."
+                f"The systems' classes differ: {show_some(classes or ())} and "
+                f"{show_some(other.statistic.labels or ())}. Pass {keyword('labels')} to fix them."
             )
-    return estimates
+    return [
+        estimate_together([score], replace(settings, stream=stream))[0]
+        for stream, score in enumerate(scores)
+    ]
 
 
 def _comparison(
     estimates: dict[str, Estimate],
     pairs: list[tuple[str, str]],
-    settings: Settings,
     test: str,
     correction: str,
+    options: Mapping[str, Any],
 ) -> Comparison:
-    contrasts = [Contrast(estimates[a], estimates[b], settings) for a, b in pairs]
-    first, paired = contrasts[0].a, contrasts[0].paired
-    if not first.scalar and test not in TESTS[:3]:
-        raise InputError(f"test is {test!r}, but {first.definition.name} is per class; use 'auto'.")
-    outcomes = run_tests(test, contrasts)
-    for contrast, outcome in zip(contrasts, outcomes, strict=True):
-        outcome.pvalue = np.where(np.isnan(contrast.estimate), np.nan, outcome.pvalue)
+    contrasts = [estimates[a] - estimates[b] for a, b in pairs]
+    first, paired, settings = contrasts[0].scores[0], contrasts[0].paired, contrasts[0].settings
+    outcomes = [
+        outcome._replace(pvalue=np.where(np.isnan(contrast.value), np.nan, outcome.pvalue))
+        for contrast, outcome in zip(contrasts, run_tests(test, contrasts, options), strict=True)
+    ]
     adjusted = adjust(np.array([outcome.pvalue for outcome in outcomes]), correction)
     differences = [
-        _difference(*parts) for parts in zip(pairs, contrasts, outcomes, adjusted, strict=True)
+        difference_result(*parts)
+        for parts in zip(pairs, contrasts, outcomes, adjusted, strict=True)
     ]
-    scores = {name: estimate.result() for name, estimate in estimates.items()}
+    # `alternative` is about the differences, so each system's own interval has both bounds.
+    scores = {
+        name: bootstrap_result(
+            replace(estimate, settings=replace(estimate.settings, alternative="two-sided")), options
+        )
+        for name, estimate in estimates.items()
+    }
     details = {
         "metric": first.definition.name,
-        "n": first.design.rows if paired else [score.n for score in scores.values()],
+        "n": first.sample.rows if paired else [score.n for score in scores.values()],
         "paired": paired,
         "test": outcomes[0].test,
         "correction": correction,
         "method": settings.method,
-        **first.stated_options(),
+        **stated_options(first, options),
     }
-    notes = _gathered({name: score.notes for name, score in scores.items()})
-    notes += _gathered({f"{d.first} - {d.second}": d.notes for d in differences})
+    notes = gathered({name: score.notes for name, score in scores.items()})
+    notes += gathered({f"{d.first} - {d.second}": d.notes for d in differences})
     return Comparison(
         first.definition.name,
         scores,
@@ -201,40 +225,3 @@ def _comparison(
         list(dict.fromkeys(notes)),
         settings.signature(details),
     )
-
-
-def _difference(
-    pair: tuple[str, str], contrast: Contrast, outcome: Outcome, adjusted: Any
-) -> Difference:
-    bounds, method = contrast.interval_bounds()
-    interval, effect, shaped = contrast.finish(bounds), outcome.effect, contrast.shaped
-    words = [magnitude(size, effect.words) for size in effect.size]
-    return Difference(
-        *pair,
-        shaped(contrast.estimate),
-        interval,
-        shaped(contrast.reported_error(method)),
-        method,
-        shaped(outcome.pvalue),
-        shaped(adjusted),
-        outcome.test,
-        contrast.settings.alternative,
-        shaped(effect.size),
-        effect.name,
-        words[0] if contrast.scalar else words,
-        shaped(contrast.minimum_detectable()),
-        [*contrast.notes, *outcome.notes],
-        contrast.public_distribution(),
-    )
-
-
-def _gathered(notes: dict[str, list[str]]) -> list[str]:
-    """Each note once, with whom it concerns unless that is everyone."""
-    concerned: dict[str, list[str]] = {}
-    for name, own in notes.items():
-        for note in own:
-            concerned.setdefault(note, []).append(name)
-    return [
-        note if len(names) == len(notes) else f"{', '.join(names)}: {note}"
-        for note, names in concerned.items()
-    ]

@@ -11,9 +11,6 @@ from puma_fast._app.vocabulary import setting, wording
 from puma_fast._inputs.options import one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
-from puma_fast._metrics.confusion import LABEL_PAIRS
-from puma_fast._metrics.regression import NUMBER_PAIRS
-from puma_fast._metrics.scores import SCORED_LABELS
 
 # Each task's metrics. The first one ranks the systems.
 TASKS = {
@@ -24,16 +21,13 @@ TASKS = {
 }
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
-_FAMILY_KINDS = {
-    LABEL_PAIRS: ("label", "label"),
-    SCORED_LABELS: ("label", "number"),
-    NUMBER_PAIRS: ("number", "number"),
-}
-_ARGUMENT_KINDS = {
-    **dict.fromkeys(["values", "tokens", "seconds"], "number"),
-    **dict.fromkeys(["references", "predictions", "responses"], "text"),
-    **dict.fromkeys(["qrels", "run"], "ids"),
-    **dict.fromkeys(["start", "end"], "time"),
+# How the cells are read for each kind of argument, where that is not by the kind's own name.
+_READ_AS = {
+    "score": "number",
+    "probability": "number",
+    "reply": "text",
+    "numbers": "json",
+    "any": "json",
 }
 
 
@@ -45,9 +39,7 @@ class Kinds(NamedTuple):
 
 
 def kinds_of(metric: str) -> Kinds:
-    family = find(metric).family
-    named = [_ARGUMENT_KINDS.get(argument, "json") for argument in family.arguments]
-    *truth, pred = _FAMILY_KINDS.get(family, named)
+    *truth, pred = (_READ_AS.get(kind, kind) for _, kind, _ in find(metric).family.arguments)
     return Kinds(truth[0] if truth else None, pred)
 
 

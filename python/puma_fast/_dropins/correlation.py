@@ -155,7 +155,7 @@ def _correlate(
 
 def _totals(reducer: RankProducts) -> Array | None:
     rows = len(reducer.x.order)
-    totals: Array = reducer.own_totals(Design(rows, rows))[0]
+    totals: Array = reducer.observed_totals(Design(rows, rows))[0]
     return totals if totals[1] > 0 and totals[2] > 0 else None
 
 

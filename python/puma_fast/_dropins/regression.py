@@ -10,11 +10,12 @@ import numpy as np
 from puma_fast._dropins.arguments import row_weights
 from puma_fast._engine.cells import Cells
 from puma_fast._engine.design import Design
+from puma_fast._engine.sample import Facts, Part, Sample
 from puma_fast._inputs.arrays import as_numbers, as_weights, check_indexes, check_lengths
 from puma_fast._inputs.options import one_of
 from puma_fast._messages import InputError, counted
-from puma_fast._metrics.definition import Statistic
 from puma_fast._metrics.regression import mae, mdae, rmse
+from puma_fast._metrics.statistic import Statistic
 
 
 def mean_absolute_error(
@@ -42,7 +43,7 @@ def root_mean_squared_error(
 
 
 def _per_output(
-    prepare: Callable[[Cells], Statistic],
+    prepare: Callable[[Facts], Statistic],
     y_true: Any,
     y_pred: Any,
     sample_weight: Any,
@@ -62,8 +63,9 @@ def _per_output(
     design, errors = Design(rows, rows, None, weights), np.empty(len(truth))
     with np.errstate(all="ignore"):
         for output, columns in enumerate(zip(truth, predicted, strict=True)):
-            statistic = prepare(Cells(columns, None, weights))
-            errors[output] = statistic.formula(statistic.reducer.own_totals(design))[0]
+            facts = Facts(Sample.of(Part([Cells(columns, design)]), ()))
+            statistic = prepare(facts)
+            errors[output] = statistic.formula(facts.totals(statistic.reduction))[0]
 
     if isinstance(multioutput, str):
         choice = one_of(multioutput, "multioutput", ("uniform_average", "raw_values"))

@@ -10,7 +10,6 @@ import numpy as np
 
 from puma_fast._base import Array, Bools, Floats
 from puma_fast._dropins.arguments import distinct_labels, refuse_multilabel, row_weights
-from puma_fast._engine.cells import Cells
 from puma_fast._engine.design import Design
 from puma_fast._engine.ranks import Curves, rank, rank_each
 from puma_fast._inputs.arrays import as_column, as_numbers, check_indexes, check_lengths
@@ -18,7 +17,8 @@ from puma_fast._inputs.labels import Labels, as_labels
 from puma_fast._inputs.options import flag, one_of, probability
 from puma_fast._messages import InputError, UndefinedMetricWarning, show_some, warn
 from puma_fast._metrics.classes import positive_class
-from puma_fast._metrics.scores import _true_columns, areas
+from puma_fast._metrics.label_counts import looked_up
+from puma_fast._metrics.scores import areas, column_classes
 
 _UNDEFINED = "ROC AUC is undefined for a class that has all the rows of y_true, or none."
 
@@ -115,7 +115,7 @@ def _points(marked: Bools, scores: Floats, weights: Floats | None) -> Floats:
 
 def _areas(marked: list[Bools], columns: list[Floats], weights: Floats | None) -> Floats:
     rows = len(marked[0])
-    totals = Curves(rank_each(columns), marked).own_totals(Design(rows, rows, None, weights))
+    totals = Curves(rank_each(columns), marked).observed_totals(Design(rows, rows, None, weights))
     each = areas(totals[0])
     if np.isnan(each).any():
         warn(_UNDEFINED, UndefinedMetricWarning)
@@ -157,7 +157,9 @@ def _multiclass(
             f"{show_some(allowed)}."
         )
     columns = list(np.ascontiguousarray(scores.reshape(len(scores), -1).T))
-    classes, true = _true_columns(Cells((truth, *columns), None), labels)
+    distinct = truth.distinct()
+    classes = column_classes(sorted(distinct[0]), [None] * len(columns), labels)
+    true = looked_up(distinct, classes)
     if not (whole := np.isclose(1, sums := scores.sum(axis=1))).all():
         raise InputError(
             f"y_score sums to {sums[whole.argmin()]:g} at row {whole.argmin()}; pass "

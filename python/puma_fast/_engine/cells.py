@@ -2,54 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._inputs.labels import Labels
+from puma_fast._engine.design import Design
+from puma_fast._inputs.labels import Labels, joined_labels
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
 
-Column = Floats | Labels
-Made = TypeVar("Made")
+T = TypeVar("T")
 
 # Finding out that numbers are all distinct costs this many hash insertions.
 _MOST_NUMERIC_CELLS = 1 << 13
 
 
 @dataclass(slots=True)
-class Cells:
-    """One system's data, as a metric prepares it."""
+class Opaque:
+    """Values that only a user's function understands. Their rows never merge."""
 
-    columns: tuple[Any, ...]
-    """A `Column` for each that the family read, with an entry per cell."""
-    counts: Ints | None
-    """The rows in each cell; None where every cell is one row."""
-    sample_weight: Floats | None = None
-    """The importance of each of a cell's rows."""
-    metrics: Sequence[str] = ()
-    """The metrics that the columns were read for, for a family with a column for each."""
-    _made: dict[Hashable, Any] = field(default_factory=dict)
+    values: Array
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return len(self.values)
 
-    def row_counts(self) -> Ints:
-        return np.ones(len(self), np.int64) if self.counts is None else self.counts
+    def __getitem__(self, rows: Array | slice) -> Opaque:
+        return Opaque(self.values[rows])
 
-    def weights(self) -> Floats:
-        """Each cell's total weight in the data itself."""
-        counts = self.row_counts().astype(np.float64)
-        return counts if self.sample_weight is None else counts * self.sample_weight
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """`make()`, shared by all the metrics of one call that ask with this key."""
-        if key not in self._made:
-            self._made[key] = make()
-        return cast(Made, self._made[key])
+Column = Floats | Labels | Opaque
+
+
+@dataclass(slots=True, eq=False)
+class Cells:
+    """One system's data in one part of a sample."""
+
+    columns: Sequence[Any]
+    """A `Column` for each that the family read, with an entry per cell."""
+    design: Design
+    _derived: dict[Callable[[Cells], Any], Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.design.cells
+
+    def derive(self, function: Callable[[Cells], T]) -> T:
+        """`function(self)`, computed once however many metrics ask for it."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        derived: T = self._derived[function]
+        return derived
+
+
+class _Bound(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __call__(self, cells: Cells) -> Any:
+        return self.function(cells, *self.arguments)
+
+
+def bind(function: Callable[..., T], *arguments: Any) -> Callable[[Cells], T]:
+    """`function(cells, *arguments)` as a function of the cells alone.
+
+    Unlike a lambda it equals any other with the same function and arguments, even in another
+    process. That is how metrics share work, and how facts from different parts find each other.
+    """
+    return cast(Callable[[Cells], T], _Bound(function, arguments))
+
+
+def column(cells: Cells, place: int = 0) -> Floats:
+    """One of the columns as it was read."""
+    values: Floats = cells.columns[place]
+    return values
+
+
+def joined(pieces: Sequence[Any], name: str) -> Column:
+    """The pieces of one column, end to end."""
+    if isinstance(pieces[0], Labels):
+        return joined_labels(pieces, name)
+    if isinstance(pieces[0], Opaque):
+        return Opaque(np.concatenate([piece.values for piece in pieces]))
+    return np.concatenate(pieces)
 
 
 def merge_rows(
@@ -60,35 +96,38 @@ def merge_rows(
     Past `limit` distinct rows they come back as they are. By default labels always merge, and
     numbers only where that saves work.
     """
-    rows = len(columns[0])
-    keys = [c.codes if isinstance(c, Labels) else c.view(np.int64) for c in columns]
+    if any(isinstance(c, Opaque) for c in columns):
+        return list(columns), counts
     if counts is not None:
         return _merge_counted(columns, counts)
+    rows, keys = len(columns[0]), [_keys(c) for c in columns]
     if limit is None:
-        labelled = all(isinstance(column, Labels) for column in columns)
+        labelled = all(isinstance(c, Labels) for c in columns)
         limit = rows if labelled else min(rows // 4, _MOST_NUMERIC_CELLS)
     found = kernels.distinct_rows(keys, limit, thread_count() if rows > 1 << 16 else 1)
     if found is None:
         return list(columns), None
     table = found.reshape(-1, len(keys) + 1).T.copy()
     merged: list[Column] = [
-        Labels(key, column.names, column.kind)
-        if isinstance(column, Labels)
-        else key.view(np.float64)
-        for column, key in zip(columns, table, strict=False)
+        Labels(key, c.names, c.kind) if isinstance(c, Labels) else key.view(np.float64)
+        for c, key in zip(columns, table, strict=False)
     ]
-    if any(isinstance(column, Labels) and column.names for column in columns):
+    if any(isinstance(c, Labels) and c.names for c in columns):
         return _merge_counted(merged, table[-1])
     return merged, table[-1]
+
+
+def _keys(values: Any) -> Array:
+    """Integers that are equal where the values are."""
+    keys: Array = values.codes if isinstance(values, Labels) else values.view(np.int64)
+    return keys
 
 
 def _merge_counted(columns: Sequence[Column], counts: Ints) -> tuple[list[Column], Ints]:
     """Sort cells by their labels, not their codes, so that no result depends on the container."""
     columns = [c.in_order() if isinstance(c, Labels) else c for c in columns]
-    keys: Array = np.stack(
-        [c.codes if isinstance(c, Labels) else c.view(np.int64) for c in columns]
-    )
+    keys: Array = np.stack([_keys(c) for c in columns])
     order = np.lexsort(keys[::-1])
     keys = keys[:, order]
     starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
-    return [column[order[starts]] for column in columns], np.add.reduceat(counts[order], starts)
+    return [c[order[starts]] for c in columns], np.add.reduceat(counts[order], starts)

@@ -21,7 +21,9 @@ class Design:
     cells: int
     rows: int
     counts: Ints | None = None
+    """The rows in each cell; None where every cell is one row."""
     sample_weight: Floats | None = None
+    """The importance of each of a cell's rows."""
     cluster: Ints | None = None
     """Each cell's cluster."""
     strata: Ints | None = None
@@ -31,19 +33,27 @@ class Design:
     def plain(self) -> bool:
         return self.sample_weight is None and self.cluster is None and self.strata is None
 
+    def row_counts(self) -> Ints:
+        return np.ones(self.cells, np.int64) if self.counts is None else self.counts
+
+    def cell_weights(self, power: int = 1) -> Floats:
+        """For each cell, the sum of its rows' sample weights, or of a power of them."""
+        counts = self.row_counts().astype(np.float64)
+        return counts if self.sample_weight is None else counts * self.sample_weight**power
+
     def unit_counts(self) -> Ints:
         if self.cluster is not None:
             return np.ones(self.cluster.max() + 1, np.int64)
-        return np.ones(self.cells, np.int64) if self.counts is None else self.counts
+        return self.row_counts()
 
-    def draws(self) -> int:
+    def units(self) -> int:
         """The number of units in the data, and so in a resample."""
         return self.rows if self.cluster is None else int(self.cluster.max()) + 1
 
     def sampler(self) -> Sampler:
         if self.cluster is None:
             return Sampler(self.cells, self.counts, self.strata)
-        return Sampler(self.draws(), None, self.strata)
+        return Sampler(self.units(), None, self.strata)
 
     def weights(self, unit_counts: Array) -> Array:
         """The cells' weights, for each row of counts of units."""
@@ -51,8 +61,8 @@ class Design:
             unit_counts = unit_counts.take(self.cluster, axis=1).astype(np.float64)
         return self._scaled(unit_counts)
 
-    def own_weights(self) -> Array:
-        """The cells' weights in the data itself, as one row."""
+    def observed_weights(self) -> Array:
+        """The cells' weights in the data itself, as the one row that a reducer takes."""
         if self.counts is None:
             counts: Array = np.ones((1, self.cells), np.uint32)
         else:

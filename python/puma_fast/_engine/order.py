@@ -42,6 +42,7 @@ class Quantile(Reducer):
     """The `q` quantile of `values`. With sample weights, `method` is one of WEIGHTED_METHODS."""
 
     width = 1
+    smooth = False
 
     def __init__(self, values: Floats, q: float, method: str, weighted: bool) -> None:
         self.values, self.q, self.method, self.weighted = values, q, method, weighted
@@ -81,20 +82,20 @@ class Quantile(Reducer):
         low, high = self.values[cells].T
         return np.where(total > 0, between(low, high, fraction), np.nan)[:, None]
 
-    def own_totals(self, design: Design) -> Floats:
+    def observed_totals(self, design: Design) -> Floats:
         if self.weighted:
-            return super().own_totals(design)
+            return super().observed_totals(design)
         below, fraction = self._place(np.array([float(design.rows)]))
         low, high = self._at(np.stack([below, below + 1]), design)
         return between(low, high, fraction)[:, None]
 
-    def draw(self, design: Design, rng: np.random.Generator, resamples: int) -> Floats:
+    def draw(self, design: Design, key: int, resamples: int) -> Floats:
         """Totals of a plain design's resamples in O(1) each.
 
         A resample is n uniforms mapped to sorted rows. The k-th smallest is Beta(k, n - k + 1),
         and the next is the least of the n - k above it.
         """
-        rows = design.rows
+        rows, rng = design.rows, np.random.default_rng(key)
         below, fraction = self._place(np.array(float(rows)))
         first = rng.beta(below + 1, rows - below, resamples)
         second = first + (1 - first) * rng.beta(1, max(rows - int(below) - 1, 1), resamples)

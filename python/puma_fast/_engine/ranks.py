@@ -60,11 +60,11 @@ def in_order(values: Floats) -> Floats:
 
 
 class _Ranked(Reducer):
-    def own_totals(self, design: Design) -> Floats:
+    def observed_totals(self, design: Design) -> Floats:
         if design.counts is None and design.sample_weight is None:
             # To these kernels one weight stands for all, which saves reading ones at random.
             return self.totals(np.ones((1, 1), np.uint32))
-        return super().own_totals(design)
+        return super().observed_totals(design)
 
 
 class Curves(_Ranked):

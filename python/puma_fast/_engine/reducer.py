@@ -1,11 +1,17 @@
-"""What all reducers share."""
+"""What all reducers share, and what each can say about itself."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
-from puma_fast._base import Array, Floats
+from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
+from puma_fast._engine.sampler import Sampler
+
+Fused = Callable[[int, slice, Ints | None], Floats]
+"""From a key, some resamples and their draws per stratum (if not the sampler's) to totals."""
 
 
 class Reducer(ABC):
@@ -13,19 +19,37 @@ class Reducer(ABC):
 
     width: int
     """The number of totals."""
-    additive = False
+    additive: ClassVar[bool] = False
     """Whether the totals of two sets of rows add up to those of their union."""
-    threaded = True
+    dense: ClassVar[bool] = False
+    """Whether it is additive, and stores what every cell adds to every total."""
+    smooth: ClassVar[bool] = True
+    """Whether a small change of the weights changes the totals a little, and not in a jump."""
+    threaded: ClassVar[bool] = True
     """Whether several threads may reduce at once."""
 
     @abstractmethod
     def totals(self, weights: Array) -> Floats:
         """(resamples, cells) weights to (resamples, width) totals."""
 
-    def own_totals(self, design: Design) -> Floats:
+    def observed_totals(self, design: Design) -> Floats:
         """The totals of the data itself, as one row."""
-        return self.totals(design.own_weights())
+        return self.totals(design.observed_weights())
+
+    def per_unit(self, design: Design) -> Floats:
+        """What one unit adds to each total of an additive reducer: (width, units)."""
+        raise NotImplementedError
+
+    # Three ways to resample faster than by weights. A reducer need offer none.
+
+    def fused(self, design: Design, sampler: Sampler) -> Fused | None:
+        """The totals of the sampler's resamples, added up as the units are drawn."""
+        return None
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
-        """An equivalent that is faster to resample alone, for a plain design."""
+        """An equivalent with fewer or better ordered cells, for a plain design."""
         return self, design
+
+    def draw(self, design: Design, key: int, resamples: int) -> Floats | None:
+        """Totals drawn straight from their distribution, for a plain design."""
+        return None

@@ -6,24 +6,27 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from puma_fast._base import Array, Floats
+from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
-from puma_fast._engine.order import Quantile
 from puma_fast._engine.reducer import Reducer
-from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler, count_type
-from puma_fast._engine.sums import Sums
+from puma_fast._engine.sampler import count_type
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import parallel_map, slices
 from puma_fast._progress import OnProgress
 
 Formula = Callable[[Floats], Floats]
 Task = tuple[Reducer, Formula]
-OnHalves = Callable[[list[Floats], list[Floats]], list[Floats]]
-"""From each reducer's totals over one half of the units, and over the other."""
+OnSwaps = Callable[[list[Floats], list[Floats]], list[Floats]]
+"""From each reducer's totals over the units that are kept, and over those that are swapped."""
 
 # Per chunk: weights that stay in the L2 cache, or draws that take about 10 ms.
 _CHUNK_WEIGHTS = 1 << 18
 _CHUNK_DRAWS = 1 << 25
+
+
+def unchanged(totals: Floats) -> Floats:
+    """The formula of a task that wants the totals themselves."""
+    return totals
 
 
 def stream_key(seed: int, *purpose: int) -> int:
@@ -64,44 +67,34 @@ def in_chunks(
     return [results[index] for index in range(len(results))]
 
 
-def fused(sums: Sums, design: Design, sampler: Sampler) -> Callable[[int, slice], Floats]:
-    """A function of (key, resamples) that adds up values as they are drawn, storing no weights."""
-    if design.sample_weight is not None or design.cluster is not None:
-        values, rows = sums.per_unit(design), None
-    else:
-        values, rows = sums.values, float(design.rows)
-    groups = [sampler.lay_out(values[part]) for part in slices(len(values), MOST_FUSED_COLUMNS)]
-
-    def totals(key: int, resamples: slice) -> Floats:
-        columns = [sampler.sums(group, key, resamples).T for group in groups]
-        if rows is not None:
-            columns.append(np.full((1, resamples.stop - resamples.start), rows))
-        return np.vstack(columns).T
-
-    return totals
-
-
 def resample(
-    design: Design, tasks: Sequence[Task], resamples: int, key: int, on_progress: OnProgress = None
+    design: Design,
+    tasks: Sequence[Task],
+    resamples: int,
+    key: int,
+    on_progress: OnProgress = None,
+    draws: Ints | None = None,
 ) -> list[Floats]:
-    """Each task's formula on the same resamples of the design."""
+    """Each task's formula on the same resamples of the design.
+
+    `draws` is the number of rows in each resample, where the design is only a part of a sample.
+    """
     sampler = design.sampler()
     reducers = list(dict.fromkeys(reducer for reducer, _ in tasks))
-    direct = {r: fused(r, design, sampler) for r in reducers if isinstance(r, Sums)}
-    weighed = [reducer for reducer in reducers if reducer not in direct]
+    fused = {r: totals for r in reducers if (totals := r.fused(design, sampler))}
+    by_weights = [reducer for reducer in reducers if reducer not in fused]
 
     def work(chunk: slice) -> list[Floats]:
-        totals: dict[Reducer, Floats] = {
-            reducer: draw(key, chunk) for reducer, draw in direct.items()
-        }
-        if weighed:
-            weights = design.weights(sampler.counts(key, chunk))
-            totals.update({reducer: reducer.totals(weights) for reducer in weighed})
+        rows = None if draws is None else draws[chunk, None]
+        totals = {reducer: add_up(key, chunk, rows) for reducer, add_up in fused.items()}
+        if by_weights:
+            weights = design.weights(sampler.counts(key, chunk, rows))
+            totals.update({reducer: reducer.totals(weights) for reducer in by_weights})
         return [formula(totals[reducer]) for reducer, formula in tasks]
 
-    fitting = _CHUNK_DRAWS // (sampler.cost * max(1, sum(sums.width - 1 for sums in direct)))
-    if weighed:
-        fitting = min(fitting, fitting_weights(design, weighed))
+    fitting = _CHUNK_DRAWS // (sampler.cost * max(1, sum(reducer.width - 1 for reducer in fused)))
+    if by_weights:
+        fitting = min(fitting, fitting_weights(design, by_weights))
     threaded = all(reducer.threaded for reducer in reducers)
     return in_chunks(work, resamples, chunk_length(resamples, fitting), threaded, on_progress)
 
@@ -111,40 +104,58 @@ def resample_alone(
 ) -> list[Floats]:
     """As `resample` for tasks of one reducer, which need not pair with any other's resamples."""
     reducer = tasks[0][0]
-    if design.plain and isinstance(reducer, Quantile):
-        totals = reducer.draw(design, np.random.default_rng(key), resamples)
-        return [formula(totals) for _, formula in tasks]
     if design.plain:
+        if (totals := reducer.draw(design, key, resamples)) is not None:
+            return [formula(totals) for _, formula in tasks]
         reducer, design = reducer.compact(design)
     tasks = [(reducer, formula) for _, formula in tasks]
     return resample(design, tasks, resamples, key, on_progress)
 
 
-def halve(
+def draws_of_part(sizes: Ints, index: int, resamples: int, key: int) -> Ints:
+    """How many rows each resample takes from one part of a sample, given every part's size.
+
+    Conditional binomials halve the list of parts, as they split the blocks of one array, so the
+    draw is still the exact multinomial. Every part repeats the draws on its own way down, and
+    none has to be stored or sent.
+    """
+    draws, node = np.full(resamples, sizes.sum()), 1
+    while len(sizes) > 1:
+        middle = len(sizes) // 2
+        share = sizes[:middle].sum() / sizes.sum()
+        left = np.random.default_rng([key, node]).binomial(draws, share)
+        if index < middle:
+            draws, sizes, node = left, sizes[:middle], 2 * node
+        else:
+            draws, sizes, node, index = draws - left, sizes[middle:], 2 * node + 1, index - middle
+    return draws
+
+
+def random_swaps(
     design: Design,
     reducers: Sequence[Reducer],
-    work: OnHalves,
+    work: OnSwaps,
     count: int,
     key: int,
-    every: bool,
+    exhaustive: bool,
     on_progress: OnProgress = None,
 ) -> list[Floats]:
-    """`work` on `count` splits of the units by fair coins, or else on `every` split."""
-    counts = design.unit_counts()
-    whole: Array = counts.astype(count_type(design.draws()))
+    """`work` on `count` choices, by a fair coin per unit, of the units to swap; or on them all."""
+    counts, units = design.unit_counts(), design.units()
+    every_unit: Array = counts.astype(count_type(units))
 
     def split(chunk: slice) -> list[Floats]:
-        half = np.empty((chunk.stop - chunk.start, len(counts)), whole.dtype)
-        if every:
-            coins = np.arange(chunk.start, chunk.stop)[:, None] >> np.arange(design.draws()) & 1
-            half[:] = np.add.reduceat(coins, counts.cumsum() - counts, axis=1)
+        swapped = np.empty((chunk.stop - chunk.start, len(counts)), every_unit.dtype)
+        if exhaustive:
+            coins = np.arange(chunk.start, chunk.stop)[:, None] >> np.arange(units) & 1
+            swapped[:] = np.add.reduceat(coins, counts.cumsum() - counts, axis=1)
         else:
-            kernels.draw_halves(counts, key, chunk.start, half)
+            kernels.draw_halves(counts, key, chunk.start, swapped)
         # Subtracting totals would be cheaper, but rounding would leave traces of absent classes.
-        sides = design.weights(whole - half), design.weights(half)
+        sides = design.weights(every_unit - swapped), design.weights(swapped)
         return work(*([reducer.totals(weights) for reducer in reducers] for weights in sides))
 
-    count = 2 ** design.draws() if every else count
+    count = 2**units if exhaustive else count
     step = chunk_length(count, fitting_weights(design, reducers))
     return in_chunks(split, count, step, on_progress=on_progress)
 

@@ -46,10 +46,11 @@ class Sampler:
         """The work of one resample, in rows drawn."""
         return (len(self.slots) or self.cells) + HEAVY * len(self.blocks)
 
-    def counts(self, key: int, resamples: slice) -> Array:
-        """How often each resample holds each cell."""
+    def counts(self, key: int, resamples: slice, draws: Ints | None = None) -> Array:
+        """How often each resample holds each cell. `draws` overrides its rows per stratum."""
+        draws = self.draws if draws is None else draws
         out: Array = np.empty((resamples.stop - resamples.start, self.cells), self._count_type)
-        kernels.draw_counts(self.blocks, self.draws, self.slots, key, resamples.start, out)
+        kernels.draw_counts(self.blocks, draws, self.slots, key, resamples.start, out)
         return out
 
     def lay_out(self, values: Floats) -> Floats:
@@ -59,7 +60,7 @@ class Sampler:
     def sums(
         self, laid_out: Floats, key: int, resamples: slice, draws: Ints | None = None
     ) -> Floats:
-        """Totals over the resamples of `counts`. `draws` overrides each one's rows per stratum."""
+        """Totals over the resamples that `counts` would give."""
         out = np.empty((resamples.stop - resamples.start, laid_out.shape[1]))
         draws = self.draws if draws is None else draws
         kernels.draw_sums(self.blocks, draws, laid_out, key, resamples.start, out)

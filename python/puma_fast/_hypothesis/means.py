@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from puma_fast._base import Floats
+from puma_fast._engine.moments import Moments
 from puma_fast._hypothesis.wilcoxon import TOLERANCE, paired_numbers
 from puma_fast._inputs.arrays import as_numbers
 from puma_fast._inputs.options import flag, one_of, probability
@@ -24,22 +25,22 @@ class Summary(NamedTuple):
     """The standard deviation, with n - 1."""
 
     @classmethod
-    def of(cls, values: Floats, counts: Any = None) -> Summary:
-        """In two passes over shifted, scaled values, so that nothing cancels or overflows."""
-        n, shifted = len(values) if counts is None else int(counts.sum()), values - values[0]
-        scale = float(np.abs(shifted).max()) or 1.0
-        shifted /= scale
-        mean = float(np.average(shifted, weights=counts))
-        squares = float(np.average((shifted - mean) ** 2, weights=counts)) * n
-        return cls(n, float(values[0]) + scale * mean, scale * math.sqrt(squares / max(n - 1, 1)))
+    def of(cls, moments: Moments) -> Summary:
+        return cls(int(moments.n), float(moments.mean), moments.standard_deviation)
 
     @classmethod
-    def of_differences(cls, x: Floats, y: Floats, counts: Any = None) -> Summary:
-        """A spread that is only the rounding of x - y counts as none."""
-        summary, noise = cls.of(x - y, counts), TOLERANCE * max(np.abs(x).max(), np.abs(y).max())
+    def of_differences(cls, moments: Moments, largest: float) -> Summary:
+        """A spread that is only the rounding of numbers up to `largest` counts as none."""
+        summary, noise = cls.of(moments), TOLERANCE * largest
         if summary.deviation > noise:
             return summary
         return cls(summary.n, summary.mean if abs(summary.mean) > noise else 0.0, 0.0)
+
+
+def inexact_size(x: Floats, y: Floats) -> float:
+    """The largest of the numbers, or 0 if all are whole, and so have no rounding to forgive."""
+    whole = all((values == np.rint(values)).all() for values in (x, y))
+    return 0.0 if whole else float(max(np.abs(x).max(), np.abs(y).max()))
 
 
 def pooled_deviation(x: Summary, y: Summary) -> float:
@@ -85,7 +86,7 @@ def mean_ci(values: Any, *, confidence_level: float = 0.95, method: str = "t") -
     [0.3545, 7.2455]
     """
     method, tails = one_of(method, "method", ("t", "normal")), _tails(confidence_level)
-    n, mean, deviation = Summary.of(as_numbers(values, "values"))
+    n, mean, deviation = Summary.of(Moments.of(as_numbers(values, "values")))
     if n < 2:
         raise InputError("values has one row; an interval needs at least two.")
     error = deviation / math.sqrt(n)
@@ -107,18 +108,19 @@ def cohens_d(
     """
     tails = _tails(confidence_level)
     if flag(paired, "paired"):
-        n, difference, deviation = Summary.of_differences(*paired_numbers(x, y))
-        size, freedom = n, n - 1
+        x, y = paired_numbers(x, y)
+        n, difference, deviation = Summary.of_differences(Moments.of(x - y), inexact_size(x, y))
+        size, df = n, n - 1
     else:
-        a, b = Summary.of(as_numbers(x, "x")), Summary.of(as_numbers(y, "y"))
-        n, size, freedom = a.n + b.n, a.n * b.n / (a.n + b.n), a.n + b.n - 2
-        difference, deviation = a.mean - b.mean, pooled_deviation(a, b) if freedom else 0.0
-    if not freedom:
+        a, b = (Summary.of(Moments.of(as_numbers(*given))) for given in ((x, "x"), (y, "y")))
+        n, size, df = a.n + b.n, a.n * b.n / (a.n + b.n), a.n + b.n - 2
+        difference, deviation = a.mean - b.mean, pooled_deviation(a, b) if df else 0.0
+    if not df:
         raise InputError("x and y have one value each; Cohen's d needs more to find a spread.")
     d, ends = math.nan, [math.nan, math.nan]
     if deviation:
         d = difference / deviation
-        ends = [_noncentrality(d * math.sqrt(size), freedom, p) / math.sqrt(size) for p in tails]
+        ends = [_noncentrality(d * math.sqrt(size), df, p) / math.sqrt(size) for p in tails]
     else:
         warn("Cohen's d is undefined: the values have no spread.", UndefinedMetricWarning)
     method = "paired" if paired else "pooled"
@@ -127,7 +129,7 @@ def cohens_d(
     )
 
 
-def _noncentrality(t: float, freedom: float, above: float) -> float:
+def _noncentrality(t: float, df: float, above: float) -> float:
     """The noncentrality at which a share `above` of the distribution exceeds `t`.
 
     That is a quantile of t S + Z, with S^2 a chi-square over its degrees of freedom. It is
@@ -136,16 +138,16 @@ def _noncentrality(t: float, freedom: float, above: float) -> float:
     from scipy import optimize, special
 
     if t < 0:
-        return -_noncentrality(-t, freedom, 1 - above)
+        return -_noncentrality(-t, df, 1 - above)
     z = np.linspace(-8, 8, 4001)
     weights = np.exp(-z * z / 2) / np.exp(-z * z / 2).sum()
-    s = np.sqrt(special.chdtri(freedom, special.ndtr(z)) / freedom)
+    s = np.sqrt(special.chdtri(df, special.ndtr(z)) / df)
 
     def excess(delta: float) -> float:
-        if t * t < 2 * freedom:
+        if t * t < 2 * df:
             below = special.ndtr(delta - t * s)
         else:
-            below = special.chdtr(freedom, freedom * (np.maximum(delta - z, 0) / t) ** 2)
+            below = special.chdtr(df, df * (np.maximum(delta - z, 0) / t) ** 2)
         return float((weights * below).sum()) - above
 
     return float(optimize.brentq(excess, t * s.min() - 10, t * s.max() + 10, xtol=1e-12))

@@ -14,7 +14,7 @@ from puma_fast._inputs.arrays import check_indexes, check_lengths, numbers_with_
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.formulas import normal_cdf
 from puma_fast._intervals.settings import ALTERNATIVES
-from puma_fast._messages import InputError, counted, show
+from puma_fast._messages import InputError, Note, counted, show
 from puma_fast._results.base import WILCOXON_R, Significance, magnitude
 
 # Differences are equal within 16 units in the last place of the numbers they came from.
@@ -36,7 +36,7 @@ class WilcoxonResult(Significance):
     n: int
     """The pairs that were ranked."""
     method: str
-    notes: list[str]
+    notes: list[Note]
 
 
 def wilcoxon(
@@ -147,9 +147,9 @@ def signed_rank(
         magnitude(effect, WILCOXON_R),
         n,
         method,
-        unreachable(pairs, "non-zero pair", alternative)
+        too_few_for_significance(pairs, "non-zero pair", alternative)
         if pairs
-        else ["Every difference is zero, so p = 1."],
+        else [Note("no_differences", "Every difference is zero, so p = 1.")],
     )
 
 
@@ -160,14 +160,13 @@ def sided(less: Any, greater: Any, alternative: str) -> Any:
     return pvalue if np.ndim(pvalue) else float(pvalue)
 
 
-def unreachable(signs: int, noun: str, alternative: str) -> list[str]:
+def too_few_for_significance(signs: int, noun: str, alternative: str) -> list[Note]:
     """A note if so few coin tosses could never give p < 0.05."""
     least = min(1.0, 0.5 ** min(signs, 64) * (2 if alternative == "two-sided" else 1))
     if least < 0.05:
         return []
-    return [
-        f"With {counted(signs, noun)} no outcome can reach 0.05: the least exact p is {least:g}."
-    ]
+    text = f"With {counted(signs, noun)} no outcome can reach 0.05: the least exact p is {least:g}."
+    return [Note("too_few_for_significance", text, units=signs)]
 
 
 def _tie_groups(

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from puma_fast._base import Array, Bools, Floats
-from puma_fast._messages import InputError, InputTypeError, show
+from puma_fast._messages import InputError, InputTypeError, argument, row_at, show
 
 
 def library(data: object) -> str:
@@ -35,19 +35,31 @@ def objects(items: Iterable[Any]) -> Array:
     return np.fromiter(items, dtype=object)
 
 
+def rereadable(values: Iterable[Any], seen: dict[int, list[Any]] | None = None) -> list[Any]:
+    """The values, with each iterator among them read into a list. One that repeats is read once."""
+    seen, values = {} if seen is None else seen, list(values)
+    for value in values:
+        if hasattr(value, "__next__") and id(value) not in seen:
+            seen[id(value)] = list(value)
+    return [seen.get(id(value), value) for value in values]
+
+
 def as_array(data: Any, name: str) -> Array:
     """`data` with a row per item. Absent values stay absent, and mixed lists stay objects."""
     if type(data) is np.ndarray:
         array = data
     elif isinstance(data, np.ma.MaskedArray):
         array = np.asarray(data.data)
-        if np.ma.is_masked(data):
+        if np.ma.is_masked(data) and array.dtype.kind in "mM":
+            # As objects, nanoseconds would become plain integers.
+            array = np.where(data.mask, np.array("NaT", array.dtype), array)
+        elif np.ma.is_masked(data):
             array = np.where(data.mask, np.array(None), array.astype(object))
     elif isinstance(data, str | bytes | Mapping | Set) or not (
         isinstance(data, Iterable) or hasattr(data, "__array__")
     ):
         raise InputTypeError(
-            f"{name} must be a list, array or column with one value per item, "
+            f"{argument(name)} must be a list, array or column with one value per item, "
             f"not the {type(data).__name__} {show(data)}."
         )
     elif hasattr(data, "__array__"):
@@ -56,10 +68,10 @@ def as_array(data: Any, name: str) -> Array:
         array = _from_items(data if isinstance(data, list) else list(data))
     if array.ndim == 0:
         raise InputTypeError(
-            f"{name} is the single value {show(array[()])}; pass one value per item."
+            f"{argument(name)} is the single value {show(array[()])}; pass one value per item."
         )
     if len(array) == 0:
-        raise InputError(f"{name} is empty; pass at least one item.")
+        raise InputError(f"{argument(name)} is empty; pass at least one item.")
     return array
 
 
@@ -89,6 +101,8 @@ def _from_items(items: list[Any]) -> Array:
         return objects(items)
     # NumPy would turn [1, "1"] into text, and round large integers that stand beside floats.
     kind = array.dtype.kind
+    if kind == "m" and not all(isinstance(item, np.timedelta64 | np.ndarray) for item in items):
+        return np.array(items, dtype=object)  # It would give a plain number its neighbour's unit.
     if kind in "USc" or (kind == "f" and (np.abs(array) >= 2**53).any()):
         return np.array(items, dtype=object)
     return array
@@ -100,7 +114,9 @@ def as_column(data: Any, name: str) -> Array:
     if array.ndim == 1:
         return array
     if array.shape[1:] != (1,):
-        raise InputError(f"{name} has shape {array.shape}; pass one value per item, as 1-D.")
+        raise InputError(
+            f"{argument(name)} has shape {array.shape}; pass one value per item, as 1-D."
+        )
     return array[:, 0]
 
 
@@ -111,14 +127,14 @@ def numbers_with_gaps(data: Any, name: str, *, table: bool = False) -> tuple[Flo
     """
     array = as_array(data, name) if table else as_column(data, name)
     if array.ndim > 2 or array.size == 0:
-        raise InputError(f"{name} has shape {array.shape}; pass a column or a 2-D table.")
+        raise InputError(f"{argument(name)} has shape {array.shape}; pass a column or a 2-D table.")
     values = _as_floats(array, name)
     if array.dtype.kind in "biu" or np.isfinite(values).all():
         return values, None
     if np.isinf(values).any():
         place = tuple(np.argwhere(np.isinf(values))[0])
         raise InputError(
-            f"{name} has the infinite value {values[place]} at row {place[0]}; "
+            f"{argument(name)} has the infinite value {values[place]} at {row_at(place[0])}; "
             "replace it with a finite number, or remove the row."
         )
     return values, np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
@@ -136,7 +152,7 @@ def refuse_gaps(
 ) -> None:
     if gaps is not None:
         raise InputError(
-            f"{name} has a missing value (None or NaN) at row {gaps.argmax()} "
+            f"{argument(name)} has a missing value (None or NaN) at {row_at(gaps.argmax())} "
             f"({gaps.sum():,} in all); {remedy}."
         )
 
@@ -144,7 +160,7 @@ def refuse_gaps(
 def _as_floats(array: Array, name: str) -> Floats:
     kind = array.dtype.kind
     if kind == "m":
-        array = array / np.timedelta64(1, "s")
+        array = _seconds(array, name)
     elif kind in "iu" and array.itemsize == 8:
         if array.max() > 2**53 or array.min() < -(2**53):
             return _one_by_one(array.astype(object), name)
@@ -153,6 +169,15 @@ def _as_floats(array: Array, name: str) -> Floats:
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
     return np.array(array, dtype=np.float64, order="C")
+
+
+def _seconds(durations: Any, name: str) -> Any:
+    if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
+        raise InputError(
+            f"{argument(name)} has durations in months or years, which have no fixed length; "
+            "convert them to days."
+        )
+    return durations / np.timedelta64(1, "s")
 
 
 def _one_by_one(array: Array, name: str) -> Floats:
@@ -164,15 +189,18 @@ def _one_by_one(array: Array, name: str) -> Floats:
             values[index] = np.nan
         elif isinstance(value, timedelta):
             values[index] = value.total_seconds()
+        elif isinstance(value, np.timedelta64):
+            values[index] = _seconds(value, name)
         elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
             raise InputTypeError(
-                f"{name} has the {type(value).__name__} {show(value)} at row {index // width}; "
-                "it must hold real numbers, so convert it first."
+                f"{argument(name)} has the {type(value).__name__} {show(value)} at "
+                f"{row_at(index // width)}; it must hold real numbers, so convert it first."
             )
         elif isinstance(value, numbers.Integral) and not _fits_a_float(int(value)):
             raise InputError(
-                f"{name} has the integer {show(value)} at row {index // width}, which float64 "
-                "cannot hold exactly; subtract an offset, or convert to float to allow rounding."
+                f"{argument(name)} has the integer {show(value)} at {row_at(index // width)}, "
+                "which float64 cannot hold exactly; subtract an offset, or convert to float to "
+                "allow rounding."
             )
         else:
             values[index] = cast(float, value)
@@ -187,9 +215,11 @@ def as_weights(data: Any, name: str = "sample_weight", *, may_be_zero: bool = Fa
     weights = as_numbers(data, name)
     if weights.min() < 0:
         row = (weights < 0).argmax()
-        raise InputError(f"{name} is {weights[row]} at row {row}; weights cannot be negative.")
+        raise InputError(
+            f"{argument(name)} is {weights[row]} at {row_at(row)}; weights cannot be negative."
+        )
     if not (may_be_zero or weights.any()):
-        raise InputError(f"{name} is zero in every row; give some row a positive weight.")
+        raise InputError(f"{argument(name)} is zero in every row; give some row a positive weight.")
     return weights
 
 
@@ -199,7 +229,7 @@ def check_lengths(columns: Mapping[str, Sized]) -> None:
     for name, length in others:
         if length != rows:
             raise InputError(
-                f"{first} has {rows:,} rows but {name} has {length:,}; "
+                f"{argument(first)} has {rows:,} rows but {argument(name)} has {length:,}; "
                 "they must have the same length, one value per item."
             )
 
@@ -213,7 +243,7 @@ def check_indexes(columns: Iterable[tuple[str, Any]]) -> None:
             pairs = enumerate(zip(index, expected, strict=True))
             row = next((row for row, (a, b) in pairs if a != b), 0)
             raise InputError(
-                f"{first} and {name} have different pandas indexes, first at row {row} "
-                f"({show(expected[row])} and {show(index[row])}). Align them with .reindex(), "
-                "or pass .to_numpy() to pair rows by position."
+                f"{first} and {argument(name)} have different pandas indexes, first at "
+                f"{row_at(row)} ({show(expected[row])} and {show(index[row])}). Align them with "
+                ".reindex(), or pass .to_numpy() to pair rows by position."
             )

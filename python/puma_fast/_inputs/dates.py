@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
-from puma_fast._messages import InputError
+from puma_fast._messages import InputError, keyword
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -81,7 +81,8 @@ def parse_date(text: str, dayfirst: bool | None = None) -> Written:
     if match.re is _NUMERIC and day != month:
         if dayfirst is None:
             raise AmbiguousDateError(
-                "could have the day or the month first; pass dayfirst=True or dayfirst=False"
+                f"could have the day or the month first; pass {keyword('dayfirst', True)} or "
+                f"{keyword('dayfirst', False)}"
             )
         day, month = (day, month) if dayfirst else (month, day)
     year = int(match["year"])

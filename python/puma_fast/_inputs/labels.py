@@ -16,7 +16,7 @@ from puma_fast._base import Array, Bools, Ints
 from puma_fast._inputs.arrays import as_column, is_absent, library, refuse_gaps
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
-from puma_fast._messages import InputError, InputTypeError, show
+from puma_fast._messages import InputError, InputTypeError, argument, row_at, show
 
 _UNORDERED = vars(object)["__lt__"]
 
@@ -94,13 +94,40 @@ def labels_with_gaps(data: Any, name: str) -> Labels:
         if len(set(kinds)) > 1:
             other = next(code for code, kind in enumerate(kinds) if kind != kinds[0])
             first, second = (
-                f"{show(labels.names[code])} at row {(labels.codes == code).argmax()}"
+                f"{show(labels.names[code])} at {row_at((labels.codes == code).argmax())}"
                 for code in (0, other)
             )
             raise MixedLabelsError(
-                f"{name} has labels of mixed types: {first} and {second}. Convert them to one type."
+                f"{argument(name)} has labels of mixed types: {first} and {second}. Convert them "
+                "to one type."
             )
     return labels
+
+
+def joined_labels(pieces: Sequence[Labels], name: str) -> Labels:
+    """Columns that were encoded apart, end to end under one encoding."""
+    if all(piece.names is None for piece in pieces):
+        kinds = {piece.kind for piece in pieces}
+        kind = next(kind for kind in (float, int, bool) if kind in kinds)
+        return Labels(np.concatenate([piece.codes for piece in pieces]), None, kind)
+    known: dict[Any, int] = {}
+    codes = []
+    for piece in pieces:
+        labels, places = piece.distinct()
+        own = [-1 if label is None else known.setdefault(label, len(known)) for label in labels]
+        codes.append(np.array(own, np.int64)[places])
+    check_one_kind(list(known), name)
+    return Labels(np.concatenate(codes), list(known))
+
+
+def check_one_kind(labels: Sequence[Any], name: str) -> None:
+    """Refuse labels, gathered from several batches, that cannot be compared."""
+    for label in labels:
+        if kind_of(label) != kind_of(labels[0]):
+            raise MixedLabelsError(
+                f"{argument(name)} has labels of mixed types: {show(labels[0])} and {show(label)}. "
+                "Convert them to one type."
+            )
 
 
 def kind_of(label: object) -> str:
@@ -114,8 +141,8 @@ def check_same_kind(first: Any, first_name: str, second: Any, second_name: str) 
     """Refuse two arguments whose labels, of which these are examples, could never be equal."""
     if type(first) is not type(second) and kind_of(first) != kind_of(second):
         raise MixedLabelsError(
-            f"{first_name} and {second_name} have labels of mixed types, such as {show(first)} and "
-            f"{show(second)}, which never match. Convert them to one type."
+            f"{argument(first_name)} and {argument(second_name)} have labels of mixed types, such "
+            f"as {show(first)} and {show(second)}, which never match. Convert them to one type."
         )
 
 
@@ -161,7 +188,9 @@ def _from_floats(values: Array, name: str) -> Labels:
         return Labels(values.astype(np.int64), None, float)
     if np.isinf(values).any():
         row = np.isinf(values).argmax()
-        raise InputError(f"{name} is {values[row]} at row {row}, which is no label; replace it.")
+        raise InputError(
+            f"{argument(name)} is {values[row]} at {row_at(row)}, which is no label; replace it."
+        )
     gaps = np.isnan(values)
     names = np.unique(values[~gaps])
     return Labels(np.where(gaps, -1, names.searchsorted(values)), names.tolist())
@@ -180,8 +209,8 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
         except TypeError:
             if not is_absent(item):
                 raise InputTypeError(
-                    f"{name} has the {type(item).__name__} {show(item)} at row {row}; "
-                    "a label is one string, integer or bool."
+                    f"{argument(name)} has the {type(item).__name__} {show(item)} at "
+                    f"{row_at(row)}; a label is one string, integer or bool."
                 ) from None
             continue
         if code is None:
@@ -190,7 +219,9 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
             label = item.value if isinstance(item, Enum) else item
             label = label.item() if isinstance(label, np.generic) else label
             if isinstance(label, complex) or type(label).__lt__ is _UNORDERED:
-                raise InputTypeError(f"{name} has {show(item)} at row {row}, which is no label.")
+                raise InputTypeError(
+                    f"{argument(name)} has {show(item)} at {row_at(row)}, which is no label."
+                )
             if label not in known:
                 known[label] = len(names)
                 names.append(label)

@@ -14,7 +14,7 @@ import numpy as np
 
 from puma_fast._base import Bools, Floats, Ints
 from puma_fast._inputs.arrays import as_array, check_lengths, is_absent, objects
-from puma_fast._messages import InputError, InputTypeError, show, show_some
+from puma_fast._messages import InputError, InputTypeError, argument, show, show_some
 
 # Up to this many documents are placed by counting higher scores, which beats a sort.
 _MOST_COUNTED = 32
@@ -45,7 +45,7 @@ class Rankings(NamedTuple):
 def _listed(data: Any, name: str) -> list[Any]:
     if hasattr(data, "columns"):
         raise InputTypeError(
-            f"{name} is a table, whose columns could mean anything; pass a dict such as "
+            f"{argument(name)} is a table, whose columns could mean anything; pass a dict such as "
             "{query: {document: number}}, or a list of ids per query."
         )
     # A list goes in unopened, since NumPy would make one table of its equally long entries.
@@ -56,8 +56,9 @@ def _listed(data: Any, name: str) -> list[Any]:
 def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
     if isinstance(qrels, Mapping) != isinstance(run, Mapping):
         raise InputTypeError(
-            f"qrels is a {type(qrels).__name__} but run is a {type(run).__name__}; pass both as "
-            "dicts keyed by query, or both as lists. pf.io.read_qrels and read_run read files."
+            f"{argument('qrels')} is a {type(qrels).__name__} but run is a {type(run).__name__}; "
+            "pass both as dicts keyed by query, or both as lists. pf.io.read_qrels and read_run "
+            "read files."
         )
     if not isinstance(qrels, Mapping):
         qrels, run = _listed(qrels, "qrels"), _listed(run, "run")

@@ -22,7 +22,16 @@ from puma_fast._inputs.arrays import (
 from puma_fast._inputs.options import missing_note, missing_policy
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
-from puma_fast._messages import InputError, InputTypeError, counted, show
+from puma_fast._messages import (
+    InputError,
+    InputTypeError,
+    Note,
+    argument,
+    counted,
+    keyword,
+    row_at,
+    show,
+)
 
 _LISTS = (list, tuple, np.ndarray)
 
@@ -38,7 +47,8 @@ class Texts:
     """The items with no prediction, if any. Theirs is the empty text."""
     tokenized: bool
     """Whether token lists were given. Each token is then a number, with spaces between them."""
-    notes: list[str]
+    blank_references: int = 0
+    """How many were ignored because they are empty, and their item has another."""
 
     def overlaps(
         self,
@@ -75,19 +85,22 @@ class Texts:
                 "change the tokens yourself, or pass strings."
             )
 
-    def kept(self, missing: Any) -> Bools:
-        """The items that count under a `missing=` policy, which is added to the notes."""
+    def kept(self, missing: Any) -> tuple[Bools, list[Note]]:
+        """The items that count under a `missing=` policy, and a note if some are missing."""
         policy = missing_policy(missing)
         everything = np.ones(len(self.predictions), bool)
         if self.missing is None:
-            return everything
+            return everything, []
         if policy == "raise":
-            remedy = 'pass missing="wrong" to score it as an empty output, or missing="drop"'
+            remedy = (
+                f"pass {keyword('missing', 'wrong')} to score it as an empty output, "
+                f"or {keyword('missing', 'drop')}"
+            )
             refuse_gaps(self.missing, "predictions", remedy)
         if policy == "drop" and self.missing.all():
             raise InputError("predictions is missing in every row, so none is left to score.")
-        self.notes.append(missing_note(int(self.missing.sum()), policy))
-        return ~self.missing if policy == "drop" else everything
+        notes = [missing_note(int(self.missing.sum()), policy)]
+        return ~self.missing if policy == "drop" else everything, notes
 
 
 def as_texts(references: Any, predictions: Any) -> Texts:
@@ -96,8 +109,8 @@ def as_texts(references: Any, predictions: Any) -> Texts:
     wanted, given = _items(references, "references"), _items(predictions, "predictions")
     if len(wanted) != len(given):
         raise InputError(
-            f"references has {counted(len(wanted), 'item')} but predictions has {len(given):,}. "
-            "Pass one item per prediction: a string, or a list of its references. "
+            f"{argument('references')} has {counted(len(wanted), 'item')} but predictions has "
+            f"{len(given):,}. Pass one item per prediction: a string, or a list of its references. "
             "A list per reference file, as sacrebleu takes, becomes list(zip(*references))."
         )
     gaps, numbers = None, None
@@ -111,23 +124,26 @@ def as_texts(references: Any, predictions: Any) -> Texts:
             for row, item in enumerate(given)
         ]
     if numbers is None and _all_strings(wanted):
-        return Texts(given, wanted, np.arange(len(given) + 1, dtype=np.int64), gaps, False, [])
+        return Texts(given, wanted, np.arange(len(given) + 1, dtype=np.int64), gaps, False)
 
     groups = [_references(item, numbers, row) for row, item in enumerate(wanted)]
     # An empty reference is padding, and would spare a short output BLEU's brevity penalty.
     kept = [[text for text in group if text.strip()] or group[:1] for group in groups]
     firsts = np.cumsum([0, *map(len, kept)], dtype=np.int64)
-    notes = []
-    if blank := sum(map(len, groups)) - int(firsts[-1]):
-        notes.append(f"{counted(blank, 'empty reference')} ignored, as the item has another.")
-    return Texts(given, list(chain.from_iterable(kept)), firsts, gaps, numbers is not None, notes)
+    blank = sum(map(len, groups)) - int(firsts[-1])
+    return Texts(given, list(chain.from_iterable(kept)), firsts, gaps, numbers is not None, blank)
+
+
+def blank_reference_notes(count: int) -> list[Note]:
+    text = f"{counted(count, 'empty reference')} ignored, as the item has another."
+    return [Note("blank_references", text, references=count)] if count else []
 
 
 def _items(data: Any, name: str) -> list[Any]:
     if isinstance(data, str):
         raise InputTypeError(
-            f"{name} is the single string {show(data)}; pass a list with one text per item, "
-            "even for one item."
+            f"{argument(name)} is the single string {show(data)}; pass a list with one text per "
+            "item, even for one item."
         )
     if isinstance(data, list) and data:
         return data
@@ -137,7 +153,9 @@ def _items(data: Any, name: str) -> list[Any]:
     items: list[Any] = as_array(data, name).tolist()
     if name == "predictions" and hasattr(data, "columns"):
         if len(items[0]) != 1:
-            raise InputError(f"predictions is a table of {len(items[0])} columns; pass one column.")
+            raise InputError(
+                f"{argument('predictions')} is a table of {len(items[0])} columns; pass one column."
+            )
         return [row[0] for row in items]
     return items
 
@@ -155,7 +173,10 @@ def _references(item: Any, numbers: dict[Any, str] | None, row: int) -> list[str
         one for one in (item if several else [item]) if type(one) is str or not is_absent(one)
     ]
     if not present:
-        raise InputError(f"references has no reference at row {row}; fill it in or remove the row.")
+        raise InputError(
+            f"{argument('references')} has no reference at {row_at(row)}; fill it in or remove the "
+            "row."
+        )
     return [_text(one, numbers, "references", row) for one in present]
 
 
@@ -166,15 +187,15 @@ def _text(item: Any, numbers: dict[Any, str] | None, name: str, row: int) -> str
     if numbers is None or not isinstance(item, _LISTS):
         form = "strings" if numbers is None else "token lists"
         raise InputTypeError(
-            f"{name} has the {type(item).__name__} {show(item)} at row {row}, among {form}; "
-            "pass all references and predictions as strings, or all as token lists."
+            f"{argument(name)} has the {type(item).__name__} {show(item)} at {row_at(row)}, among "
+            f"{form}; pass all references and predictions as strings, or all as token lists."
         )
     tokens = item.tolist() if isinstance(item, np.ndarray) else item
     for kind in set(map(type, tokens)):
         if not issubclass(kind, str | int | np.integer):
             token = next(token for token in tokens if type(token) is kind)
             raise InputTypeError(
-                f"{name} has the token {show(token)} at row {row}; "
+                f"{argument(name)} has the token {show(token)} at {row_at(row)}; "
                 "tokens must be strings or integers."
             )
     return " ".join(map(numbers.__getitem__, tokens))

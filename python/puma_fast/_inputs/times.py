@@ -19,7 +19,7 @@ from puma_fast._inputs.arrays import (
 )
 from puma_fast._inputs.dates import AmbiguousDateError, parse_date, shows_day_first
 from puma_fast._inputs.options import flag
-from puma_fast._messages import InputError, InputTypeError, nearest, show
+from puma_fast._messages import InputError, InputTypeError, argument, keyword, nearest, row_at, show
 
 _EPOCH = datetime(1970, 1, 1)
 _BLANK = frozenset(["", "nat", "nan", "na", "n/a", "null", "none"])
@@ -51,8 +51,8 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
     kinds = {_kind(column) for column in columns.values()} - {None}
     if kinds == {"numbers", "durations"}:
         raise InputTypeError(
-            f"Of {names[0]} and {names[1]}, one holds plain numbers and the other durations; "
-            "give both as moments, or both as numbers in one unit."
+            f"Of {argument(names[0])} and {argument(names[1])}, one holds plain numbers and the "
+            "other durations; give both as moments, or both as numbers in one unit."
         )
     if "dates" not in kinds:
         found = _between_numbers(columns)
@@ -68,15 +68,16 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
         if zone is None and (mixed := (first.zoned != second.zoned) & ~np.isnan(whole)).any():
             row = mixed.argmax()
             raise InputError(
-                f"At row {row}, only one of {names[0]} ({start[row]}) and {names[1]} ({end[row]}) "
-                'has a time zone; pass that of the other, as in timezone="Europe/Madrid".'
+                f"At {row_at(row)}, only one of {argument(names[0])} ({start[row]}) and "
+                f"{argument(names[1])} ({end[row]}) has a time zone; pass that of the other, as in "
+                f"{keyword('timezone', 'Europe/Madrid')}."
             )
     if (backward := found.seconds < 0).any():
         row = backward.argmax()
         raise InputError(
-            f"{names[1]} is before {names[0]} at row {row} ({end[row]} and {start[row]}; "
-            f"{backward.sum():,} in all). Check the order of the columns and their time zones, "
-            "or remove such rows."
+            f"{argument(names[1])} is before {argument(names[0])} at {row_at(row)} ({end[row]} and "
+            f"{start[row]}; {backward.sum():,} in all). Check the order of the columns and their "
+            "time zones, or remove such rows."
         )
     return found
 
@@ -93,7 +94,9 @@ def _as_zone(timezone: Any) -> tzinfo | None:
     except (KeyError, ValueError, OSError):
         known = zoneinfo.available_timezones()
         hint = nearest(timezone, known) if known else " Zone names need `pip install tzdata`."
-        raise InputError(f"timezone is {show(timezone)}, which names no zone.{hint}") from None
+        raise InputError(
+            f"{argument('timezone')} is {show(timezone)}, which names no zone.{hint}"
+        ) from None
 
 
 def _has_zone(data: Any) -> bool:
@@ -144,14 +147,30 @@ def _day_order(columns: Mapping[str, Array]) -> bool | None:
     """Whether the day comes first, if some date shows it."""
     shown: dict[bool | None, str] = {}
     for name, column in columns.items():
+        if column.dtype.kind not in "OUT":
+            continue
         for row, value in enumerate(column):
             if isinstance(value, str) and (order := shows_day_first(value)) not in shown:
-                shown[order] = f"{show(value)} ({name}, row {row})"
+                shown[order] = f"{show(value)} ({argument(name)}, {row_at(row)})"
     if True in shown and False in shown:
         raise InputError(
             f"{shown[True]} has the day first, but {shown[False]} the month; "
             "write all dates one way."
         ) from None
+    return True if True in shown else False if False in shown else None
+
+
+def day_first(names: Sequence[str], *data: Any) -> bool | None:
+    """Whether the day comes first, if some date in these columns shows it."""
+    return _day_order({name: _column(times, name) for name, times in zip(names, data, strict=True)})
+
+
+def one_day_order(shown: list[bool | None]) -> bool | None:
+    """The order that several batches of dates show together."""
+    if True in shown and False in shown:
+        raise InputError(
+            "Some dates have the day first, and others the month; write all dates one way."
+        )
     return True if True in shown else False if False in shown else None
 
 
@@ -174,8 +193,8 @@ def _moments(
     for row, value in enumerate(column):
         try:
             found.append((np.nan, 0, False) if _is_blank(value) else _moment(value, zone, dayfirst))
-        except (TypeError, ValueError) as error:
-            error.args = (f"{name} has {show(value)} at row {row}, which {error}.",)
+        except (InputError, InputTypeError) as error:
+            error.args = (f"{argument(name)} has {show(value)} at {row_at(row)}, which {error}.",)
             raise
     seconds, part, zoned = np.array(found, dtype=np.float64).T
     return _Moments(seconds, part, zoned > 0)

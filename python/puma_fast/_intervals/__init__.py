@@ -1,1 +1,1 @@
-"""From a sample's score to its interval."""
+"""From a statistic on a sample to its score, its resamples and its interval."""

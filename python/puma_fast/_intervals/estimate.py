@@ -1,207 +1,167 @@
-"""One system's score on one metric, and the choice of its interval."""
+"""An estimate: a score, or the difference of two, with its resamples."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from puma_fast._base import Floats, cached_property
-from puma_fast._engine.design import Design
-from puma_fast._engine.order import Quantile
-from puma_fast._engine.resampling import Task
-from puma_fast._engine.sums import Sums
-from puma_fast._intervals import formulas as intervals
-from puma_fast._intervals.evidence import Evidence, few_clusters, freedom
+from puma_fast._engine.sample import plan_of
+from puma_fast._intervals import auto, formulas
 from puma_fast._intervals.jackknife import Jackknife, jackknife
-from puma_fast._intervals.settings import JACKKNIFE, PRIOR, RESAMPLES, Settings
-from puma_fast._intervals.studentized import Pivots, Smooth
-from puma_fast._messages import InputError, UndefinedMetricWarning, warn
-from puma_fast._metrics.definition import FEW_EVENTS, Definition, Doubt, Statistic, Widening
+from puma_fast._intervals.score import Score
+from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
+from puma_fast._intervals.studentized import Pivots, pivots
+from puma_fast._messages import InputError, argument
 from puma_fast._progress import progress_bar
-from puma_fast._results.base import CORRELATION, magnitude
-from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._sources.data import Sample
-
-# The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
-# studentized interval, at half the cost.
-_SKEWED = 0.01
-# Strata of under 13 units on average shrink the spread by more than this factor.
-_SMALL_STRATA = 1.04
 
 
-def own_score(name: str, statistic: Statistic, own: Floats) -> tuple[Floats, list[str]]:
-    """The score of the data itself, from its totals, and the warnings that were given about it."""
-    score = statistic.formula(own)[0]
-    caveat = statistic.caveat(own) if statistic.caveat else None
-    if statistic.undefined and (score != score).any():
-        caveat = f"{name} is undefined: {statistic.undefined}."
-    if caveat:
-        warn(caveat, UndefinedMetricWarning)
-    return score, [caveat] if caveat else []
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """It holds all that its method needs, so making an interval of it resamples nothing.
 
+    `a - b` is another. Everything here is centred: `offset` is added only to what is reported.
+    """
 
-def check_resampling(design: Design) -> None:
-    if design.draws() < 2:
-        what = "The data has one row" if design.cluster is None else "cluster has one value"
-        raise InputError(f"{what}; an interval needs at least two to resample.")
+    scores: tuple[Score, ...]
+    """One, or the two whose difference this is."""
+    settings: Settings
+    method: str
+    """The caller's, or the one that "auto" picked."""
+    distribution: Floats
+    """(resamples, scores)."""
+    jackknife: Jackknife | None
+    pivots: Pivots | None
 
-
-class Estimate(Evidence):
-    """`distribution` is set by the caller, who may resample several estimates together."""
-
-    def __init__(
-        self, definition: Definition, sample: Sample, settings: Settings, system: int = 0
-    ) -> None:
-        design = sample.design
-        check_resampling(design)
-        statistic = sample.prepare(definition, system)
-        self.definition, self.statistic = definition, statistic
-        self.sample, self.system, self.design = sample, system, design
-        self.settings, self.freedom = settings, freedom(design)
-        self.limits = statistic.bounds or definition.bounds
-        self.inflation = (design.draws() / self.freedom) ** 0.5
-        self.own = statistic.reducer.own_totals(design)
-        score, warnings = own_score(definition.name, statistic, self.own)
-        self.estimate, self.scalar = np.atleast_1d(score), np.ndim(score) == 0
-        self.notes = [*statistic.notes, *warnings, *_describe(design)]
-        if settings.method == "studentized":
-            _ = self.smooth
+    def __sub__(self, other: Estimate) -> Estimate:
+        """They are paired if they are on one sample, and must then come from the same resamples."""
+        scores, settings = (*self.scores, *other.scores), self.settings
+        method = auto.method_for_difference(*scores) if settings.auto else settings.method
+        paired = scores[0].sample is scores[1].sample
+        left_out = studentized = None
+        if _needs_jackknife(method, scores) and paired:
+            left_out = _jackknife(scores, settings)
+        elif _needs_jackknife(method, scores):
+            a, b = (e.jackknife or _jackknife(e.scores, e.settings) for e in (self, other))
+            left_out = a.minus_independent(b)
+        if method == "studentized" and paired:
+            studentized = _pivots(scores, settings)
+        elif method == "studentized" and self.pivots and other.pivots:
+            errors = np.hypot(self.pivots.errors, other.pivots.errors)
+            studentized = Pivots(self.pivots.scores - other.pivots.scores, errors)
+        distribution = self.distribution - other.distribution
+        if gap := scores[0].statistic.offset - scores[1].statistic.offset:
+            distribution += gap
+        return Estimate(scores, settings, method, distribution, left_out, studentized)
 
     @property
-    def task(self) -> Task:
-        formula = self.statistic.formula
-        return self.statistic.reducer, lambda totals: formula(totals).reshape(len(totals), -1)
+    def paired(self) -> bool:
+        return self.scores[0].sample is self.scores[-1].sample
+
+    @property
+    def offset(self) -> float:
+        return self.scores[0].statistic.offset if len(self.scores) == 1 else 0.0
 
     @cached_property
-    def jackknife(self) -> Jackknife:
-        return jackknife(self.design, self.task, self.settings.key(JACKKNIFE))
+    def value(self) -> Floats:
+        if len(self.scores) == 1:
+            return self.scores[0].centred
+        a, b = self.scores
+        return (a.centred - b.centred) + (a.statistic.offset - b.statistic.offset)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest value there can be."""
+        low, high = self.scores[0].bounds
+        return (low, high) if len(self.scores) == 1 else (low - high, high - low)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return min(score.sample.degrees_of_freedom for score in self.scores)
+
+    @property
+    def inflation(self) -> float:
+        return max(auto.inflation(score.sample) for score in self.scores)
+
+    @property
+    def few_clusters(self) -> bool:
+        return any(auto.few_clusters(score.sample) for score in self.scores)
 
     @cached_property
-    def smooth(self) -> Smooth:
-        return Smooth.of(self.statistic, self.design)
+    def ordered(self) -> list[Floats]:
+        """For each score, its resamples that are defined, sorted."""
+        return [formulas.defined_in_order(column) for column in self.distribution.T]
 
     @cached_property
-    def pivots(self) -> Pivots:
-        settings = self.settings
-        with progress_bar(self.definition.name, settings.progress) as bar:
-            return self.smooth.pivots(
-                self.design, settings.n_resamples, settings.key(RESAMPLES), bar
-            )
+    def bootstrap_error(self) -> Floats:
+        return np.array([formulas.spread(ordered) for ordered in self.ordered])
 
     @cached_property
-    def _trials(self) -> Floats | None:
-        trials = self.statistic.trials(self.own) if self.statistic.trials else None
-        return None if trials is None else trials.reshape(-1)
+    def unbiased_error(self) -> Floats:
+        """The standard error for t intervals, tests and power.
+
+        With few clusters it is the jackknife's, unless ties hide the spread from that.
+        """
+        error = self.bootstrap_error * self.inflation
+        if self.few_clusters and self.jackknife:
+            return np.nan_to_num(np.fmax(self.jackknife.standard_error, error), posinf=np.inf)
+        return error
 
     @cached_property
-    def method(self) -> str:
-        """The method to try. docs/methods.md gives `auto`'s reasons."""
-        statistic, design = self.statistic, self.design
-        if self.settings.method != "auto":
-            return self.settings.method
-        if few_clusters(design):
-            return "jackknife"
-        if self._trials is not None and design.plain:
-            return "Wilson"
-        if design.strata is not None and self.inflation > _SMALL_STRATA:
-            return "expanded"
-        if isinstance(statistic.reducer, Quantile):
-            return "percentile"
-        dense = isinstance(statistic.reducer, Sums) and statistic.reducer.width <= 3
-        if (dense or statistic.linear) and abs(self.moments[1][0]) > _SKEWED:
-            return "studentized"
-        return "BCa"
+    def tolerance(self) -> Floats:
+        """Values this close are equal but for the order in which terms were added."""
+        scale: Floats = np.abs([score.centred for score in self.scores]).max(axis=0)
+        return 1e-14 * scale + 1e-11 * np.nan_to_num(self.bootstrap_error)
 
-    def _wilson(self, trials: Floats, tails: Floats) -> Floats:
-        pairs = zip(self.estimate, trials, strict=True)
-        return np.array([intervals.wilson(*pair, tails) for pair in pairs]).T
 
-    def _widening(self, tails: Floats) -> Widening | None:
-        """A second interval, if the data holds too few of some outcome to show its uncertainty."""
-        design, widen, settings = self.design, self.statistic.widen, self.settings
-        if widen:
-            rng = np.random.default_rng(settings.key(PRIOR))
-            if wider := widen(Doubt(self.own, tails, rng, settings.n_resamples)):
-                return wider
-        if self._trials is None:
-            return None
-        trials, weight = self._trials, design.sample_weight
-        if weight is not None:
-            # Kish's effective number of rows.
-            weights = design.own_weights()[0]
-            trials = trials * weights.sum() / (weights * weight).sum()
-        rare = trials * np.minimum(self.estimate, 1 - self.estimate) < FEW_EVENTS
-        note = f"One outcome occurs under {FEW_EVENTS} times; the interval allows for that."
-        bounds = np.where(rare, self._wilson(trials, tails), np.nan)
-        return Widening("Wilson", bounds, note) if rare.any() else None
-
-    def _auto_bounds(self) -> tuple[Floats, str]:
-        tails = self.settings.tails()
-        if self.method == "Wilson" and self._trials is not None:
-            return self._wilson(self._trials, tails), self.method
-        expanded = self.method == "expanded"
-        bounds, method = self.expanded_bounds() if expanded else self.bounds(self.method)
-        if not np.isnan(self.estimate).all() and (wider := self._widening(tails)):
-            bounds = np.stack([np.fmin(bounds, wider.bounds)[0], np.fmax(bounds, wider.bounds)[1]])
-            method += f"+{wider.method}"
-            self.notes.append(wider.note)
-        return bounds, method
-
-    def stated_options(self) -> dict[str, object]:
-        """What a signature says of the options and the sampling design."""
-        design, taken = self.design, {"missing", *self.definition.options}
-        return {
-            **{name: value for name, value in self.sample.options.items() if name in taken},
-            **(self.statistic.settings or {}),
-            "sample_weight": None if design.sample_weight is None else "yes",
-            "strata": None if design.strata is None else int(design.strata.max()) + 1,
-            "clusters": None if design.cluster is None else design.draws(),
-        }
-
-    def result(self) -> BootstrapResult:
-        auto = self.settings.method == "auto"
-        bounds, method = self._auto_bounds() if auto else self.bounds(self.method)
-        interval = self.finish(bounds)
-        details = {
-            "metric": self.definition.name,
-            "n": self.design.rows,
-            "method": f"auto:{method}" if auto else self.settings.method,
-            **self.stated_options(),
-        }
-        return BootstrapResult(
-            self.definition.name,
-            self.shaped(self.estimate),
-            interval,
-            self.shaped(self.reported_error(method)),
-            self.settings.confidence_level,
-            self.design.rows,
-            magnitude(self.estimate[0], CORRELATION) if self.definition.correlation else None,
-            self.statistic.labels,
-            method,
-            self.notes,
-            self.settings.signature(details),
-            self.public_distribution(),
+def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estimate]:
+    """The estimates of some scores on one sample, all from the same resamples."""
+    sample = scores[0].sample
+    if sample.units < 2:
+        what = (
+            f"{argument('cluster')} has one value" if sample.clustered else "The data has one row"
         )
+        raise InputError(f"{what}; an interval needs at least two to resample.")
+    needs = {score: _method_with_needs(score, settings) for score in scores}
+    # Studentizing a few sums has drawn their resamples already.
+    distributions = {
+        score: studentized.scores[1:]
+        for score, (_, _, studentized) in needs.items()
+        if studentized and score.reduction.kind.dense
+    }
+    if others := [score for score in scores if score not in distributions]:
+        plan = plan_of([(score.system, score.reduction) for score in others])
+        count, key = settings.n_resamples, settings.key(RESAMPLES)
+        with progress_bar(others[0].definition.name, settings.progress) as bar:
+            drawn = sample.resample(plan, [score.formula for score in others], count, key, bar)
+        distributions.update(zip(others, drawn, strict=True))
+    return [
+        Estimate((score,), settings, method, distributions[score], left_out, studentized)
+        for score, (method, left_out, studentized) in needs.items()
+    ]
 
 
-def resample_together(estimates: list[Estimate]) -> None:
-    """Give estimates on one sample their distributions, from the same resamples."""
-    first, tasks = estimates[0], [estimate.task for estimate in estimates]
-    count, key = first.settings.n_resamples, first.settings.key(RESAMPLES)
-    with progress_bar(first.definition.name, first.settings.progress) as bar:
-        distributions = first.sample.resample(tasks, count, key, bar)
-    for estimate, distribution in zip(estimates, distributions, strict=True):
-        estimate.distribution = distribution
+def _method_with_needs(
+    score: Score, settings: Settings
+) -> tuple[str, Jackknife | None, Pivots | None]:
+    method = auto.method_for_score(score) if settings.auto else settings.method
+    left_out = _jackknife([score], settings) if method in ("BCa", "jackknife") else None
+    if settings.auto and method == "BCa" and left_out and auto.is_too_skewed(score, left_out):
+        method = "studentized"
+    return method, left_out, _pivots([score], settings) if method == "studentized" else None
 
 
-def _describe(design: Design) -> list[str]:
-    notes = []
-    if design.cluster is not None:
-        notes.append(f"The sampling unit is the cluster, of which there are {design.draws():,}.")
-    if design.strata is not None:
-        sizes = np.bincount(design.strata, design.unit_counts())
-        if lone := int((sizes == 1).sum()):
-            notes.append(
-                f"{lone:,} of {len(sizes):,} strata hold a single unit, which every resample "
-                "repeats, so the interval is too narrow; merge small strata."
-            )
-    return notes
+def _needs_jackknife(method: str, scores: Sequence[Score]) -> bool:
+    """A difference's test needs it for few clusters, whatever the interval's method."""
+    return method == "BCa" or any(auto.few_clusters(score.sample) for score in scores)
+
+
+def _jackknife(scores: Sequence[Score], settings: Settings) -> Jackknife:
+    return jackknife(scores, settings.key(JACKKNIFE))
+
+
+def _pivots(scores: Sequence[Score], settings: Settings) -> Pivots:
+    with progress_bar(scores[0].definition.name, settings.progress) as bar:
+        return pivots(scores, settings.n_resamples, settings.key(RESAMPLES), bar)

@@ -23,10 +23,10 @@ def normal_cdf(z: float) -> float:
     return 0.5 * math.erfc(-z / math.sqrt(2))
 
 
-def student_quantiles(probabilities: Floats, freedom: float) -> Floats:
+def student_quantiles(probabilities: Floats, degrees_of_freedom: float) -> Floats:
     from scipy.special import stdtrit
 
-    return np.asarray(stdtrit(freedom, probabilities))
+    return np.asarray(stdtrit(degrees_of_freedom, probabilities))
 
 
 def defined_in_order(values: Floats) -> Floats:

@@ -1,16 +1,21 @@
-"""Leave-one-out scores, never at a quadratic cost."""
+"""The spread and skew of leave-one-out scores, never at a quadratic cost."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
+from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.design import Design
-from puma_fast._engine.resampling import Task, evaluate, in_chunks
+from puma_fast._engine.facts import Reduction, added
+from puma_fast._engine.moments import Moments
+from puma_fast._engine.resampling import Formula, evaluate, in_chunks, stream_key, unchanged
+from puma_fast._engine.sample import Part
 from puma_fast._engine.sampler import count_type
-from puma_fast._engine.sums import Sums
+from puma_fast._intervals.score import Score
 
 # Past this many distinct units, random groups are left out in turn. Cumulants add, so the groups
 # estimate the same acceleration, with an error near 0.004: a sixth of 9,999 resamples' own.
@@ -19,73 +24,128 @@ _GROUPS = 100
 _MOST_DEALT = 1 << 24
 
 
-@dataclass
-class Jackknife:
-    scores: Floats
-    """(units, scores): the score with one of each kind of unit left out."""
-    counts: Ints
-    strata: Ints | None
+class Jackknife(NamedTuple):
+    """Each field has an entry per score."""
 
-    def moments(self) -> tuple[Floats, Floats]:
-        """Each score's standard error, and BCa's acceleration (NaN if no unit has influence)."""
-        return tuple(np.array([self._moments(column) for column in self.scores.T]).T)
+    standard_error: Floats
+    influence: Floats
+    """The root of the sum of the units' squared influence values."""
+    acceleration: Floats
+    """BCa's: a sixth of the score's skewness. NaN if no unit has any influence."""
 
-    def _moments(self, scores: Floats) -> tuple[float, float]:
-        defined = np.isfinite(scores)
-        counts, strata = self.counts * defined, self.strata
-        # Shifting first makes equal scores give exactly zero.
-        scores = np.where(defined, scores - scores[defined.argmax()], 0.0)
-        if strata is None:
-            size = counts.sum()
-            gaps = (counts * scores).sum() / size - scores
-        else:
-            size = np.maximum(np.bincount(strata, counts), 1)[strata]
-            gaps = np.bincount(strata, counts * scores)[strata] / size - scores
-        scale = np.abs(gaps).max() or 1.0
-        gaps /= scale
-        influence = gaps * ((size - 1) / size)
-        weighted = counts * influence
-        squares = weighted * influence
-        error = scale * np.sqrt((weighted * gaps).sum())
-        return error, (squares * influence).sum() / (6 * squares.sum() ** 1.5)
+    @classmethod
+    def of(cls, left_out: Sequence[Moments]) -> Jackknife:
+        """From the moments of each score's leave-one-out values, stratum by stratum."""
+        rows = []
+        for moments in left_out:
+            shrink = (moments.n - 1) / np.maximum(moments.n, 1)
+            squares = np.sum(shrink**2 * moments.squares)
+            error = moments.scale * np.sqrt(np.sum(shrink * moments.squares))
+            # Leaving out a unit moves the score against its influence, hence the sign.
+            acceleration = -np.sum(shrink**3 * moments.cubes) / (6 * squares**1.5)
+            rows.append((error, moments.scale * np.sqrt(squares), acceleration))
+        return cls(*np.array(rows).T)
+
+    def minus_independent(self, other: Jackknife) -> Jackknife:
+        """That of the difference, if the other score is from other data."""
+        influence = np.hypot(self.influence, other.influence)
+        own, others = (
+            np.nan_to_num(j.acceleration) * (j.influence / influence) ** 3 for j in (self, other)
+        )
+        error = np.hypot(self.standard_error, other.standard_error)
+        return Jackknife(error, influence, own - others)
 
 
-def jackknife(design: Design, task: Task, key: int) -> Jackknife:
-    """Tasks on one design and key leave out the same units if all or none of them are `Sums`."""
-    (reducer, formula), counts = task, design.unit_counts()
-    if isinstance(reducer, Sums):
-        own, units = reducer.own_totals(design), reducer.per_unit(design)
-        scores = in_chunks(lambda part: [formula(own - units[:, part].T)], len(counts), 1 << 15)[0]
-        return Jackknife(scores.reshape(len(counts), -1), counts, design.strata)
-    whole: Array = counts.astype(count_type(design.draws()))
-    if len(counts) <= _MOST_UNITS:
+def jackknife(scores: Sequence[Score], key: int) -> Jackknife:
+    """Of one score, or of the first less the second, if two are on one sample."""
+    sample = scores[0].sample
+    if all(score.reduction.kind.dense for score in scores):
+        terms = [(score.system, score.reduction, score.formula, score.totals) for score in scores]
 
-        def without(part: slice) -> Array:
-            rest = np.tile(whole, (part.stop - part.start, 1))
-            rest[np.arange(len(rest)), np.arange(part.start, part.stop)] -= 1
-            return rest
+        def moments_in(part: Part) -> list[Moments]:
+            each = [_subtracted(part.cells[system], *rest) for system, *rest in terms]  # type: ignore[arg-type]
+            return _moments(each, part.design.unit_counts(), part.design.strata)
 
-        scores = evaluate(design, task, without, len(counts))
-        return Jackknife(scores.reshape(len(counts), -1), counts, design.strata)
+        return Jackknife.of(sample.reduce(moments_in, _each_merged))
+    if sample.whole is None:
+        return Jackknife.of(_moments([_without_groups_of_parts(score, key) for score in scores]))
+    design, cells = sample.whole.design, sample.whole.cells
+    each = [cells[s.system].derive(bind(_reweighted, s.reduction, s.formula, key)) for s in scores]
+    if len(design.unit_counts()) > _MOST_UNITS:
+        return Jackknife.of(_moments(each))
+    return Jackknife.of(_moments(each, design.unit_counts(), design.strata))
 
-    dealt = None
-    if design.draws() <= _MOST_DEALT:
-        dealt = np.random.default_rng(key).permutation(np.repeat(np.arange(len(counts)), counts))
-        if design.strata is not None:
-            dealt = dealt[design.strata[dealt].argsort(kind="stable")]
 
-    def without_group(part: slice) -> Array:
-        rest = np.tile(whole, (part.stop - part.start, 1))
-        for row, group in zip(rest, range(part.start, part.stop), strict=True):
-            if dealt is None:
-                row -= (
-                    np.random.default_rng([key, group])
-                    .binomial(counts, 1 / _GROUPS)
-                    .astype(row.dtype)
-                )
-            else:
-                np.subtract.at(row, dealt[group::_GROUPS], row.dtype.type(1))
+def _moments(
+    each: list[Floats], counts: Ints | None = None, strata: Ints | None = None
+) -> list[Moments]:
+    """From the (units, scores) leave-one-out values of one system, or of two."""
+    left_out = each[0] if len(each) == 1 else each[0] - each[1]
+    return [Moments.of(values, counts, strata) for values in left_out.T]
+
+
+def _each_merged(parts: list[list[Moments]]) -> list[Moments]:
+    return [Moments.merged(list(moments)) for moments in zip(*parts, strict=True)]
+
+
+def _subtracted(cells: Cells, reduction: Reduction, formula: Formula, totals: Floats) -> Floats:
+    """The scores without each unit, from the whole sample's totals less the unit's own."""
+    units = reduction.on(cells).per_unit(cells.design)
+    return in_chunks(lambda some: [formula(totals - units[:, some].T)], units.shape[1], 1 << 15)[0]
+
+
+def _reweighted(cells: Cells, reduction: Reduction, formula: Formula, key: int) -> Floats:
+    """The scores without each unit if they are few, and otherwise without each group."""
+    design, task = cells.design, (reduction.on(cells), formula)
+    units = len(design.unit_counts())
+    if units > _MOST_UNITS:
+        return evaluate(design, task, _without_groups(design, key), _GROUPS)
+
+    def without_units(some: slice) -> Array:
+        rest = _all_units(design, some)
+        rest[np.arange(len(rest)), np.arange(some.start, some.stop)] -= 1
         return rest
 
-    scores = evaluate(design, task, without_group, _GROUPS)
-    return Jackknife(scores.reshape(_GROUPS, -1), np.ones(_GROUPS, np.int64), None)
+    return evaluate(design, task, without_units, units)
+
+
+def _without_groups_of_parts(score: Score, key: int) -> Floats:
+    system, reduction = score.system, score.reduction
+
+    def totals_in(part: Part) -> Floats:
+        counts = _without_groups(part.design, stream_key(key, part.number))
+        task = reduction.on(part.cells[system]), unchanged
+        return evaluate(part.design, task, counts, _GROUPS)
+
+    return score.formula(score.sample.reduce(totals_in, added))
+
+
+def _all_units(design: Design, rows: slice) -> Array:
+    counts: Array = design.unit_counts().astype(count_type(design.units()))
+    return np.tile(counts, (rows.stop - rows.start, 1))
+
+
+def _without_groups(design: Design, key: int) -> Callable[[slice], Array]:
+    """For each of some random groups, the counts of the units that are not in it."""
+    counts = design.unit_counts()
+
+    def thinned(groups: slice) -> Array:
+        rest = _all_units(design, groups)
+        for row, group in zip(rest, range(groups.start, groups.stop), strict=True):
+            rng = np.random.default_rng([key, group])
+            row -= rng.binomial(counts, 1 / _GROUPS).astype(row.dtype)
+        return rest
+
+    if design.units() > _MOST_DEALT:
+        return thinned
+    deck = np.random.default_rng(key).permutation(np.repeat(np.arange(len(counts)), counts))
+    if design.strata is not None:
+        deck = deck[design.strata[deck].argsort(kind="stable")]
+
+    def dealt(groups: slice) -> Array:
+        rest = _all_units(design, groups)
+        for row, group in zip(rest, range(groups.start, groups.stop), strict=True):
+            np.subtract.at(row, deck[group::_GROUPS], row.dtype.type(1))
+        return rest
+
+    return dealt

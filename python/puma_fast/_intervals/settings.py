@@ -14,7 +14,7 @@ from puma_fast._engine.resampling import stream_key
 from puma_fast._inputs.arrays import as_array
 from puma_fast._inputs.options import as_seed, flag, one_of, probability, whole_number
 from puma_fast._kernels.threads import MAX_THREADS
-from puma_fast._messages import InputError, show
+from puma_fast._messages import InputError, argument, show
 
 METHODS = ("auto", "percentile", "basic", "BCa", "normal", "studentized")
 ALTERNATIVES = ("two-sided", "less", "greater")
@@ -58,6 +58,15 @@ class Settings:
             None if progress is None else flag(progress, "progress"),
         )
 
+    @property
+    def auto(self) -> bool:
+        return self.method == "auto"
+
+    @property
+    def sides(self) -> list[int]:
+        """Which bounds the interval has: 0 is the lower, and 1 the upper."""
+        return {"less": [1], "greater": [0]}.get(self.alternative, [0, 1])
+
     def key(self, purpose: int) -> int:
         return stream_key(self.seed, purpose, self.stream)
 
@@ -69,8 +78,9 @@ class Settings:
     def check_room(self, scores: int) -> None:
         if scores * self.n_resamples > MOST_VALUES:
             raise InputError(
-                f"n_resamples is {self.n_resamples:,}, for each of {scores:,} scores; one call "
-                f"keeps at most {MOST_VALUES:,} values, so pass {MOST_VALUES // scores:,} or fewer."
+                f"{argument('n_resamples')} is {self.n_resamples:,}, for each of {scores:,} "
+                f"scores; one call keeps at most {MOST_VALUES:,} values, so pass "
+                f"{MOST_VALUES // scores:,} or fewer."
             )
 
     def signature(self, details: Mapping[str, object]) -> str:

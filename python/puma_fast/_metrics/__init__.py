@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from puma_fast._messages import InputError, nearest
+from puma_fast._messages import InputError, argument, keyword, nearest, vocabulary
 from puma_fast._metrics import (
     bleu,
     classification,
@@ -13,6 +13,7 @@ from puma_fast._metrics import (
     operations,
     parsing,
     perplexity,
+    probabilities,
     regression,
     retrieval,
     rouge,
@@ -24,6 +25,7 @@ from puma_fast._metrics.definition import Definition
 _FAMILIES = (
     classification,
     scores,
+    probabilities,
     regression,
     values,
     rouge,
@@ -53,12 +55,16 @@ def find(name: str) -> Definition:
             return _NUMBERED[pattern](int(match[2]))
     if percent := re.fullmatch(r"p([0-9]{1,2})", name):
         raise InputError(
-            f"There is no metric {name!r}; use 'quantile' with q={int(percent[1]) / 100}."
+            f"There is no metric {name!r}; use 'quantile' with "
+            f"{keyword('q', int(percent[1]) / 100)}."
         )
     if name in _NUMBERED:
-        raise InputError(f"metric is {name!r}; put a number in it, as in '{name[:-1]}10'.")
+        raise InputError(
+            f"{argument('metric')} is {name!r}; put a number in it, as in '{name[:-1]}10'."
+        )
     number = match[2] if match else "10"
     known = [*_NAMED, *(pattern[:-1] + number for pattern in _NUMBERED)]
     raise InputError(
-        f"There is no metric {name!r}.{nearest(name, known)} pf.list_metrics() has every name."
+        f"There is no metric {name!r}.{nearest(name, known)} "
+        f"{vocabulary().metric_list()} has every name."
     )

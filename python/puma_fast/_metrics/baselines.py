@@ -13,7 +13,7 @@ from puma_fast._engine.ranks import rank
 BASELINES = ("random", "random_other", "majority", "median", "mean")
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Pool:
     """The values that a guess is drawn from: distinct and rising, with (..., values) weights."""
 
@@ -28,6 +28,26 @@ class Pool:
             np.ones(len(values)) if weights is None else weights,
         )
         return cls(values[order[starts]], np.add.reduceat(weights[order], starts))
+
+    @classmethod
+    def merged(cls, pools: list[Pool]) -> Pool:
+        values, weights = zip(*((pool.values, pool.weights) for pool in pools), strict=True)
+        return cls.of(np.concatenate(values), np.concatenate(weights))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    # Pools are compared by content, so that what is derived from equal ones is shared.
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Pool)
+            and np.array_equal(self.values, other.values)
+            and np.array_equal(self.weights, other.weights)
+        )
+
+    def __hash__(self) -> int:
+        return len(self.values)
 
     def shares(self) -> Floats:
         shares: Floats = self.weights / self.weights.sum(axis=-1, keepdims=True)

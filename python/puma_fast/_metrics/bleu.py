@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import VERSION, Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._base import VERSION, Array, Floats
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import flag, one_of, real_number, whole_number
-from puma_fast._inputs.text import Texts, as_texts
-from puma_fast._messages import InputError, show, warn
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, of_means
+from puma_fast._inputs.text import Texts, as_texts, blank_reference_notes
+from puma_fast._messages import InputError, Note, argument, keyword, show, warn_of
+from puma_fast._metrics.definition import Argument, Definition, Family, Rows
+from puma_fast._metrics.statistic import Statistic, all_columns, of_means
 from puma_fast._results.base import Result
 
 _TOKENIZERS = ("13a", "zh", "char", "none")
 # Each smoothing method, with its default value if it takes one.
 _SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}
 # Thai, Lao, Myanmar, Khmer, kana and Han.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
+_UNSPACED = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x9FFF))
+# So many characters of a reference show its script.
+_SNIFFED = 24
 _HIGHEST_ORDER = 32
 
 
@@ -59,8 +62,8 @@ class _Formula(NamedTuple):
         default = _SMOOTHING[method]
         if value is not None and default is None:
             raise InputError(
-                f"smooth_value is {show(value)}, but smooth_method {method!r} takes none; "
-                "choose 'floor' or 'add-k', or leave it out."
+                f"{argument('smooth_value')} is {show(value)}, but smooth_method {method!r} takes "
+                "none; choose 'floor' or 'add-k', or leave it out."
             )
         value = default if value is None else real_number(value, "smooth_value", 0)
         return cls(method, value, flag(effective_order, "effective_order"))
@@ -74,7 +77,7 @@ class _Formula(NamedTuple):
         return {"eff": "yes" if self.effective_order else "no", "smooth": smooth}
 
     def parts(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
-        """BLEU, precisions and penalty, from (..., columns) sums of what `_count` gives."""
+        """BLEU, precisions and penalty, from (..., columns) sums of the columns of `_rows`."""
         reference = counts[..., 0]
         matched, total = np.split(counts[..., 1:], 2, axis=-1)
         length, any_match = total[..., 0], matched[..., :1] > 0
@@ -126,13 +129,20 @@ def bleu(
     """
     formula = _Formula.checked(smooth_method, smooth_value, effective_order)
     texts = as_texts(references, predictions)
-    kept = texts.kept(missing)
-    counts, settings = _count(texts, tokenize, lowercase, max_ngram_order)
+    kept, missing_notes = texts.kept(missing)
+    rows = _rows(texts, tokenize, lowercase, max_ngram_order)
+    reading, counts = rows.reading(), np.array(rows.columns)
+    notes = (*_describe(reading), *missing_notes)
+    warn_of(notes)
     sums = counts.sum(axis=1, where=kept)
     score, precisions, penalty = formula.parts(sums)
     sentences = formula._replace(effective_order=True).parts(counts.T)[0]
     matched, totals = (tuple(map(int, half)) for half in np.split(sums[1:], 2))
-    settings |= formula.settings() | {"version": f"puma_fast-{VERSION}"}
+    settings = {
+        **reading.settings,
+        **_settings(reading, formula),
+        "version": f"puma_fast-{VERSION}",
+    }
     keys = ("nrefs", "case", "eff", "tok", "smooth", "order", "version")
     return BleuResult(
         score=float(score),
@@ -145,20 +155,14 @@ def bleu(
         reference_length=int(sums[0]),
         n=int(kept.sum()),
         signature="|".join(f"{key}:{settings[key]}" for key in keys if key in settings),
-        notes=tuple(texts.notes),
+        notes=notes,
     )
 
 
-def _count(
-    texts: Texts, tokenize: Any, lowercase: Any, highest: Any
-) -> tuple[Floats, dict[str, object]]:
-    """A column per item: the reference's length, the matches and the n-grams of each length.
-
-    Also the settings, under sacrebleu's names.
-    """
+def _rows(texts: Texts, tokenize: Any, lowercase: Any, highest: Any) -> Rows:
+    """For each item: the reference's length, then the matches and the n-grams of each length."""
     highest = whole_number(highest, "max_ngram_order", 1, _HIGHEST_ORDER)
-    if tokenize is None:
-        _warn_of_unspaced_text(texts)
+    letters = _letters(texts) if tokenize is None else {}
     tokenize = "13a" if tokenize is None else one_of(tokenize, "tokenize", _TOKENIZERS)
     if flag(lowercase, "lowercase"):
         texts.refuse_for_tokens("lowercase")
@@ -173,23 +177,46 @@ def _count(
     counts[1 + highest :] = np.maximum(found[0, last] - np.arange(highest)[:, None], 0)
 
     sizes = np.diff(texts.firsts)
+    # The settings have sacrebleu's names.
     settings: dict[str, object] = {
-        "nrefs": int(sizes[0]) if sizes.min() == sizes.max() else "var",
         "case": "lc" if lowercase else "mixed",
         "tok": "none" if texts.tokenized else tokenize,
     }
-    return counts, settings if highest == 4 else settings | {"order": highest}
+    return Rows(
+        tuple(counts),
+        texts.missing,
+        counts={"blank_references": texts.blank_references, **letters},
+        ranges={"references": (int(sizes.min()), int(sizes.max()))},
+        settings=settings if highest == 4 else settings | {"order": highest},
+    )
 
 
-def _warn_of_unspaced_text(texts: Texts) -> None:
-    step = max(1, len(texts.references) // 50)
-    sample = "".join(text[:100] for text in texts.references[::step])
-    if not sample.isascii() and 2 * len(_UNSPACED.findall(sample)) > len(sample):
-        texts.notes.append(
+def _letters(texts: Texts) -> dict[str, Array]:
+    """For the start of each item's first reference: its characters, and the unspaced ones."""
+    first = texts.references
+    if len(first) > len(texts.predictions):
+        first = [first[place] for place in texts.firsts[:-1].tolist()]
+    if all(map(str.isascii, first)):
+        return {"letters": np.minimum(np.fromiter(map(len, first), np.int64), _SNIFFED)}
+    codes = np.array(first, f"U{_SNIFFED}").view(np.uint32).reshape(len(first), -1)
+    unspaced = sum(((codes >= low) & (codes <= high)).sum(axis=1) for low, high in _UNSPACED)
+    return {"letters": np.count_nonzero(codes, axis=1), "unspaced": np.asarray(unspaced)}
+
+
+def _describe(reading: Reading) -> list[Note]:
+    notes = blank_reference_notes(reading.counts["blank_references"])
+    if 2 * reading.counts["unspaced"] > reading.counts["letters"]:
+        text = (
             "The references look Chinese, Japanese or Thai, which the default tokenizer does not "
-            'split into words; pass tokenize="zh" or tokenize="char".'
+            f"split into words; pass {keyword('tokenize', 'zh')} or {keyword('tokenize', 'char')}."
         )
-        warn(texts.notes[-1])
+        notes.append(Note("unspaced_text", text, UserWarning))
+    return notes
+
+
+def _settings(reading: Reading, formula: _Formula) -> dict[str, object]:
+    fewest, most = reading.ranges["references"]
+    return {"nrefs": most if fewest == most else "var", **formula.settings()}
 
 
 def _read(
@@ -201,26 +228,38 @@ def _read(
     lowercase: Any = False,
     max_ngram_order: Any = 4,
 ) -> Rows:
-    texts = as_texts(references, predictions)
-    counts, settings = _count(texts, tokenize, lowercase, max_ngram_order)
-    return Rows(tuple(counts), texts.missing, notes=texts.notes, settings=settings)
+    return _rows(as_texts(references, predictions), tokenize, lowercase, max_ngram_order)
 
 
 def _corpus_bleu(
-    cells: Cells,
+    facts: Facts,
     *,
     smooth_method: Any = "exp",
     smooth_value: Any = None,
     effective_order: Any = False,
 ) -> Statistic:
-    formula = _Formula.checked(smooth_method, smooth_value, effective_order)
+    formula, rows = _Formula.checked(smooth_method, smooth_value, effective_order), facts.rows
     # Smoothing acts on counts, not on means. Scaling by the rows keeps the weights' unit out of it.
-    rows = int(cells.row_counts().sum())
     return of_means(
-        cells.columns, lambda means: formula.parts(rows * means)[0], settings=formula.settings()
+        all_columns,
+        lambda means: formula.parts(rows * means)[0],
+        settings=_settings(facts.reading, formula),
     )
 
 
+_TRANSLATIONS = Family(
+    (Argument("references", "text", table=True), Argument("predictions", "text")),
+    _read,
+    describe=_describe,
+    choices={"tokenize": _TOKENIZERS},
+)
 DEFINITIONS = [
-    Definition("bleu", Family(("references", "predictions"), _read), _corpus_bleu, bounds=(0, 100))
+    Definition(
+        "bleu",
+        _TRANSLATIONS,
+        _corpus_bleu,
+        bounds=(0, 100),
+        title="BLEU",
+        help="The geometric mean of the corpus's n-gram precisions, with a penalty for brevity.",
+    )
 ]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from puma_fast._inputs.labels import as_labels, check_same_kind
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import InputError, argument, keyword, show, show_some
 
 # Under this many true rows, resampling understates a class's uncertainty (docs/coverage.md).
 SMALL_CLASS = 20
@@ -18,7 +18,9 @@ def declared_classes(labels: Any, example: Any) -> list[Any]:
     classes = [column.label(code) for code in column.codes.tolist()]
     if len(set(classes)) < len(classes):
         repeated = next(label for label in classes if classes.count(label) > 1)
-        raise InputError(f"labels lists {show(repeated)} twice; list each class once.")
+        raise InputError(
+            f"{argument('labels')} lists {show(repeated)} twice; list each class once."
+        )
     check_same_kind(example, "y_true", classes[0], "labels")
     return classes
 
@@ -30,12 +32,14 @@ def positive_class(pos_label: Any, known: Sequence[Any], remedy: str = "") -> An
         if not binary:
             raise InputError(
                 f"The labels are {show_some(known)}, so the positive one is not evident. "
-                f"Pass pos_label= to score one class against the rest{remedy}."
+                f"Pass {keyword('pos_label')} to score one class against the rest{remedy}."
             )
         pos_label = True if isinstance(known[0], bool) else 1
     pos_label = as_labels([pos_label], "pos_label")
     pos_label = pos_label.label(pos_label.codes[0])
     if pos_label not in known and len(known) > 1:
-        raise InputError(f"pos_label is {show(pos_label)}; it must be one of {show_some(known)}.")
+        raise InputError(
+            f"{argument('pos_label')} is {show(pos_label)}; it must be one of {show_some(known)}."
+        )
     check_same_kind(known[0], "y_true", pos_label, "pos_label")
     return pos_label

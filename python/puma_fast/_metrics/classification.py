@@ -10,16 +10,25 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import real_number
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import (
+    InputError,
+    Note,
+    UndefinedMetricWarning,
+    argument,
+    keyword,
+    show,
+    show_some,
+)
 from puma_fast._metrics.classes import declared_classes, positive_class
 from puma_fast._metrics.confusion import LABEL_PAIRS, Confusion, Counts
-from puma_fast._metrics.definition import Definition, Statistic
+from puma_fast._metrics.definition import Definition
+from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS
+from puma_fast._metrics.statistic import Statistic
 
 PRECISION, RECALL = 0.0, math.inf
 """The betas at which the F-score is precision and recall."""
-_EMPTY_CLASS = "a class has no true or no predicted rows; pass zero_division= to give it a value"
 AVERAGES = ("binary", "macro", "micro", "weighted", "per_class")
 
 
@@ -80,23 +89,32 @@ def cohen_kappa(counts: Counts) -> Floats:
     return kappa.clip(-1, 1)
 
 
-def _confusion(cells: Cells, labels: Any, extra: Any = None) -> Confusion:
-    return cells.once(("confusion", id(labels), extra), lambda: Confusion(cells, labels, extra))
+def _accuracy(facts: Facts, *, labels: Any = None) -> Statistic:
+    confusion = Confusion(facts, labels)
+    return Statistic(
+        confusion.reduction,
+        confusion.formula(accuracy, slice(None)),
+        confusion.classes,
+        confusion.notes,
+        trials=lambda facts, totals: confusion.counts(totals).true.sum(axis=-1),
+        items=confusion.hits,
+    )
 
 
-def _of_all_classes(
-    cells: Cells, of_counts: Callable[[Counts], Floats], *, labels: Any = None
+def _beyond_chance(
+    facts: Facts, of_counts: Callable[[Counts], Floats], *, labels: Any = None
 ) -> Statistic:
-    confusion = _confusion(cells, labels)
+    confusion = Confusion(facts, labels)
     formula = confusion.formula(of_counts, slice(None))
-    statistic = Statistic(confusion.reducer, formula, confusion.classes, confusion.notes)
-    statistic.items = confusion.hits
-    statistic.undefined = "y_true or y_pred holds a single class"
-    if of_counts is accuracy:
-        statistic.trials = lambda totals: confusion.counts(totals).true.sum(axis=-1)
-    else:
-        statistic.widen = partial(confusion.widen, formula, slice(None))
-    return statistic
+    return Statistic(
+        confusion.reduction,
+        formula,
+        confusion.classes,
+        confusion.notes,
+        undefined=f"{argument('y_true')} or {argument('y_pred')} holds a single class",
+        allowance=partial(confusion.allowance, formula, slice(None)),
+        items=confusion.hits,
+    )
 
 
 def _zero_division(value: Any) -> float | None:
@@ -104,34 +122,35 @@ def _zero_division(value: Any) -> float | None:
     if value is None or (isinstance(value, str) and value == "warn"):
         return None
     if value not in (0, 1) and value == value:
-        raise InputError(f"zero_division is {show(value)}; it must be 0, 1, NaN or 'warn'.")
+        raise InputError(
+            f"{argument('zero_division')} is {show(value)}; it must be 0, 1, NaN or 'warn'."
+        )
     return float(value)
 
 
 def _averaged(
-    cells: Cells, beta: float, average: str, *, labels: Any = None, zero_division: Any = None
+    facts: Facts, beta: float, average: str, *, labels: Any = None, zero_division: Any = None
 ) -> Statistic:
-    confusion = _confusion(cells, labels)
+    confusion = Confusion(facts, labels)
     return _f_statistic(confusion, slice(confusion.declared), beta, average, zero_division)
 
 
 def _binary(
-    cells: Cells,
+    facts: Facts,
     beta: float,
     *,
     labels: Any = None,
     pos_label: Any = None,
     zero_division: Any = None,
 ) -> Statistic:
-    known = sorted(cells.columns[0].distinct()[0])
+    known = facts.find(LABEL_PAIR_COUNTS).true_labels
     if labels is not None:
         known = list(dict.fromkeys([*declared_classes(labels, known[0]), *known]))
     positive = positive_class(pos_label, known, ", or use a metric such as f1_macro")
-    confusion = _confusion(cells, labels, None if positive in known else positive)
+    confusion = Confusion(facts, labels, None if positive in known else positive)
     place = confusion.classes.index(positive)
     statistic = _f_statistic(confusion, slice(place, place + 1), beta, "binary", zero_division)
-    statistic.labels, statistic.settings = confusion.classes, {"pos_label": positive}
-    return statistic
+    return statistic._replace(labels=confusion.classes, settings={"pos_label": positive})
 
 
 def _f_statistic(
@@ -144,7 +163,7 @@ def _f_statistic(
     # the data itself stays in, as in scikit-learn.
     kept = None
     if chosen is not None:
-        kept = np.bincount(confusion.true, confusion.cells.weights(), classes.stop)[classes] == 0
+        kept = np.bincount(confusion.true, confusion.pairs.weights, classes.stop)[classes] == 0
 
     def macro(counts: Counts, beta: float) -> Floats:
         present = counts.true > 0 if kept is None else (counts.true > 0) | kept
@@ -163,23 +182,24 @@ def _f_statistic(
         scores = f_score(pooled(counts) if average == "micro" else counts, beta, fill)
         return scores if average == "per_class" else scores[..., 0]
 
-    def caveat(totals: Floats) -> str | None:
+    def caveat(totals: Floats, score: float) -> Note | None:
         counts = confusion.counts(totals[0], classes)
-        if not counts.true.all():
-            absent = [labels[k] for k in np.flatnonzero(counts.true == 0)]
-            return (
-                f"y_true has no rows of {show_some(absent)}, so the mean leaves that out. "
-                "Pass zero_division=0 to count it."
+        if absent := [labels[k] for k in np.flatnonzero(counts.true == 0)]:
+            text = (
+                f"{argument('y_true')} has no rows of {show_some(absent)}, so the mean leaves that "
+                f"out. Pass {keyword('zero_division', 0)} to count it."
             )
-        if (beta == PRECISION or average == "of_means") and not counts.predicted.all():
-            unused = [labels[k] for k in np.flatnonzero(counts.predicted == 0)]
-            return (
-                f"y_pred never holds {show_some(unused)}, so its precision is undefined and "
-                "counts as 0. Pass zero_division= to choose."
+            return Note("absent_class", text, UndefinedMetricWarning, classes=len(absent))
+        unused = [labels[k] for k in np.flatnonzero(counts.predicted == 0)]
+        if unused and (beta == PRECISION or average == "of_means"):
+            text = (
+                f"{argument('y_pred')} never holds {show_some(unused)}, so its precision is "
+                f"undefined and counts as 0. Pass {keyword('zero_division')} to choose."
             )
+            return Note("unpredicted_class", text, UndefinedMetricWarning, classes=len(unused))
         return None
 
-    def trials(totals: Floats) -> Floats | None:
+    def trials(facts: Facts, totals: Floats) -> Floats | None:
         counts = confusion.counts(totals, classes)
         if average == "micro":
             counts = pooled(counts)
@@ -188,27 +208,31 @@ def _f_statistic(
         return f_denominator(counts, beta) if beta in (PRECISION, RECALL) else None
 
     formula = confusion.formula(of_counts, classes)
+    empty_class = (
+        f"a class has no true or no predicted rows; pass {keyword('zero_division')} to give it "
+        "a value"
+    )
     return Statistic(
-        confusion.reducer,
+        confusion.reduction,
         formula,
         labels,
         confusion.notes,
-        undefined=_EMPTY_CLASS if chosen is None else None,
+        undefined=empty_class if chosen is None else None,
         caveat=caveat if in_a_mean and chosen is None else None,
         items=confusion.hits,
         trials=None if in_a_mean else trials,
-        widen=None if average == "micro" else partial(confusion.widen, formula, classes),
+        allowance=None if average == "micro" else partial(confusion.allowance, formula, classes),
     )
 
 
 def _averaged_fbeta(
-    cells: Cells, average: str, *, beta: Any = None, labels: Any = None, zero_division: Any = None
+    facts: Facts, average: str, *, beta: Any = None, labels: Any = None, zero_division: Any = None
 ) -> Statistic:
-    return _averaged(cells, _beta(beta), average, labels=labels, zero_division=zero_division)
+    return _averaged(facts, _beta(beta), average, labels=labels, zero_division=zero_division)
 
 
 def _binary_fbeta(
-    cells: Cells,
+    facts: Facts,
     *,
     beta: Any = None,
     labels: Any = None,
@@ -216,33 +240,93 @@ def _binary_fbeta(
     zero_division: Any = None,
 ) -> Statistic:
     return _binary(
-        cells, _beta(beta), labels=labels, pos_label=pos_label, zero_division=zero_division
+        facts, _beta(beta), labels=labels, pos_label=pos_label, zero_division=zero_division
     )
 
 
 def _beta(beta: Any) -> float:
     if beta is None:
-        raise InputError("fbeta needs beta=: 2 favours recall, 0.5 precision, and 1 gives f1.")
+        raise InputError(
+            f"fbeta needs {keyword('beta')}: 2 favours recall, 0.5 precision, and 1 gives f1."
+        )
     return RECALL if beta == RECALL else real_number(beta, "beta", 0, 1e100)
 
 
-def _define(
-    name: str, prepare: Callable[..., Statistic], *parameters: Any, low: float = 0.0
-) -> Definition:
-    return Definition(
-        name, LABEL_PAIRS, prepare, bounds=(low, 1.0), parameters=parameters, separable=False
+# Each measure's title, beta (None if the caller gives it) and meaning for one class.
+_MEASURES = {
+    "precision": ("precision", PRECISION, "The share of a class's predictions that are right"),
+    "recall": ("recall", RECALL, "The share of a class's true rows that are found"),
+    "f1": ("F1", 1.0, "The harmonic mean of a class's precision and recall"),
+    "fbeta": ("F-beta", None, "F1, with recall counting beta times as much as precision"),
+}
+# The start of each average's title, and how it treats the classes.
+_AVERAGED = {
+    "macro": ("macro-", "averaged over the classes"),
+    "micro": ("micro-", "with the counts of all classes pooled"),
+    "weighted": ("weighted ", "averaged over the classes by their true rows"),
+    "per_class": ("per-class ", "for each class"),
+}
+_define = partial(Definition, family=LABEL_PAIRS)
+
+
+def _of_positive_class(name: str) -> Definition:
+    title, beta, meaning = _MEASURES[name]
+    return _define(
+        name,
+        prepare=_binary_fbeta if beta is None else _binary,
+        parameters=() if beta is None else (beta,),
+        title=title,
+        help=f"{meaning}, for the positive class.",
     )
 
 
-_BETAS = {"precision": PRECISION, "recall": RECALL, "f1": 1.0}
+def _of_average(name: str, average: str) -> Definition:
+    (title, beta, meaning), (prefix, treatment) = _MEASURES[name], _AVERAGED[average]
+    return _define(
+        f"{name}_{average}",
+        prepare=_averaged_fbeta if beta is None else _averaged,
+        parameters=(average,) if beta is None else (beta, average),
+        title=prefix + title,
+        help=f"{meaning}, {treatment}.",
+        per_label=average == "per_class",
+    )
+
+
+_FIXED_BETA = ("precision", "recall", "f1")
 DEFINITIONS = [
-    _define("accuracy", _of_all_classes, accuracy),
-    _define("balanced_accuracy", _averaged, RECALL, "macro"),
-    _define("mcc", _of_all_classes, mcc, low=-1.0),
-    _define("cohen_kappa", _of_all_classes, cohen_kappa, low=-1.0),
-    *(_define(name, _binary, beta) for name, beta in _BETAS.items()),
-    *(_define(f"{n}_{a}", _averaged, beta, a) for n, beta in _BETAS.items() for a in AVERAGES[1:]),
-    _define("fbeta", _binary_fbeta),
-    *(_define(f"fbeta_{average}", _averaged_fbeta, average) for average in AVERAGES[1:]),
-    _define("f1_of_means", _averaged, 1.0, "of_means"),
+    _define("accuracy", prepare=_accuracy, title="accuracy", help="The share of right answers."),
+    _define(
+        "balanced_accuracy",
+        prepare=_averaged,
+        parameters=(RECALL, "macro"),
+        title="balanced accuracy",
+        help="The mean over the classes of their recall.",
+    ),
+    _define(
+        "mcc",
+        prepare=_beyond_chance,
+        parameters=(mcc,),
+        bounds=(-1.0, 1.0),
+        title="MCC",
+        help="Matthews' correlation between the true and the predicted classes.",
+    ),
+    _define(
+        "cohen_kappa",
+        prepare=_beyond_chance,
+        parameters=(cohen_kappa,),
+        bounds=(-1.0, 1.0),
+        title="Cohen's kappa",
+        help="Agreement beyond chance, as a share of the most there could be.",
+    ),
+    *map(_of_positive_class, _FIXED_BETA),
+    *(_of_average(name, average) for name in _FIXED_BETA for average in _AVERAGED),
+    _of_positive_class("fbeta"),
+    *(_of_average("fbeta", average) for average in _AVERAGED),
+    _define(
+        "f1_of_means",
+        prepare=_averaged,
+        parameters=(1.0, "of_means"),
+        title="F1 of means",
+        help="The harmonic mean of macro-precision and macro-recall.",
+    ),
 ]

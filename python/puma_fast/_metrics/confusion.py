@@ -7,33 +7,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, Ints
-from puma_fast._engine.cells import Cells
+from puma_fast._base import Array, Floats, Ints, cached_property
+from puma_fast._engine.cells import Cells, bind
+from puma_fast._engine.facts import Reduction
 from puma_fast._engine.resampling import Formula
+from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps, near_duplicates
-from puma_fast._messages import InputError, counted, show, show_some, warn
+from puma_fast._messages import InputError, Note, argument, counted, row_at, show, show_some
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
-from puma_fast._metrics.definition import FEW_EVENTS, Doubt, Family, Rows, Widening
+from puma_fast._metrics.definition import Argument, Family, Rows
+from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, distinct_labels, looked_up
+from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
     truth, predicted = as_labels(y_true, "y_true"), labels_with_gaps(y_pred, "y_pred")
     check_lengths({"y_true": truth, "y_pred": predicted})
-    if predicted.names:
-        for code, label in enumerate(predicted.names if truth.names is None else ()):
+    if predicted.names and truth.names is None:
+        for code, label in enumerate(predicted.names):
             if isinstance(label, float) and not label.is_integer():
                 raise InputError(
-                    f"y_pred is {label} at row {(predicted.codes == code).argmax()}, but y_true "
-                    "holds whole labels. Turn scores into labels, or use a metric such as roc_auc."
+                    f"{argument('y_pred')} is {label} at "
+                    f"{row_at((predicted.codes == code).argmax())}, but {argument('y_true')} holds "
+                    "whole labels. Turn scores into labels, or use a metric such as roc_auc."
                 )
     if predicted.names != []:
         check_same_kind(truth.label(0), "y_true", predicted.label(0), "y_pred")
     return Rows((truth, predicted), predicted.gaps())
 
 
-LABEL_PAIRS = Family(("y_true", "y_pred"), _read)
+LABEL_PAIRS = Family((Argument("y_true", "label"), Argument("y_pred", "label")), _read)
 
 
 class Counts(NamedTuple):
@@ -44,46 +49,72 @@ class Counts(NamedTuple):
     predicted: Floats
 
 
-class Confusion:
-    """Cells of label pairs, placed among `classes`. One last class takes every other label."""
+def _bins(true: Ints, predicted: Ints, classes: int) -> Bins:
+    """Three runs of totals: hits, true and predicted. One more at the end takes the misses."""
+    step = classes + 1
+    bins = np.empty((3, len(true)), np.int64)
+    bins[0] = np.where(true == predicted, true, 3 * step)
+    bins[1], bins[2] = true + step, predicted + 2 * step
+    return Bins(bins, 3 * step + 1)
 
-    def __init__(self, cells: Cells, labels: Any = None, extra: Any = None) -> None:
+
+def _places(cells: Cells, classes: tuple[Any, ...]) -> tuple[Ints, Ints]:
+    true, predicted = (looked_up(distinct_labels(cells, side), classes) for side in (0, 1))
+    return true, predicted
+
+
+def _reducer(cells: Cells, classes: tuple[Any, ...]) -> Bins:
+    return _bins(*_places(cells, classes), len(classes))
+
+
+def _hits(cells: Cells, classes: tuple[Any, ...]) -> Floats:
+    return np.asarray(np.equal(*_places(cells, classes)), np.float64)
+
+
+class Confusion:
+    """The data's label pairs, placed among `classes`. One last class takes every other label."""
+
+    def __init__(self, facts: Facts, labels: Any = None, extra: Any = None) -> None:
         """The classes are `labels`, then y_true's other labels, then `extra` if it is new."""
-        self.cells = cells
-        true_labels, true_places = cells.columns[0].distinct()
-        self._answers, self._answer_places = cells.columns[1].distinct()
-        classes = sorted(true_labels)
+        self.pairs = facts.find(LABEL_PAIR_COUNTS)
+        true_labels = classes = self.pairs.true_labels
         if labels is not None:
             classes = declared_classes(labels, true_labels[0])
         self.declared = len(classes)
         """How many leading classes are averaged over."""
         others = true_labels if extra is None else [*true_labels, extra]
         self.classes = list(dict.fromkeys([*classes, *others]))
-        place, size = {label: k for k, label in enumerate(self.classes)}, len(self.classes)
-        bins = np.empty((3, len(cells)), np.int64)
-        self.true: Ints = np.array([place[label] for label in true_labels])[true_places]
-        self.predicted: Ints = np.array([place.get(a, size) for a in self._answers])[
-            self._answer_places
-        ]
-        bins[0] = np.where(self.true == self.predicted, self.true, 3 * size + 3)
-        bins[1], bins[2] = self.true + (size + 1), self.predicted + (2 * size + 2)
-        self.reducer = Bins(bins, 3 * size + 4)
-        self.notes = self._notes([a for a in self._answers if a not in place and a is not None])
+        self.reduction = Reduction(Bins, bind(_reducer, tuple(self.classes)))
+        self.hits = bind(_hits, tuple(self.classes))
+        self.notes = self._notes()
 
-    def _notes(self, strays: list[Any]) -> list[str]:
+    @cached_property
+    def true(self) -> Ints:
+        """Each pair's true class."""
+        return looked_up(self.pairs.columns[0], self.classes)
+
+    @cached_property
+    def predicted(self) -> Ints:
+        return looked_up(self.pairs.columns[1], self.classes)
+
+    def _notes(self) -> list[Note]:
+        (answers, places), classes = self.pairs.columns[1], set(self.classes)
+        is_stray = [answer is not None and answer not in classes for answer in answers]
+        strays = [answer for answer, stray in zip(answers, is_stray, strict=True) if stray]
         notes = []
         if strays:
-            known = np.array([answer is not None for answer in self._answers])[self._answer_places]
-            rows = self.cells.row_counts()[known & (self.predicted == len(self.classes))].sum()
-            notes.append(
+            rows = int(self.pairs.rows[np.array(is_stray)[places]].sum())
+            text = (
                 f"{counted(rows, 'prediction')} outside the classes counted as wrong: "
                 f"{show_some(strays)}."
             )
-            if (self.predicted == len(self.classes)).all():
-                warn(f"No prediction is among the classes {show_some(self.classes)}. {notes[0]}")
+            if classes.isdisjoint(answers):
+                text = f"No prediction is among the classes {show_some(self.classes)}. {text}"
+                notes.append(Note("none_in_classes", text, UserWarning, rows=rows))
+            else:
+                notes.append(Note("outside_classes", text, rows=rows))
         if isinstance(self.classes[0], str) and (alike := near_duplicates(self.classes + strays)):
-            warn(alike)
-            notes.append(alike)
+            notes.append(Note("similar_labels", alike, UserWarning))
         return notes
 
     def counts(self, totals: Floats, classes: slice = slice(None)) -> Counts:
@@ -94,36 +125,58 @@ class Confusion:
     def formula(self, of_counts: Callable[[Counts], Floats], classes: slice) -> Formula:
         return lambda totals: of_counts(self.counts(totals, classes))
 
-    def hits(self) -> Floats:
-        return np.asarray(self.true == self.predicted, np.float64)
+    def allowance(self, formula: Formula, classes: slice, observed: Observed) -> Allowance | None:
+        """A Dirichlet posterior interval, if some class is small or errors are few.
 
-    def widen(self, formula: Formula, classes: slice, doubt: Doubt) -> Widening | None:
-        """Dirichlet weights plus half a hit, half a miss and half a false alarm per small class.
-
-        No resample can hold an outcome that was never seen, so a small class needs a prior.
+        No resample can hold an outcome that was never seen, so those need a prior.
         """
-        own, tails, rng, most_draws = doubt
-        rows, step = self.cells.row_counts(), len(self.classes) + 1
-        support: Array = np.bincount(self.true, rows, step)
-        importance = self.cells.sample_weight
-        if importance is not None:
-            # Kish's effective number of rows.
-            sums, squares = (np.bincount(self.true, rows * importance**p, step) for p in (1, 2))
-            support = np.nan_to_num(sums**2 / squares).round()
-        scored, errors = np.arange(step - 1)[classes], rows[self.true != self.predicted].sum()
+        pairs, step = self.pairs, len(self.classes) + 1
+        support: Array = np.bincount(self.true, pairs.rows, step)
+        if observed.facts.weighted:
+            sums, squares = (
+                np.bincount(self.true, w, step) for w in (pairs.weights, pairs.squares)
+            )
+            support = _effective_rows(sums, squares).round()
+        scored = np.arange(step - 1)[classes]
         small = scored[support[scored] < SMALL_CLASS]
-        only_few_errors = not len(small)
-        if only_few_errors:
+        if not len(small):
+            errors = int(pairs.rows[self.true != self.predicted].sum())
             if errors >= FEW_EVENTS:
                 return None
             # For a mean, priors on many classes would add up to a bias.
-            small = scored if formula(own).ndim > 1 else scored[support[scored].argsort()[:2]]
-        one_row = self.cells.weights().sum() / rows.sum()
-        draws = max(min(2**24 // (len(rows) + 3 * step), most_draws, 4000), 200)
+            per_class = formula(observed.totals).ndim > 1
+            small = scored if per_class else scored[support[scored].argsort()[:2]]
+            text = (
+                f"The data holds {counted(errors, 'wrong answer')}; the interval allows for more."
+            )
+            bounds = self._posterior_bounds(formula, small, observed)
+            return Allowance("Dirichlet", bounds, Note("few_errors", text, errors=errors))
+        bounds = self._posterior_bounds(formula, small, observed)
+        if bounds.shape[1] > 1:
+            bounds[:, support[classes] >= SMALL_CLASS] = np.nan
+        smallest = small[support[small].argmin()]
+        rows, swing = int(support[smallest]), self._swing(formula, observed.totals, smallest)
+        text = (
+            f"Class {show(self.classes[smallest])} has only {counted(rows, 'true row')}, and one "
+            f"answer in it moves the score by {swing:.2g}; the interval allows for that."
+        )
+        if len(small) > 1:
+            text += f" {len(small):,} classes have under {SMALL_CLASS} rows."
+        note = Note("small_class", text, rows=rows, classes=len(small))
+        return Allowance("Dirichlet", bounds, note)
+
+    def _posterior_bounds(self, formula: Formula, small: Ints, observed: Observed) -> Floats:
+        """With a prior of half a hit, half a miss and half a false alarm for each small class."""
+        pairs, rng, step = self.pairs, observed.rng, len(self.classes) + 1
+        reducer = _bins(self.true, self.predicted, len(self.classes))
+        # One gamma variable per pair, with the mean and variance of a weighted sum of its rows'.
+        shape = _effective_rows(pairs.weights, pairs.squares)
+        scale = np.nan_to_num(pairs.squares / pairs.weights)
+        one_row = pairs.weights.sum() / pairs.rows.sum()
+        draws = max(min(2**24 // (len(shape) + 3 * step), observed.most_draws, 4000), 200)
         batches = []
         for _ in range(4):
-            weights: Array = rng.standard_gamma(rows, (draws // 4, len(rows)))
-            totals = self.reducer.totals(weights if importance is None else weights * importance)
+            totals = reducer.totals(rng.standard_gamma(shape, (draws // 4, len(shape))) * scale)
             hit, miss, alarm = one_row * rng.standard_gamma(0.5, (3, draws // 4, len(small)))
             totals[:, small] += hit
             totals[:, step + small] += hit + miss
@@ -132,32 +185,21 @@ class Confusion:
             totals[:, 2 * step - 1] += alarm.sum(axis=1)
             totals[:, 3 * step - 1] += miss.sum(axis=1)
             batches.append(formula(totals).reshape(len(totals), -1))
-        bounds = np.quantile(np.concatenate(batches), tails, axis=0)
-        if only_few_errors:
-            note = (
-                f"The data holds {counted(errors, 'wrong answer')}; the interval allows for more."
-            )
-            return Widening("Dirichlet", bounds, note)
-        if bounds.shape[1] > 1:
-            bounds[:, support[classes] >= SMALL_CLASS] = np.nan
-        smallest = small[support[small].argmin()]
-        note = (
-            f"Class {show(self.classes[smallest])} has only "
-            f"{counted(int(support[smallest]), 'true row')}, and one answer in it moves the score "
-            f"by {self._swing(formula, own, smallest):.2g}; the interval allows for that."
-        )
-        if len(small) > 1:
-            note += f" {len(small):,} classes have under {SMALL_CLASS} rows."
-        return Widening("Dirichlet", bounds, note)
+        return np.quantile(np.concatenate(batches), observed.tails, axis=0)
 
-    def _swing(self, formula: Formula, own: Floats, k: int) -> float:
+    def _swing(self, formula: Formula, totals: Floats, k: int) -> float:
         """How far the score moves if one of class k's answers changes between right and wrong."""
-        step, changed = len(self.classes) + 1, own.copy()
-        rows = self.cells.row_counts()
-        if not own[0, step + k]:
-            changed[0, step + k] += self.cells.weights().sum() / rows.sum()
+        step, changed, rows = len(self.classes) + 1, totals.copy(), self.pairs.rows
+        hits, support = totals[0, k], totals[0, step + k]
+        if not support:
+            changed[0, step + k] += self.pairs.weights.sum() / rows.sum()
         else:
-            one_row = own[0, step + k] / rows[self.true == k].sum()
-            change = -min(one_row, own[0, k]) if own[0, k] else one_row
+            one_row = support / rows[self.true == k].sum()
+            change = -min(one_row, hits) if hits else one_row
             changed[0, [k, 2 * step + k, 3 * step - 1]] += [change, change, -change]
-        return float(np.nan_to_num(np.abs(formula(changed) - formula(own))).max())
+        return float(np.nan_to_num(np.abs(formula(changed) - formula(totals))).max())
+
+
+def _effective_rows(weights: Array, squares: Array) -> Floats:
+    """Kish's effective sample size, from the sums of some weights and of their squares."""
+    return np.nan_to_num(weights * (weights / squares))

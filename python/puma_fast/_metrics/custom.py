@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Array, Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, Opaque, column
+from puma_fast._engine.facts import Reduction
 from puma_fast._engine.reducer import Reducer
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import (
     as_array,
     check_lengths,
@@ -20,7 +23,8 @@ from puma_fast._inputs.arrays import (
     refuse_gaps,
 )
 from puma_fast._messages import InputError, InputTypeError, show
-from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, of_means
+from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Rows
+from puma_fast._metrics.statistic import Statistic, all_columns, mean_of, of_means
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +61,18 @@ class Metric:
             raise InputError(f"bounds is {show(self.bounds)}; it must be (least, greatest).")
 
 
-def _family(arity: int, read: Callable[..., Rows]) -> Family:
-    names = {1: ("values",), 2: ("y_true", "y_pred")}.get(arity)
-    return Family(
-        names or tuple(f"data[{i}]" for i in range(max(arity, 1))), read, min(arity - 1, 1)
-    )
+def _family(arity: int, read: Callable[..., Rows], custom: bool = False) -> Family:
+    names = {1: ["values"], 2: ["y_true", "y_pred"]}.get(arity)
+    names = names or [f"data[{place}]" for place in range(max(arity, 1))]
+    arguments = tuple(Argument(name, "any", table=True) for name in names)
+    return Family(arguments, read, truth=min(arity - 1, 1), custom=custom)
 
 
 def _arrays(data: tuple[Any, ...], family: Family) -> tuple[list[Array], Any]:
     """The data as arrays, numbers widened to float64, and the rows that lack a prediction."""
     arrays, gaps = {}, []
-    for place, (name, column) in enumerate(zip(family.arguments, data, strict=True)):
-        array = as_array(column, name)
+    for place, (name, given) in enumerate(zip(family.names, data, strict=True)):
+        array = as_array(given, name)
         absent = None
         first = next((value for value in array.flat if not is_absent(value)), 0.0)
         if array.ndim <= 2 and isinstance(first, int | float | np.integer | np.floating):
@@ -106,9 +110,8 @@ def define_sum(metric: Metric, arity: int) -> Definition:
         return Rows(tuple(columns), gaps)
 
     def formula(means: Floats) -> Floats:
-        if metric.formula is None and means.shape[-1] > 1:
-            raise InputError(f"rows of {metric.name!r} gave several columns; pass formula=.")
-        scores = np.asarray(metric.formula(means) if metric.formula else means[..., 0], np.float64)
+        assert metric.formula is not None
+        scores = np.asarray(metric.formula(means), np.float64)
         if scores.shape != means.shape[:-1]:
             raise InputError(
                 f"formula of {metric.name!r} turned shape {means.shape} into {scores.shape}; "
@@ -116,24 +119,30 @@ def define_sum(metric: Metric, arity: int) -> Definition:
             )
         return scores
 
-    def prepare(cells: Cells) -> Statistic:
-        items = (lambda: cells.columns[0]) if metric.formula is None else None
-        statistic = of_means(cells.columns, formula, items=items)
+    def check_bounds(totals: Floats, score: float) -> None:
         low, high = metric.bounds
+        if score < low - 1e-9 or score > high + 1e-9:
+            raise InputError(
+                f"{metric.name} is {score:g}, outside bounds={metric.bounds}; correct them."
+            )
 
-        def caveat(totals: Floats) -> None:
-            score = statistic.formula(totals)[0]
-            if score < low - 1e-9 or score > high + 1e-9:
-                raise InputError(
-                    f"{metric.name} is {score:g}, outside bounds={metric.bounds}; correct them."
-                )
+    def prepare(facts: Facts) -> Statistic:
+        if metric.formula is not None:
+            return of_means(all_columns, formula, caveat=check_bounds)
+        if len(facts.reading.columns) > 1:
+            raise InputError(f"rows of {metric.name!r} gave several columns; pass formula=.")
+        return mean_of(column, caveat=check_bounds)
 
-        statistic.caveat = caveat
-        return statistic
-
-    family = replace(_family(arity, read), users=True)
+    family = _family(arity, read, custom=True)
     return Definition(
-        metric.name, family, prepare, metric.higher_is_better, metric.bounds, counts_missing=False
+        metric.name,
+        family,
+        prepare,
+        title=metric.name,
+        help="A user's formula of the means of some numbers per row.",
+        bounds=metric.bounds,
+        higher_is_better=metric.higher_is_better,
+        counts_missing=False,
     )
 
 
@@ -143,11 +152,14 @@ class _Calls(Reducer):
     width = 1
     threaded = False
 
-    def __init__(self, call: Callable[[Array], Any], rows: Array) -> None:
-        self.call, self.rows = call, rows
+    def __init__(self, function: Callable[..., Any], cells: Cells) -> None:
+        self.function, self.arrays = function, [opaque.values for opaque in cells.columns]
 
     def totals(self, weights: Array) -> Floats:
-        scores = [self.call(np.repeat(self.rows, counts.astype(np.int64))) for counts in weights]
+        scores = []
+        for counts in weights:
+            rows = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+            scores.append(self.function(*(array[rows] for array in self.arrays)))
         try:
             return np.array(scores, dtype=np.float64).reshape(len(weights), -1)
         except (TypeError, ValueError):
@@ -165,24 +177,30 @@ def define_function(
             "sample_weight cannot be applied to a plain function; pass the weights as one more "
             "data argument, or use pf.Metric."
         )
-    options = {name: value for name, value in options.items() if name != "sample_weight"}
-    arrays: list[Array] = []
+    options = {n: value for n, value in options.items() if n not in ("sample_weight", "missing")}
 
     def read(metrics: list[str], *data: Any) -> Rows:
-        gaps = _arrays(data, family)[1]
-        arrays[:] = [as_array(c, name) for c, name in zip(data, family.arguments, strict=True)]
-        return Rows((np.arange(len(arrays[0]), dtype=np.float64),), gaps)
+        named = zip(data, family.names, strict=True)
+        columns = tuple(Opaque(as_array(given, name)) for given, name in named)
+        return Rows(columns, _arrays(data, family)[1])
 
-    def call(rows: Array) -> Any:
-        return function(*(array[rows] for array in arrays), **options)
-
-    def prepare(cells: Cells) -> Statistic:
+    def prepare(facts: Facts) -> Statistic:
         return Statistic(
-            _Calls(call, cells.columns[0].astype(np.int64)),
+            Reduction(_Calls, partial(_Calls, partial(function, **options))),
             lambda totals: totals[..., 0] if totals.shape[-1] == 1 else totals,
             undefined="the function returned NaN",
         )
 
     family = _family(arity, read)
     name = getattr(function, "__name__", type(function).__name__)
-    return Definition(name, family, prepare, None, ANY, counts_missing=False, separable=False)
+    return Definition(
+        name,
+        family,
+        prepare,
+        title=name,
+        help="A user's function of the data.",
+        bounds=ANY,
+        higher_is_better=None,
+        counts_missing=False,
+        additive=False,
+    )

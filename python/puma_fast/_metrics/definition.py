@@ -1,130 +1,153 @@
-"""The shape of a metric: read the rows, prepare a reducer, apply a formula."""
+"""What a metric declares: the data that its family reads, and how it becomes a statistic."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Bools, Floats
+from puma_fast._base import Array, Bools, Ints
 from puma_fast._engine.cells import Column
-from puma_fast._engine.reducer import Reducer
-from puma_fast._engine.resampling import Formula
-from puma_fast._engine.sums import Sums
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
+from puma_fast._messages import Note
+from puma_fast._metrics.statistic import Statistic, centred
 
 UNIT = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 ANY = (-math.inf, math.inf)
-# An outcome seen fewer times than this is too rare for resampling to show its uncertainty.
-FEW_EVENTS = 5
+
+Kind = Literal[
+    "label", "number", "score", "probability", "text", "reply", "time", "ids", "numbers", "any"
+]
+"""What an argument holds for each item. "ids" and "numbers" are lists; a "reply" is raw text."""
+
+
+class Argument(NamedTuple):
+    """One of a metric's positional arguments."""
+
+    name: str
+    kind: Kind
+    table: bool = False
+    """Whether it may have several columns, such as one per class."""
 
 
 @dataclass(slots=True)
 class Rows:
-    """One system's data, checked: 1-D columns with an entry per item."""
+    """One batch of one system's data, checked: 1-D columns with an entry per item."""
 
     columns: tuple[Column, ...]
     missing: Bools | None = None
     """The items with no prediction, if any. Their entries stand for a wrong answer."""
     excluded: Bools | None = None
     """The items that never count, such as open incidents. A note must say so."""
-    notes: Sequence[str] = ()
-    settings: Mapping[str, object] | None = None
+    _: KW_ONLY
+    names: tuple[Any, ...] | None = None
+    """The names of the columns, if they have any."""
+    counts: Mapping[str, Array | int] = field(default_factory=dict)
+    """For the notes: how many of something each row has. These are added up over all rows."""
+    ranges: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    """For the notes: the least and the greatest of some values."""
+    settings: Mapping[str, object] = field(default_factory=dict)
     """Choices that the signature should state even when they are defaults."""
+
+    def reading(self, repeats: Ints | None = None) -> Reading:
+        """The facts of these rows, each of which occurs `repeats` times."""
+        counts = Counter({name: total(each, repeats) for name, each in self.counts.items()})
+        names = self.names or (None,) * len(self.columns)
+        return Reading(names, counts, self.ranges, self.settings)
+
+
+def total(per_row: Array | int, repeats: Ints | None) -> int:
+    return int(np.sum(per_row if repeats is None or np.isscalar(per_row) else per_row * repeats))
+
+
+class Inferred(NamedTuple):
+    """An option whose default depends on all of the rows, such as the order of day and month."""
+
+    option: str
+    find: Callable[..., Any]
+    """From one batch's data, the value that it shows, or None."""
+    merge: Callable[[list[Any]], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
     """Metrics that take the same data."""
 
-    arguments: tuple[str, ...]
+    arguments: tuple[Argument, ...]
     read: Callable[..., Rows]
-    """`read(metrics, *data, **options)`, with the names of the metrics wanted.
+    """`read(metrics, *data, **options)`, for one batch, with the names of the metrics wanted.
 
     Its keyword-only parameters are options of every metric of the family.
     """
+    _: KW_ONLY
     truth: int = 1
     """How many leading arguments all systems share."""
-    other_arguments: tuple[str, ...] = ()
-    """A second form of the data, with another number of arguments."""
-    users: bool = False
+    describe: Callable[[Reading], list[Note]] = lambda reading: []
+    """The notes on what `read` counted, once all batches are read. It may refuse the data."""
+    inferred: Inferred | None = None
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The values of an option that other families have too, with other values."""
+    other_form: Family | None = None
+    """The family that takes over if the data has its number of arguments."""
+    custom: bool = False
     """Whether `read` runs a user's `Metric`."""
 
-    def names(self, arity: int) -> tuple[str, ...]:
-        return self.other_arguments if arity == len(self.other_arguments) > 0 else self.arguments
+    @property
+    def names(self) -> list[str]:
+        return [argument.name for argument in self.arguments]
 
+    @property
+    def discrete(self) -> bool:
+        """Whether the data is labels alone."""
+        return all(argument.kind == "label" for argument in self.arguments)
 
-class Doubt(NamedTuple):
-    """What a metric is given in order to widen its interval."""
-
-    totals: Floats
-    """The data's own, as one row."""
-    tails: Floats
-    rng: np.random.Generator
-    most_draws: int
-
-
-class Widening(NamedTuple):
-    """A second interval, for data that cannot show its own uncertainty."""
-
-    method: str
-    bounds: Floats
-    """(2, scores): NaN for a score that needs none."""
-    note: str
-
-
-@dataclass(slots=True)
-class Statistic:
-    """A metric prepared on one system's cells."""
-
-    reducer: Reducer
-    formula: Formula
-    """(resamples, totals) to (resamples,), or (resamples, classes). NaN means undefined."""
-    labels: list[Any] | None = None
-    notes: Sequence[str] = ()
-    settings: Mapping[str, object] | None = None
-    """Choices that the signature should state even when they are defaults."""
-    bounds: tuple[float, float] | None = None
-    """Its range on this data, where that is narrower than the metric's."""
-    undefined: str | None = "its formula divides by zero"
-    """Why the score can be NaN; None if the caller asked for NaN."""
-    caveat: Callable[[Floats], str | None] | None = None
-    """From the data's own totals, a warning that part of the score is undefined."""
-    items: Callable[[], Floats] | None = None
-    """Each cell's own score or error, for tests and effect sizes on items."""
-    items_lower_it: bool = False
-    """Whether larger items make the metric smaller, as errors do to SA."""
-    trials: Callable[[Floats], Floats | None] | None = None
-    """From the data's own totals, the denominator, if the score is a plain proportion."""
-    widen: Callable[[Doubt], Widening | None] | None = None
-    linear: Callable[[], Statistic] | None = None
-    """The same statistic to first order, on a few dense sums."""
+    def taking(self, arity: int) -> Family:
+        """The form for this many arguments."""
+        other = self.other_form
+        return other if other and len(other.arguments) == arity else self
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A named metric."""
+    """A named metric. Nothing else in the package may depend on which one it is."""
 
     name: str
     family: Family
     prepare: Callable[..., Statistic]
-    """`prepare(cells, *parameters, **options)`. Its keyword-only parameters are the options."""
-    higher_is_better: bool | None = True
-    bounds: tuple[float, float] = UNIT
+    """`prepare(facts, *parameters, **options)`. Its keyword-only parameters are the options."""
+    _: KW_ONLY
+    title: str
+    """What a report calls it, within a sentence."""
+    help: str
+    """What it measures, in a sentence."""
     parameters: tuple[Any, ...] = ()
+    bounds: tuple[float, float] = UNIT
+    higher_is_better: bool | None = True
+    per_label: bool = False
+    """Whether the result is an array, with a score for each of its labels."""
+    magnitudes: Mapping[str, float] | None = None
+    """The usual words for its size, each with the least size that earns it."""
     counts_missing: bool = True
     """Whether `missing="wrong"` has a meaning."""
-    separable: bool = True
-    """Whether its totals are sums of numbers that a partition can find from its own rows."""
-    correlation: bool = False
-    options: frozenset[str] = field(init=False)
+    additive: bool = True
+    """Whether its totals add up over parts of the rows. Those of ranks and quantiles do not."""
+    options: Mapping[str, Any] = field(init=False, compare=False)
+    """Each option's default."""
 
     def __post_init__(self) -> None:
-        names = [*keywords(self.family.read), *keywords(self.prepare)]
-        object.__setattr__(self, "options", frozenset(names))
+        options = {**keywords(self.family.read), **keywords(self.prepare)}
+        object.__setattr__(self, "options", options)
+
+    def statistic(self, facts: Facts, options: Mapping[str, Any]) -> Statistic:
+        statistic = self.prepare(facts, *self.parameters, **taken_by(self.prepare, options))
+        # A score within narrow bounds cannot be far from zero.
+        return statistic if max(map(abs, self.bounds)) <= 100 else centred(statistic, facts)
 
 
 def keywords(function: Callable[..., Any]) -> Mapping[str, Any]:
@@ -132,18 +155,10 @@ def keywords(function: Callable[..., Any]) -> Mapping[str, Any]:
     return getattr(function, "__kwdefaults__", None) or {}
 
 
-def of_means(values: Sequence[Floats] | Floats, formula: Formula, **details: Any) -> Statistic:
-    """A sum metric: `formula` of the (..., columns) means of some per-cell columns."""
-    reducer = Sums(values[0][None] if len(values) == 1 else np.asarray(values))
-    return Statistic(
-        reducer, lambda totals: formula(totals[..., :-1] / totals[..., -1:]), **details
-    )
+def taken_by(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options that are among the function's keywords."""
+    return {name: value for name, value in options.items() if name in keywords(function)}
 
 
-def mean_of(values: Floats, *, proportion: bool = False, **details: Any) -> Statistic:
-    """The mean of one score per cell. With `proportion`, scores of only 0 and 1 are trials."""
-
-    def trials(totals: Floats) -> Floats | None:
-        return totals[..., -1] if proportion and ((values == 0) | (values == 1)).all() else None
-
-    return of_means([values], lambda m: m[..., 0], items=lambda: values, trials=trials, **details)
+def if_any(rows: Bools) -> Bools | None:
+    return rows if rows.any() else None

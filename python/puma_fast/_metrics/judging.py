@@ -4,37 +4,39 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Array, Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import column
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps
 from puma_fast._inputs.options import flag, one_of, whole_number
-from puma_fast._messages import InputError, UndefinedMetricWarning, counted, warn
-from puma_fast._metrics.definition import ANY, Definition, Family, Rows, Statistic, mean_of
+from puma_fast._messages import (
+    InputError,
+    Note,
+    UndefinedMetricWarning,
+    argument,
+    counted,
+    keyword,
+    row_at,
+    warn_of,
+)
+from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Inferred, Rows, if_any
+from puma_fast._metrics.statistic import Statistic, mean_of
 from puma_fast._results.base import Result, number
 
 _VOTES = {"yes": True, "no": False, "": None}
-
-
-class _Verdicts(NamedTuple):
-    marks: Floats
-    """Items by judges, with NaN where a judge gave no mark."""
-    scores: Floats
-    """NaN for an item with no mark."""
-    majority: bool
-    trim: int | None
-    notes: list[str]
 
 
 def _vote(mark: Any) -> Any:
     return _VOTES.get(mark.strip().lower(), mark) if isinstance(mark, str) else mark
 
 
-def _as_marks(marks: Any) -> tuple[Floats, bool]:
-    """The table of marks, and whether they came as yes and no."""
+def _as_marks(marks: Any) -> tuple[Floats, bool | None]:
+    """The table of marks, with NaN for none; and if there are any, whether they are yes and no."""
     # As objects, True beside NaN stays a vote and does not become the number 1.
     table: Array = np.array(marks, object) if isinstance(marks, list) else marks
     table = as_array(table, "marks")
@@ -48,48 +50,72 @@ def _as_marks(marks: Any) -> tuple[Floats, bool]:
         table = np.frompyfunc(_vote, 1, 1)(table)
         votes = all(isinstance(mark, bool | np.bool_) or is_absent(mark) for mark in table.flat)
     values = numbers_with_gaps(table, "marks", table=True)[0]
-    if np.isnan(values).all():
-        raise InputError("marks holds no mark at all; every entry is None or NaN.")
-    return values, votes
+    return values, None if np.isnan(values).all() else votes
 
 
-def _majority(marks: Floats) -> tuple[Floats, list[str]]:
+def _are_votes(marks: Any) -> bool | None:
+    return _as_marks(marks)[1]
+
+
+def _all_votes(batches: list[bool | None]) -> bool | None:
+    return False if False in batches else True if True in batches else None
+
+
+def _majority(marks: Floats) -> Floats:
     if (odd := (marks != 0) & (marks != 1) & ~np.isnan(marks)).any():
-        row, column = np.argwhere(odd)[0]
+        row, judge = np.argwhere(odd)[0]
         raise InputError(
-            f"marks has {marks[row, column]:g} at row {row}, but a majority vote takes only "
-            "yes or no (1 or 0); for grades pass a comparison such as marks >= 3."
+            f"{argument('marks')} has {marks[row, judge]:g} at {row_at(row)}, but a majority vote "
+            "takes only yes or no (1 or 0); for grades pass a comparison such as marks >= 3."
         )
     yes, no = (marks == 1).sum(axis=1), (marks == 0).sum(axis=1)
-    scores = np.where(yes + no > 0, (np.sign(yes - no) + 1) / 2, np.nan)
-    ties = int((scores == 0.5).sum())
-    return scores, [f"{counted(ties, 'tied vote')} counted as half."] if ties else []
+    return np.where(yes + no > 0, (np.sign(yes - no) + 1) / 2, np.nan)
 
 
-def _trimmed(marks: Floats, trim: int) -> tuple[Floats, list[str]]:
+def _trimmed(marks: Floats, trim: int) -> Floats:
     judges, given = marks.shape[1], (~np.isnan(marks)).sum(axis=1)
     if judges <= 2 * trim:
         raise InputError(
-            f"trim={trim} drops {2 * trim} marks an item, but marks has only "
-            f"{counted(judges, 'judge')} (columns); pass trim={(judges - 1) // 2}."
+            f"{keyword('trim', trim)} drops {2 * trim} marks an item, but marks has only "
+            f"{counted(judges, 'judge')} (columns); pass {keyword('trim', (judges - 1) // 2)}."
         )
     cut = np.clip((given - 1) // 2, 0, trim)[:, None]
     kept = (np.arange(judges) >= cut) & (np.arange(judges) < given[:, None] - cut)
-    scores = np.where(kept, np.sort(marks, axis=1), 0).sum(axis=1) / kept.sum(axis=1)
-    few = int(((given > 0) & (given <= 2 * trim)).sum())
-    note = f"{counted(few, 'item')} with too few marks to trim got the median mark."
-    return scores, [note] if few else []
+    scores: Floats = np.where(kept, np.sort(marks, axis=1), 0).sum(axis=1) / kept.sum(axis=1)
+    return scores
 
 
-def _verdicts(marks: Any, trim: Any, majority: Any) -> _Verdicts:
-    table, votes = _as_marks(marks)
+def _verdicts(table: Floats, votes: bool | None, trim: Any, majority: Any) -> Rows:
+    """Each item's score, which is NaN if it has no mark."""
     trim = whole_number(trim, "trim", 0, 10**6)
-    majority = votes if majority is None else flag(majority, "majority")
+    majority = votes is not False if majority is None else flag(majority, "majority")
     with np.errstate(invalid="ignore"):
-        scores, notes = _majority(table) if majority else _trimmed(table, trim)
-    if gaps := int(np.isnan(table).sum()):
-        notes.insert(0, f"Marks not given: {gaps:,} of {table.size:,}.")
-    return _Verdicts(table, scores, majority, None if majority else trim, notes)
+        scores = _majority(table) if majority else _trimmed(table, trim)
+    gaps = np.isnan(table).sum(axis=1)
+    given = table.shape[1] - gaps
+    counts = {"marks": given, "gaps": gaps}
+    if majority:
+        counts["tied_votes"] = scores == 0.5
+    else:
+        counts["few_marks"] = (given > 0) & (given <= 2 * trim)
+    settings = {"majority": majority, "trim": None if majority else trim}
+    return Rows((scores,), if_any(given == 0), counts=counts, settings=settings)
+
+
+def _describe(reading: Reading) -> list[Note]:
+    notes, marks = [], reading.counts["marks"]
+    if not marks:
+        raise InputError(f"{argument('marks')} holds no mark at all; every entry is None or NaN.")
+    if gaps := reading.counts["gaps"]:
+        text = f"Marks not given: {gaps:,} of {marks + gaps:,}."
+        notes.append(Note("marks_not_given", text, marks=gaps))
+    if rows := reading.counts["tied_votes"]:
+        text = f"{counted(rows, 'tied vote')} counted as half."
+        notes.append(Note("tied_votes", text, rows=rows))
+    if rows := reading.counts["few_marks"]:
+        text = f"{counted(rows, 'item')} with too few marks to trim got the median mark."
+        notes.append(Note("few_marks", text, rows=rows))
+    return notes
 
 
 def _squared_spread(values: Floats) -> Floats:
@@ -164,35 +190,49 @@ def judge(
     >>> judge([[9, 8, 7, 1], [4, 5, 6, None]]).scores.tolist()
     [7.5, 5.0]
     """
-    table, scores, voted, trimmed, notes = _verdicts(marks, trim, majority)
+    table, votes = _as_marks(marks)
+    rows = _verdicts(table, votes, trim, majority)
+    notes, scores = _describe(rows.reading()), np.asarray(rows.columns[0])
+    voted = bool(rows.settings["majority"])
     level = ("nominal" if voted else "interval") if level is None else level
     level = one_of(level, "level", ("interval", "ordinal", "nominal"))
     marked = scores[~np.isnan(scores)]
     if unmarked := len(scores) - len(marked):
-        notes.append(f"{counted(unmarked, 'item')} with no mark left out.")
+        text = f"{counted(unmarked, 'item')} with no mark left out."
+        notes.append(Note("unmarked", text, rows=unmarked))
     if math.isnan(alpha := krippendorff_alpha(table, level)):
-        notes.append("alpha is undefined: the items with several marks hold no two that differ.")
-        warn(notes[-1], UndefinedMetricWarning)
-    return Judgement(float(marked.mean()), scores, alpha, level, voted, trimmed, len(marked), notes)
-
-
-def _read(metrics: list[str], marks: Any, *, trim: Any = 1, majority: Any = None) -> Rows:
-    verdicts = _verdicts(marks, trim, majority)
-    unmarked = np.isnan(verdicts.scores)
-    return Rows(
-        (verdicts.scores,),
-        unmarked if unmarked.any() else None,
-        notes=verdicts.notes,
-        settings={"majority": verdicts.majority, "trim": verdicts.trim},
+        text = "alpha is undefined: the items with several marks hold no two that differ."
+        notes.append(Note("undefined", text, UndefinedMetricWarning))
+    warn_of(notes)
+    trimmed = None if voted else int(trim)
+    return Judgement(
+        float(marked.mean()), scores, alpha, level, voted, trimmed, len(marked), [*notes]
     )
 
 
-def _olympic(cells: Cells) -> Statistic:
-    return mean_of(cells.columns[0], proportion=True)
+def _read(metrics: list[str], marks: Any, *, trim: Any = 1, majority: Any = None) -> Rows:
+    return _verdicts(*_as_marks(marks), trim, majority)
 
 
+def _olympic(facts: Facts) -> Statistic:
+    return mean_of(column, proportion=True)
+
+
+_MARKS = Family(
+    (Argument("marks", "any", table=True),),
+    _read,
+    truth=0,
+    describe=_describe,
+    inferred=Inferred("majority", _are_votes, _all_votes),
+)
 DEFINITIONS = [
     Definition(
-        "olympic", Family(("marks",), _read, truth=0), _olympic, bounds=ANY, counts_missing=False
+        "olympic",
+        _MARKS,
+        _olympic,
+        bounds=ANY,
+        counts_missing=False,
+        title="Olympic score",
+        help="The mean of the items' trimmed mean marks, or of their majority votes.",
     )
 ]

@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Bools, Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, column
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps, refuse_gaps
 from puma_fast._inputs.options import one_of
-from puma_fast._inputs.times import Spans, spans
-from puma_fast._messages import InputError, counted, warn
+from puma_fast._inputs.times import Spans, day_first, one_day_order, spans
+from puma_fast._messages import InputError, Note, argument, counted, keyword, row_at
 from puma_fast._metrics.definition import (
     POSITIVE,
+    Argument,
     Definition,
     Family,
+    Inferred,
     Rows,
-    Statistic,
-    mean_of,
-    of_means,
+    if_any,
 )
+from puma_fast._metrics.statistic import Statistic, all_columns, mean_of, of_means
+
+_INCIDENT_TIMES = ("start", "end")
 
 
-def _if_any(rows: Bools) -> Bools | None:
-    return rows if rows.any() else None
+def day_order(names: Sequence[str]) -> Inferred:
+    return Inferred("dayfirst", partial(day_first, names), one_day_order)
 
 
 def read_spans(
@@ -37,17 +43,23 @@ def read_spans(
 
 
 def _rows(found: Spans, start: str, timezone: Any, missing: Any) -> Rows:
-    no_start = _if_any(found.no_start)
-    if str(missing).lower() != "drop":
-        refuse_gaps(no_start, start, 'pass missing="drop" to leave such rows out')
-    dropped = f"{counted(int(found.no_start.sum()), 'row')} without a {start} time dropped."
+    no_start = if_any(found.no_start)
+    if missing != "drop":
+        refuse_gaps(no_start, start, f"pass {keyword('missing', 'drop')} to leave such rows out")
     return Rows(
         (found.seconds,),
-        missing=_if_any(np.isnan(found.seconds) & ~found.no_start),
+        missing=if_any(np.isnan(found.seconds) & ~found.no_start),
         excluded=no_start,
-        notes=[] if no_start is None else [dropped],
-        settings=None if timezone is None else {"timezone": str(timezone)},
+        counts={"no_start": found.no_start},
+        settings={} if timezone is None else {"timezone": str(timezone)},
     )
+
+
+def describe_spans(start: str, reading: Reading) -> list[Note]:
+    if rows := reading.counts["no_start"]:
+        text = f"{counted(rows, 'row')} without a {start} time dropped."
+        return [Note("no_start", text, rows=rows)]
+    return []
 
 
 def _read_incidents(
@@ -59,90 +71,143 @@ def _read_incidents(
     dayfirst: Any = None,
     missing: Any = None,
 ) -> Rows:
-    found = spans((start, end), INCIDENTS.arguments, timezone, dayfirst)
-    if found.readings is not None and not found.no_start.all():
-        _check_seconds(found.readings[~found.no_start])
+    found = spans((start, end), _INCIDENT_TIMES, timezone, dayfirst)
     rows = _rows(found, "start", timezone, missing)
-    if rows.missing is not None and str(missing).lower() != "raise":
-        count = counted(int(rows.missing.sum()), "open incident")
-        rows.notes = [*rows.notes, f"{count} (no end time) left out."]
-        rows.missing, rows.excluded = None, np.isnan(found.seconds)
+    if found.readings is not None and not found.no_start.all():
+        starts = found.readings[~found.no_start]
+        counts = {**rows.counts, "no_day": ~_are_days(found.readings) & ~found.no_start}
+        rows = replace(rows, counts=counts, ranges={"start": (starts.min(), starts.max())})
+    if rows.missing is not None and missing != "raise":
+        counts = {**rows.counts, "open": rows.missing}
+        rows = replace(rows, missing=None, excluded=np.isnan(found.seconds), counts=counts)
     return rows
 
 
-def _check_seconds(starts: Floats) -> None:
+def _are_days(values: Floats) -> Bools:
+    """Which values could be dates written as one number, like 20240131."""
+    days = (values > 19_900_000) & (values < 20_510_000)
+    month, day = np.divmod(values[days], 100)
+    days[days] = np.isin(month % 100, range(1, 13)) & np.isin(day, range(1, 32))
+    return days
+
+
+def _describe_incidents(reading: Reading) -> list[Note]:
+    notes = [*_other_units(reading), *describe_spans("start", reading)]
+    if rows := reading.counts["open"]:
+        text = f"{counted(rows, 'open incident')} (no end time) left out."
+        notes.append(Note("open_incidents", text, rows=rows))
+    return notes
+
+
+def _other_units(reading: Reading) -> list[Note]:
     """Plain numbers count as seconds, but other units of time are common."""
-    if starts.min() > 1e11:
+    if "start" not in reading.ranges:
+        return []
+    (least, greatest), start = reading.ranges["start"], argument("start")
+    if least > 1e11:
         raise InputError(
-            f"start has {starts[0]:.0f}, which is too large for Unix time in seconds; "
+            f"{start} has {least:.0f}, which is too large for Unix time in seconds; "
             "divide milliseconds by 1000, or convert both columns to datetimes."
         )
-    if starts.min() > 36_526 and starts.max() < 54_789:  # the years 2000 to 2050
-        warn(
-            f"start has values such as {starts[0]:g}, which were taken as seconds but look like a "
+    if least > 36_526 and greatest < 54_789:  # the years 2000 to 2050
+        text = (
+            f"{start} has values such as {least:g}, which were taken as seconds but look like a "
             "spreadsheet's dates. If they are, multiply both columns by 86400."
         )
-    if starts.min() > 19_900_000 and starts.max() < 20_510_000 and _are_days(starts):
-        warn(
-            f"start has values such as {starts[0]:.0f}, which were taken as seconds but look like "
+    elif not reading.counts["no_day"]:
+        text = (
+            f"{start} has values such as {least:.0f}, which were taken as seconds but look like "
             "a year, month and day. If they are, convert both columns to dates."
         )
-
-
-def _are_days(values: Floats) -> bool:
-    month, day = np.divmod(values % 10_000, 100)
-    return bool((np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))).all())
+    else:
+        return []
+    return [Note("doubtful_unit", text, UserWarning)]
 
 
 def _amounts(data: Any, name: str) -> Floats:
     values = numbers_with_gaps(data, name)[0]
     if (negative := values < 0).any():
         row = negative.argmax()
-        raise InputError(f"{name} is {values[row]:g} at row {row}; it cannot be negative.")
+        raise InputError(
+            f"{argument(name)} is {values[row]:g} at {row_at(row)}; it cannot be negative."
+        )
     return values
 
 
 def _read_generation(metrics: list[str], tokens: Any, seconds: Any, *, missing: Any = None) -> Rows:
     tokens, seconds = _amounts(tokens, "tokens"), _amounts(seconds, "seconds")
     check_lengths({"tokens": tokens, "seconds": seconds})
-    if str(missing).lower() == "raise":
+    if missing == "raise":
+        remedy = f"{keyword('missing', 'drop')} leaves such rows out"
         for name, values in (("tokens", tokens), ("seconds", seconds)):
-            refuse_gaps(_if_any(np.isnan(values)), name, 'missing="drop" leaves such rows out')
+            refuse_gaps(if_any(np.isnan(values)), name, remedy)
     untimed = ~(seconds > 0)
-    if not untimed.all() and (least := seconds[~untimed].min()) > 1e6:
-        warn(
-            f"seconds is {least:g} at the least, which is over a week. If these are nanoseconds, "
-            "as Ollama's are, divide them by 1e9."
+    uncounted, timed = np.isnan(tokens) & ~untimed, seconds[~untimed]
+    return Rows(
+        (tokens, seconds),
+        excluded=if_any(untimed | uncounted),
+        counts={"untimed": untimed, "uncounted": uncounted},
+        ranges={"seconds": (timed.min(), timed.max())} if len(timed) else {},
+    )
+
+
+def _describe_generation(reading: Reading) -> list[Note]:
+    notes = []
+    if "seconds" in reading.ranges and (least := reading.ranges["seconds"][0]) > 1e6:
+        text = (
+            f"{argument('seconds')} is {least:g} at the least, which is over a week. If these are "
+            "nanoseconds, as Ollama's are, divide them by 1e9."
         )
-    uncounted = np.isnan(tokens) & ~untimed
-    reasons = {"a zero or missing duration": untimed, "no token count": uncounted}
-    notes = [
-        f"{counted(int(rows.sum()), 'request')} with {reason} left out."
-        for reason, rows in reasons.items()
-        if rows.any()
-    ]
-    return Rows((tokens, seconds), excluded=_if_any(untimed | uncounted), notes=notes)
+        notes.append(Note("doubtful_unit", text, UserWarning))
+    reasons = {"untimed": "a zero or missing duration", "uncounted": "no token count"}
+    for code, reason in reasons.items():
+        if rows := reading.counts[code]:
+            text = f"{counted(rows, 'request')} with {reason} left out."
+            notes.append(Note(code, text, rows=rows))
+    return notes
 
 
-INCIDENTS = Family(("start", "end"), _read_incidents, truth=0)
-GENERATION = Family(("tokens", "seconds"), _read_generation, truth=0)
+INCIDENTS = Family(
+    tuple(Argument(name, "time") for name in _INCIDENT_TIMES),
+    _read_incidents,
+    truth=0,
+    describe=_describe_incidents,
+    inferred=day_order(_INCIDENT_TIMES),
+)
+GENERATION = Family(
+    (Argument("tokens", "number"), Argument("seconds", "number")),
+    _read_generation,
+    truth=0,
+    describe=_describe_generation,
+)
 
 
-def _mean_time(cells: Cells) -> Statistic:
-    return mean_of(cells.columns[0])
+def _mean_time(facts: Facts) -> Statistic:
+    return mean_of(column)
 
 
-def _tokens_per_second(cells: Cells, *, average: Any = "pooled") -> Statistic:
-    tokens, seconds = cells.columns
+def _rates(cells: Cells) -> Floats:
+    rates: Floats = cells.columns[0] / cells.columns[1]
+    return rates
+
+
+def _tokens_per_second(facts: Facts, *, average: Any = "pooled") -> Statistic:
     settings = {"average": one_of(average, "average", ("pooled", "mean"))}
     if settings["average"] == "mean":
-        return mean_of(tokens / seconds, settings=settings)
-    return of_means([tokens, seconds], lambda m: m[..., 0] / m[..., 1], settings=settings)
+        return mean_of(_rates, settings=settings)
+    return of_means(all_columns, lambda means: means[..., 0] / means[..., 1], settings=settings)
 
 
 _define = partial(Definition, bounds=POSITIVE, counts_missing=False)
+_duration = partial(_define, family=INCIDENTS, prepare=_mean_time, higher_is_better=False)
 DEFINITIONS = [
-    _define("tokens_per_second", GENERATION, _tokens_per_second),
-    _define("mttd", INCIDENTS, _mean_time, higher_is_better=False),
-    _define("mttr", INCIDENTS, _mean_time, higher_is_better=False),
+    _define(
+        "tokens_per_second",
+        GENERATION,
+        _tokens_per_second,
+        title="tokens/s",
+        help="All tokens over all seconds, or the mean of each request's rate.",
+    ),
+    _duration("mttd", title="MTTD", help="The mean time from an incident to its detection."),
+    _duration("mttr", title="MTTR", help="The mean time from an incident to its resolution."),
 ]

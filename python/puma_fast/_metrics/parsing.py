@@ -8,10 +8,13 @@ from zlib import crc32
 
 import numpy as np
 
-from puma_fast._engine.cells import Cells
+from puma_fast._base import Floats
+from puma_fast._engine.cells import column
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import flag
-from puma_fast._messages import counted
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+from puma_fast._messages import Note, counted
+from puma_fast._metrics.definition import Argument, Definition, Family, Rows, if_any
 from puma_fast._metrics.replies.parser import (
     FORMAT_FAILURE,
     NO_RESPONSE,
@@ -21,6 +24,7 @@ from puma_fast._metrics.replies.parser import (
     as_responses,
     sure_values,
 )
+from puma_fast._metrics.statistic import Statistic, mean_of
 from puma_fast._results.base import Result
 
 _RELIABLE = 0.9
@@ -120,20 +124,33 @@ def _read(
         passed[row], absent[row] = status == OK, reason == NO_RESPONSE
     digest = None if schema is None else f"{crc32(ascii(schema).encode()):08x}"
     settings = {"format": parser.format, "extract": extract, "schema": digest}
-    rows = Rows((passed.astype(np.float64),), settings=settings)
-    if failed := int(absent.sum()):
-        # A failed call is what this metric is there to count, unless the caller says otherwise.
-        if missing is None:
-            rows.notes = [f"{counted(failed, 'call')} with no response counted as failed."]
-        else:
-            rows.missing = absent
-    return rows
+    columns = (passed.astype(np.float64),)
+    # A failed call is what this metric is there to count, unless the caller says otherwise.
+    if missing is None:
+        return Rows(columns, counts={"no_response": absent}, settings=settings)
+    return Rows(columns, if_any(absent), settings=settings)
 
 
-def _spr(cells: Cells) -> Statistic:
-    passed = cells.columns[0]
-    at_risk = np.average(passed, weights=cells.weights()) < _RELIABLE
-    return mean_of(passed, proportion=True, notes=[_AT_RISK] if at_risk else [])
+def _describe(reading: Reading) -> list[Note]:
+    rows = reading.counts["no_response"]
+    text = f"{counted(rows, 'call')} with no response counted as failed."
+    return [Note("no_response", text, rows=rows)] if rows else []
 
 
-DEFINITIONS = [Definition("spr", Family(("responses",), _read, truth=0), _spr)]
+def _at_risk(totals: Floats, rate: float) -> Note | None:
+    return Note("low_parse_rate", _AT_RISK) if rate < _RELIABLE else None
+
+
+def _spr(facts: Facts) -> Statistic:
+    return mean_of(column, proportion=True, caveat=_at_risk)
+
+
+DEFINITIONS = [
+    Definition(
+        "spr",
+        Family((Argument("responses", "reply"),), _read, truth=0, describe=_describe),
+        _spr,
+        title="SPR",
+        help="The successful parsing rate: the share of calls whose reply a program can use.",
+    )
+]

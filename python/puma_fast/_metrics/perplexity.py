@@ -10,9 +10,12 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps, objects
-from puma_fast._messages import InputError, InputTypeError, counted, show, warn
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, of_means
+from puma_fast._messages import InputError, InputTypeError, Note, argument, counted, row_at, show
+from puma_fast._metrics.definition import Argument, Definition, Family, Rows, if_any
+from puma_fast._metrics.statistic import Statistic, all_columns, of_means
 
 # What OpenAI-style servers send for a token whose probability they do not report.
 _PLACEHOLDER = -9999.0
@@ -24,8 +27,8 @@ def _item(item: Any, row: int) -> Floats:
         return np.empty(0)
     if isinstance(item, str | bytes | Mapping | Set) or not isinstance(item, Collection):
         raise InputTypeError(
-            f"logprobs has {show(item)} at row {row}; pass a list of log-probabilities per item, "
-            "and for a single text [logprobs]."
+            f"{argument('logprobs')} has {show(item)} at {row_at(row)}; pass a list of "
+            "log-probabilities per item, and for a single text [logprobs]."
         )
     return numbers_with_gaps(item, f"logprobs[{row}]")[0] if len(item) else np.empty(0)
 
@@ -46,37 +49,52 @@ def _read(metrics: list[str], logprobs: Any) -> Rows:
     loss = np.bincount(owner[scored], -values[scored], len(items)).astype(np.float64)
     tokens = np.bincount(owner[scored], minlength=len(items)).astype(np.float64)
     absent = np.array([is_absent(item) for item in items])
-    empty, notes = (tokens == 0) & ~absent, []
-    if skipped := int((~scored).sum()):
-        notes.append(f"{counted(skipped, 'token')} with no log-probability left out.")
-    if empty.any():
-        notes.append(f"{counted(int(empty.sum()), 'item')} with no scored token left out.")
-    if placeholders := int((values == _PLACEHOLDER).sum()):
-        notes.append(
-            f"logprobs has -9999 for {counted(placeholders, 'token')}. Servers send that in place "
-            "of a real value, and it inflates the perplexity; put None to leave such tokens out."
+    empty = (tokens == 0) & ~absent
+    counts = {
+        "unscored_tokens": np.bincount(owner[~scored], minlength=len(items)),
+        "unscored_items": empty,
+        "placeholders": np.bincount(owner[values == _PLACEHOLDER], minlength=len(items)),
+    }
+    return Rows((loss, tokens), if_any(absent), if_any(empty), counts=counts)
+
+
+def _describe(reading: Reading) -> list[Note]:
+    notes = []
+    if tokens := reading.counts["unscored_tokens"]:
+        text = f"{counted(tokens, 'token')} with no log-probability left out."
+        notes.append(Note("unscored_tokens", text, tokens=tokens))
+    if rows := reading.counts["unscored_items"]:
+        text = f"{counted(rows, 'item')} with no scored token left out."
+        notes.append(Note("unscored_items", text, rows=rows))
+    if tokens := reading.counts["placeholders"]:
+        text = (
+            f"{argument('logprobs')} has -9999 for {counted(tokens, 'token')}. Servers send that "
+            "in place of a real value, and it inflates the perplexity; put None to leave such "
+            "tokens out."
         )
-        warn(notes[-1])
-    return Rows(
-        (loss, tokens), absent if absent.any() else None, empty if empty.any() else None, notes
-    )
+        notes.append(Note("placeholders", text, UserWarning, tokens=tokens))
+    return notes
 
 
-def _perplexity(cells: Cells) -> Statistic:
+def _loss_per_token(cells: Cells) -> Floats:
+    loss: Floats = cells.columns[0] / cells.columns[1]
+    return loss
+
+
+def _perplexity(facts: Facts) -> Statistic:
     """Pooled over tokens, so a long text counts for more than a short one."""
-    loss, tokens = cells.columns
     return of_means(
-        [loss, tokens],
-        lambda means: np.exp(means[..., 0] / means[..., 1]),
-        items=lambda: loss / tokens,
+        all_columns, lambda means: np.exp(means[..., 0] / means[..., 1]), items=_loss_per_token
     )
 
 
 DEFINITIONS = [
     Definition(
         "perplexity",
-        Family(("logprobs",), _read, truth=0),
+        Family((Argument("logprobs", "numbers"),), _read, truth=0, describe=_describe),
         _perplexity,
+        title="perplexity",
+        help="The exponential of the mean negative log-probability of a token.",
         higher_is_better=False,
         bounds=(1.0, math.inf),
         counts_missing=False,

@@ -9,27 +9,23 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, bind, merge_rows
+from puma_fast._engine.facts import WEIGHT_SUMS, Fact, Items, Reduction, range_of
 from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank_each
+from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import as_numbers, check_lengths, numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._messages import InputError
+from puma_fast._messages import InputError, Note, argument
 from puma_fast._metrics.baselines import BASELINES, Pool
-from puma_fast._metrics.definition import (
-    POSITIVE,
-    Definition,
-    Family,
-    Rows,
-    Statistic,
-    mean_of,
-    of_means,
-)
+from puma_fast._metrics.definition import POSITIVE, Argument, Definition, Family, Rows
+from puma_fast._metrics.statistic import Statistic, mean_of, of_means
 from puma_fast._metrics.values import quantile_of
+from puma_fast._results.base import CORRELATION
 
-# Past this many cells SA's baseline is resampled to first order. What that leaves out is of
-# order 1/n, beside a standard error of order 1/sqrt(n).
-_MOST_EXACT_CELLS = 4096
+# Past this many distinct rows SA's baseline is resampled to first order. What that leaves out
+# is of order 1/n, beside a standard error of order 1/sqrt(n).
+_MOST_EXACT_ROWS = 4096
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
@@ -38,52 +34,64 @@ def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
     return Rows((truth, predicted), gaps)
 
 
-NUMBER_PAIRS = Family(("y_true", "y_pred"), _read)
-TRUTH_POOL = "truth pool"
-"""The key of all that these metrics need from other rows. A partition is given the whole's."""
+NUMBER_PAIRS = Family((Argument("y_true", "number"), Argument("y_pred", "number")), _read)
 
 
-def _pool(cells: Cells, train: Any) -> Pool:
+def _true_values(cells: Cells) -> Pool:
+    return Pool.of(cells.columns[0], cells.design.cell_weights())
+
+
+def _pool(facts: Facts, train: Any) -> Pool:
+    """The values that a random guess is drawn from."""
     if train is None:
-        return cells.once(TRUTH_POOL, lambda: Pool.of(cells.columns[0], cells.weights()))
-    return cells.once("train", lambda: Pool.of(as_numbers(train, "train")))
+        return facts.find(Fact(_true_values, Pool.merged))
+    return Pool.of(as_numbers(train, "train"))
 
 
-def _errors(cells: Cells, train: Any, squared: bool = False) -> Floats:
-    """Absolute errors. A missing estimate costs what a random guess would, on average."""
+def _absolute_errors(cells: Cells, pool: Pool | None, squared: bool) -> Floats:
     truth, predicted = cells.columns
     errors: Floats = truth - predicted
     np.abs(errors, out=errors)
     if not math.isfinite(errors.max()):
         if np.isinf(errors).any():
-            raise InputError("y_true - y_pred overflows float64; divide both by a constant.")
-        gaps, pool = np.isnan(errors), _pool(cells, train)
+            raise InputError(
+                f"{argument('y_true')} - {argument('y_pred')} overflows float64; divide both by "
+                "a constant."
+            )
+        assert pool is not None
+        gaps = np.isnan(errors)
         errors[gaps] = (pool.root_square_distance if squared else pool.distance)(truth[gaps])
     return errors
 
 
-def mae(cells: Cells, *, train: Any = None) -> Statistic:
-    """The mean absolute error."""
-    return mean_of(_errors(cells, train))
+def errors_of(facts: Facts, train: Any, squared: bool = False) -> Items:
+    """Absolute errors. A missing estimate costs what a random guess would, on average."""
+    return bind(_absolute_errors, _pool(facts, train) if facts.incomplete else None, squared)
 
 
-def mdae(cells: Cells, *, train: Any = None, quantile_method: Any = None) -> Statistic:
-    """The median absolute error."""
-    return quantile_of(cells, _errors(cells, train), 0.5, quantile_method)
+def mae(facts: Facts, *, train: Any = None) -> Statistic:
+    return mean_of(errors_of(facts, train))
 
 
-def rmse(cells: Cells, *, train: Any = None) -> Statistic:
-    """The root of the mean squared error."""
-    errors = _errors(cells, train, squared=True)
-    largest = float(errors.max())
+def mdae(facts: Facts, *, train: Any = None, quantile_method: Any = None) -> Statistic:
+    return quantile_of(facts, errors_of(facts, train), 0.5, quantile_method)
+
+
+def _squares(cells: Cells, errors: Items, scale: float) -> Floats:
+    return np.square(cells.derive(errors) / scale)
+
+
+def rmse(facts: Facts, *, train: Any = None) -> Statistic:
+    errors = errors_of(facts, train, squared=True)
+    largest = facts.find(range_of(errors))[1]
     # Errors are scaled only if their squares would leave float64's range.
     scale = 1.0 if 1e-70 < largest < 1e70 or largest == 0 else largest
-    squares = np.square(errors / scale)
+    squares = bind(_squares, errors, scale)
     return of_means(
-        [squares],
+        squares,
         lambda means: scale * np.sqrt(means[..., 0]),
-        settings=None if scale == 1 else {"scale": scale},
-        items=lambda: squares,
+        settings={} if scale == 1 else {"scale": scale},
+        items=squares,
     )
 
 
@@ -91,62 +99,102 @@ def _gain(error: Floats, baseline: Floats | float) -> Floats:
     return np.where(baseline > 0, 1 - error / baseline, np.nan)
 
 
-def sa(cells: Cells, *, train: Any = None, baseline: Any = "random") -> Statistic:
-    """Standardized accuracy: 1 - MAE / the MAE of a baseline.
+def _gain_of_means(means: Floats) -> Floats:
+    return _gain(means[..., 0], means[..., 1])
 
-    The baseline guesses from y_true, and is then resampled with it, or from `train`.
+
+def _with_fixed_guesses(cells: Cells, errors: Items, pool: Pool, baseline: str) -> list[Floats]:
+    truth = cells.columns[0]
+    if baseline.startswith("random"):
+        return [cells.derive(errors), pool.distance(truth)]
+    return [cells.derive(errors), np.abs(truth - pool.guess(baseline))]
+
+
+def _with_first_order_guesses(
+    cells: Cells, errors: Items, pool: Pool, baseline: str, share_of_pairs: float
+) -> list[Floats]:
+    guesses = pool.first_order_errors(baseline, cells.columns[0]) / share_of_pairs
+    return [cells.derive(errors), guesses]
+
+
+def _with_pool_weights(cells: Cells, errors: Items, pool: Pool) -> Bins:
+    """The total error, and then the weight of each of the pool's values."""
+    places = pool.values.searchsorted(cells.columns[0])
+    bins = np.stack([np.zeros_like(places), places + 1]).astype(np.int64)
+    return Bins(bins, len(pool) + 1, np.stack([cells.derive(errors), np.ones(len(cells))]))
+
+
+def _few_rows(cells: Cells) -> set[tuple[float, float]] | None:
+    """The distinct rows, or None if they are too many for the exact baseline."""
+    columns: Any
+    columns, counts = merge_rows(cells.columns, limit=_MOST_EXACT_ROWS)
+    if counts is None:
+        return None
+    truth, predicted = (np.nan_to_num(values, nan=math.inf).tolist() for values in columns)
+    return set(zip(truth, predicted, strict=True))
+
+
+def _still_few(parts: list[Any]) -> set[tuple[float, float]] | None:
+    if any(part is None for part in parts):
+        return None
+    rows: set[tuple[float, float]] = set().union(*parts)
+    return rows if len(rows) <= _MOST_EXACT_ROWS else None
+
+
+def sa(facts: Facts, *, train: Any = None, baseline: Any = "random") -> Statistic:
+    """The baseline guesses from y_true, and is then resampled with it, or from `train`.
+
     A number is the baseline's MAE itself.
     """
-    truth, errors = cells.columns[0], _errors(cells, train)
-    source = "y_true" if train is None else "train"
+    errors = errors_of(facts, train)
     if isinstance(baseline, str):
         baseline = one_of(baseline, "baseline", BASELINES)
-        note = f"SA's baseline is {baseline!r}, guessing from {source}."
+        source = argument("y_true" if train is None else "train")
+        text = f"SA's baseline is {baseline!r}, guessing from {source}."
     else:
         baseline = real_number(baseline, "baseline", 0)
-        note = f"SA's baseline is the given MAE of {baseline:g}."
+        text = f"SA's baseline is the given MAE of {baseline:g}."
     details: dict[str, Any] = {
-        "notes": [note],
+        "notes": [Note("baseline", text)],
         "settings": {"baseline": baseline},
-        "undefined": "its baseline makes no error, as when y_true is constant",
-        "items": lambda: errors,
+        "undefined": f"its baseline makes no error, as when {argument('y_true')} is constant",
+        "items": errors,
         "items_lower_it": True,
     }
     if not isinstance(baseline, str):
-        return of_means([errors], lambda means: _gain(means[..., 0], baseline), **details)
-    pool = _pool(cells, train)
+        return of_means(errors, lambda means: _gain(means[..., 0], baseline), **details)
+    pool = _pool(facts, train)
     if train is not None:
         # The guesses are fixed, but their errors are made on y_true, and so are resampled too.
-        random = baseline.startswith("random")
-        guesses = pool.distance(truth) if random else np.abs(truth - pool.guess(baseline))
-        return of_means([errors, guesses], lambda m: _gain(m[..., 0], m[..., 1]), **details)
+        columns = bind(_with_fixed_guesses, errors, pool, baseline)
+        return of_means(columns, _gain_of_means, **details)
 
     # Leaving a row out of its own pool removes only the pairs that have no error.
-    others, total = 1.0, pool.weights.sum()
+    share_of_pairs = 1.0
     if baseline == "random_other":
-        squares = total if cells.sample_weight is None else cells.weights() @ cells.sample_weight
-        others = 1 - squares / total**2
-
-    def linear() -> Statistic:
-        terms = pool.first_order_errors(baseline, truth) / others
-        return of_means([errors, terms], lambda m: _gain(m[..., 0], m[..., 1]), **details)
+        total, squares = facts.find(WEIGHT_SUMS)
+        share_of_pairs = float(1 - squares / total**2)
+    columns = bind(_with_first_order_guesses, errors, pool, baseline, share_of_pairs)
+    linear = of_means(columns, _gain_of_means, **details)
+    # The choice is joint, because a permutation test adds one system's totals to another's.
+    if facts.rows > _MOST_EXACT_ROWS and not facts.find_jointly(Fact(_few_rows, _still_few)):
+        return linear
 
     def exact(totals: Floats) -> Floats:
         resampled = Pool(pool.values, totals[..., 1:])
         error = totals[..., 0] / resampled.weights.sum(axis=-1)
-        return _gain(error, resampled.own_error(baseline) / others)
+        return _gain(error, resampled.own_error(baseline) / share_of_pairs)
 
-    if len(cells) > _MOST_EXACT_CELLS:
-        return linear()
-    places = pool.values.searchsorted(truth)
-    bins = np.stack([np.zeros_like(places), places + 1]).astype(np.int64)
-    reducer = Bins(bins, len(pool.values) + 1, np.stack([errors, np.ones(len(errors))]))
-    return Statistic(reducer, exact, linear=linear, **details)
+    reduction = Reduction(Bins, bind(_with_pool_weights, errors, pool))
+    return Statistic(reduction, exact, linear=linear, **details)
 
 
-def rankings(cells: Cells) -> list[Ranking]:
-    """Both sides, sorted."""
-    return cells.once("rankings", lambda: rank_each(cells.columns))
+def _rankings(cells: Cells) -> list[Ranking]:
+    return rank_each(cells.columns)
+
+
+def _ranked(cells: Cells, reducer: type[RankProducts]) -> RankProducts:
+    return reducer(*cells.derive(_rankings))
 
 
 def correlation(totals: Floats) -> Floats:
@@ -155,9 +203,9 @@ def correlation(totals: Floats) -> Floats:
     return np.where(spread > 0, np.clip(totals[..., 0] / spread, -1, 1), np.nan)
 
 
-def _rank_correlation(cells: Cells, reducer: type[RankProducts]) -> Statistic:
-    undefined = "y_true or y_pred is constant"
-    return Statistic(reducer(*rankings(cells)), correlation, undefined=undefined)
+def _rank_correlation(facts: Facts, reducer: type[RankProducts]) -> Statistic:
+    undefined = f"{argument('y_true')} or {argument('y_pred')} is constant"
+    return Statistic(Reduction(reducer, bind(_ranked, reducer)), correlation, undefined=undefined)
 
 
 _error = partial(Definition, family=NUMBER_PAIRS, higher_is_better=False, bounds=POSITIVE)
@@ -166,15 +214,32 @@ _ranks = partial(
     family=NUMBER_PAIRS,
     prepare=_rank_correlation,
     bounds=(-1.0, 1.0),
+    magnitudes=CORRELATION,
     counts_missing=False,
-    separable=False,
-    correlation=True,
+    additive=False,
 )
 DEFINITIONS = [
-    _error("mae", prepare=mae),
-    _error("mdae", prepare=mdae, separable=False),
-    _error("rmse", prepare=rmse),
-    Definition("sa", NUMBER_PAIRS, sa, bounds=(-math.inf, 1.0)),
-    _ranks("spearman", parameters=(RankProducts,)),
-    _ranks("kendall", parameters=(Concordance,)),
+    _error("mae", prepare=mae, title="MAE", help="The mean absolute error."),
+    _error("mdae", prepare=mdae, additive=False, title="MdAE", help="The median absolute error."),
+    _error("rmse", prepare=rmse, title="RMSE", help="The root of the mean squared error."),
+    Definition(
+        "sa",
+        NUMBER_PAIRS,
+        sa,
+        bounds=(-math.inf, 1.0),
+        title="SA",
+        help="Standardized accuracy: 1 - MAE / the MAE of a baseline that guesses.",
+    ),
+    _ranks(
+        "spearman",
+        parameters=(RankProducts,),
+        title="Spearman's rho",
+        help="The correlation of the ranks, with ties given their mean rank.",
+    ),
+    _ranks(
+        "kendall",
+        parameters=(Concordance,),
+        title="Kendall's tau",
+        help="Pairs in the same order less pairs in opposite order, scaled for ties (tau-b).",
+    ),
 ]

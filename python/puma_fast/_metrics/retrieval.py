@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import one_of, whole_number
 from puma_fast._inputs.rankings import Places, Rankings, as_rankings
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+from puma_fast._messages import Note
+from puma_fast._metrics.definition import Argument, Definition, Family, Rows, if_any
+from puma_fast._metrics.statistic import Statistic, mean_of, named_column
 
 
 def _per_query(rankings: Rankings, places: Places, values: Any) -> Floats:
@@ -73,7 +76,7 @@ def _read(
     relevance_level: Any = 1,
     missing: Any = None,
 ) -> Rows:
-    """A column of scores per metric, and last a constant one whose label lists those metrics."""
+    """For each metric, a column of the queries' scores."""
     queries = one_of(queries, "queries", ("judged", "shared"))
     level = whole_number(relevance_level, "relevance_level", 1, 127)
     rankings = as_rankings(qrels, run)
@@ -81,36 +84,55 @@ def _read(
     if missing is not None and not shared:
         absent, failed = np.zeros_like(absent), failed | absent
     hopeless = (_relevant(rankings, level) == 0) & ~(absent & shared)
-    tallies = {
-        f"Judged queries that the run lacks, {'left out' if shared else 'scored 0'}": absent.sum(),
-        "Queries of the run with no judgements, left out": rankings.unjudged,
-        "Queries with no relevant document, which still count": hopeless.sum(),
-    }
     return Rows(
         tuple(_scores(name, rankings, level) for name in metrics),
-        missing=failed if failed.any() else None,
-        excluded=absent if shared and absent.any() else None,
-        notes=[f"{what}: {count:,}." for what, count in tallies.items() if count],
+        missing=if_any(failed),
+        excluded=if_any(absent & shared),
+        names=tuple(metrics),
+        counts={"not_run": absent, "unjudged": rankings.unjudged, "no_relevant": hopeless},
         settings={"queries": queries, "relevance_level": level},
     )
 
 
-RANKINGS = Family(("qrels", "run"), _read)
+def _describe(reading: Reading) -> list[Note]:
+    fate = "left out" if reading.settings["queries"] == "shared" else "scored 0"
+    subjects = {
+        "not_run": f"Judged queries that the run lacks, {fate}",
+        "unjudged": "Queries of the run with no judgements, left out",
+        "no_relevant": "Queries with no relevant document, which still count",
+    }
+    return [
+        Note(code, f"{subject}: {queries:,}.", queries=queries)
+        for code, subject in subjects.items()
+        if (queries := reading.counts[code])
+    ]
 
 
-def _mean(cells: Cells, name: str) -> Statistic:
-    return mean_of(cells.columns[cells.metrics.index(name)], proportion=True)
+RANKINGS = Family((Argument("qrels", "ids"), Argument("run", "ids")), _read, describe=_describe)
 
 
-def _define(name: str) -> Definition:
-    return Definition(name, RANKINGS, _mean, parameters=(name,))
+def _mean(facts: Facts, name: str) -> Statistic:
+    return mean_of(named_column(facts, name), proportion=True)
 
 
-def _define_at(measure: str, k: int) -> Definition:
-    return _define(f"{measure}@{k}")
+def _define(name: str, title: str, meaning: str) -> Definition:
+    about = f"The mean over the queries of {meaning}."
+    return Definition(name, RANKINGS, _mean, parameters=(name,), title=title, help=about)
 
 
-DEFINITIONS = [_define("mrr")]
+def _define_at(measure: str, title: str, meaning: str, k: int) -> Definition:
+    return _define(f"{measure}@{k}", f"{title}@{k}", meaning.format(k=k))
+
+
+DEFINITIONS = [_define("mrr", "MRR", "one over the rank of the first relevant document")]
 NUMBERED: dict[str, Callable[[int], Definition]] = {
-    f"{measure}@k": partial(_define_at, measure) for measure in _AT_K
+    "recall@k": partial(
+        _define_at, "recall", "recall", "the share of relevant documents that are in the top {k}"
+    ),
+    "precision@k": partial(
+        _define_at, "precision", "precision", "the share of the top {k} that is relevant"
+    ),
+    "ndcg@k": partial(
+        _define_at, "ndcg", "nDCG", "the top {k}'s discounted gain, over the best possible"
+    ),
 }

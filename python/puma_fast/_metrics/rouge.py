@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._base import Array, Floats
+from puma_fast._engine.facts import Reading
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._inputs.text import Texts, as_texts
-from puma_fast._messages import InputError, counted, nearest, show, warn
-from puma_fast._metrics.definition import Definition, Family, Rows, Statistic, mean_of
+from puma_fast._inputs.text import Texts, as_texts, blank_reference_notes
+from puma_fast._messages import InputError, Note, counted, keyword, nearest, row_at, show, warn_of
+from puma_fast._metrics.definition import Argument, Definition, Family, Rows
+from puma_fast._metrics.statistic import Statistic, mean_of, named_column
 from puma_fast._results.base import Result
 
 # Lsum keeps a bit for each token of the prediction times each of a reference's line: 50 MB.
 _LSUM_LIMIT = 20_000**2
+_TOKENIZERS = ("unicode", "ascii")
 _COMMON = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 
 
@@ -84,13 +86,16 @@ def rouge(
     if not names:
         raise InputError(f"metrics is empty; list some of {', '.join(_COMMON)}.")
     texts = as_texts(references, predictions)
-    kept = texts.kept(missing)
+    kept, missing_notes = texts.kept(missing)
+    item_scores, rows = _scored(texts, names, tokenize, use_stemmer)
+    notes = (*_describe(rows.reading()), *missing_notes)
+    warn_of(notes)
     scores = {}
-    for name, parts in _item_scores(texts, names, tokenize, use_stemmer).items():
+    for name, parts in item_scores.items():
         precision, recall, fmeasure = (float(part[kept].mean()) for part in parts)
         items = (np.where(kept, part, np.nan) for part in parts)
         scores[name] = RougeScore(precision, recall, fmeasure, *items)
-    return RougeResult(scores, int(kept.sum()), tuple(texts.notes))
+    return RougeResult(scores, int(kept.sum()), notes)
 
 
 def _order(name: Any) -> int | None:
@@ -103,28 +108,23 @@ def _order(name: Any) -> int | None:
     )
 
 
-def _item_scores(
+def _scored(
     texts: Texts, names: list[Any], tokenize: Any, use_stemmer: Any
-) -> dict[str, list[Floats]]:
-    """For each metric, the items' precision, recall and F."""
-    tokenize = one_of(tokenize, "tokenize", ("unicode", "ascii"))
+) -> tuple[dict[str, list[Floats]], Rows]:
+    """For each metric, the items' precision, recall and F; and the rows, which hold each F."""
+    tokenize = one_of(tokenize, "tokenize", _TOKENIZERS)
     if stem := flag(use_stemmer, "use_stemmer"):
         texts.refuse_for_tokens("use_stemmer")
     orders = sorted({order for name in names if (order := _order(name))})
     limit = _LSUM_LIMIT if "rougeLsum" in names else None
     counts = texts.overlaps(tokenize, orders, stem=stem, lcs="rougeL" in names, union_limit=limit)
     if limit and counts[-1].min() < 0:
+        place = row_at(texts.firsts.searchsorted(counts[-1].argmin(), "right") - 1)
         raise InputError(
-            f"Row {texts.firsts.searchsorted(counts[-1].argmin(), 'right') - 1} is too long for "
-            "rougeLsum: the prediction's tokens times those of a reference's longest line may be "
-            f"at most {limit:,}. Put each sentence on a line of its own, or use rougeL."
+            f"{place[0].upper()}{place[1:]} is too long for rougeLsum: the prediction's tokens "
+            f"times those of a reference's longest line may be at most {limit:,}. Put each "
+            "sentence on a line of its own, or use rougeL."
         )
-    if tokenize == "ascii":
-        _warn_of_dropped_letters(texts)
-    if not counts[1].all():
-        empty = np.maximum.reduceat(counts[1], texts.firsts[:-1]) == 0
-        if empty.any():
-            texts.notes.append(f"{counted(int(empty.sum()), 'item')} with no word to match got 0.")
 
     scores = {}
     for name in names:
@@ -137,19 +137,49 @@ def _item_scores(
         fmeasure = 2 * precision * recall / np.where(shared > 0, precision + recall, 1)
         best = texts.first_least(-fmeasure)
         scores[name] = [precision[best], recall[best], fmeasure[best]]
-    return scores
+
+    tallies: dict[str, Array | int] = {"blank_references": texts.blank_references}
+    if not counts[1].all():
+        tallies["no_words"] = np.maximum.reduceat(counts[1], texts.firsts[:-1]) == 0
+    ranges = {}
+    if tokenize == "ascii":
+        tallies["non_ascii"], letters = _dropped_letters(texts)
+        ranges = {"letter": (min(letters), max(letters))} if letters else {}
+    return scores, Rows(
+        tuple(parts[-1] for parts in scores.values()),
+        texts.missing,
+        names=tuple(scores),
+        counts=tallies,
+        ranges=ranges,
+        settings={"tokenize": "given" if texts.tokenized else tokenize, "use_stemmer": stem},
+    )
 
 
-def _warn_of_dropped_letters(texts: Texts) -> None:
+def _dropped_letters(texts: Texts) -> tuple[Array, set[str]]:
+    """For each item, how many of its texts have a letter outside ASCII; and the first of each."""
     search = re.compile(r"[^\x00-\x7f\W]").search
-    everything = chain(texts.references, texts.predictions)
-    found = [match[0] for text in everything if not text.isascii() and (match := search(text))]
-    if found:
-        texts.notes.append(
-            f'tokenize="ascii" dropped letters such as {found[0]!r} from '
-            f'{counted(len(found), "text")}; tokenize="unicode" keeps them.'
+    references, predictions = (
+        [None if text.isascii() else search(text) for text in side]
+        for side in (texts.references, texts.predictions)
+    )
+    per_item = np.add.reduceat(np.array(references, bool), texts.firsts[:-1], dtype=np.int64)
+    letters = {match[0] for match in references + predictions if match}
+    return per_item + np.array(predictions, bool), letters
+
+
+def _describe(reading: Reading) -> list[Note]:
+    notes = blank_reference_notes(reading.counts["blank_references"])
+    if texts := reading.counts["non_ascii"]:
+        text = (
+            f"{keyword('tokenize', 'ascii')} dropped letters such as "
+            f"{reading.ranges['letter'][0]!r} from {counted(texts, 'text')}; "
+            f"{keyword('tokenize', 'unicode')} keeps them."
         )
-        warn(texts.notes[-1])
+        notes.append(Note("dropped_letters", text, UserWarning, texts=texts))
+    if rows := reading.counts["no_words"]:
+        text = f"{counted(rows, 'item')} with no word to match got 0."
+        notes.append(Note("no_words", text, rows=rows))
+    return notes
 
 
 def _read(
@@ -160,26 +190,33 @@ def _read(
     tokenize: Any = "unicode",
     use_stemmer: Any = False,
 ) -> Rows:
-    texts = as_texts(references, predictions)
-    scores = _item_scores(texts, metrics, tokenize, use_stemmer)
-    settings = {
-        "tokenize": "given" if texts.tokenized else tokenize.lower(),
-        "use_stemmer": bool(use_stemmer),
-    }
-    columns = tuple(scores[name][-1] for name in metrics)
-    return Rows(columns, texts.missing, notes=texts.notes, settings=settings)
+    return _scored(as_texts(references, predictions), metrics, tokenize, use_stemmer)[1]
 
 
-_TEXT_PAIRS = Family(("references", "predictions"), _read)
+_TEXT_PAIRS = Family(
+    (Argument("references", "text", table=True), Argument("predictions", "text")),
+    _read,
+    describe=_describe,
+    choices={"tokenize": _TOKENIZERS},
+)
 
 
-def _mean_fmeasure(cells: Cells, name: str) -> Statistic:
-    return mean_of(cells.columns[cells.metrics.index(name)])
+def _mean_fmeasure(facts: Facts, name: str) -> Statistic:
+    return mean_of(named_column(facts, name))
 
 
-def _define(name: str) -> Definition:
-    return Definition(name, _TEXT_PAIRS, _mean_fmeasure, parameters=(name,))
+def _define(kind: str | int) -> Definition:
+    subsequences = {"L": "the longest subsequence", "Lsum": "each line's longest subsequences"}
+    name, shared = f"rouge{kind}", subsequences.get(str(kind), f"the {kind}-grams")
+    return Definition(
+        name,
+        _TEXT_PAIRS,
+        _mean_fmeasure,
+        parameters=(name,),
+        title=f"ROUGE-{kind}",
+        help=f"The mean F-score of {shared} that a prediction shares with its best reference.",
+    )
 
 
-DEFINITIONS = [_define(name) for name in _COMMON]
-NUMBERED: dict[str, Callable[[int], Definition]] = {"rougeN": lambda n: _define(f"rouge{n}")}
+DEFINITIONS = [_define(kind) for kind in ("1", "2", "L", "Lsum")]
+NUMBERED: dict[str, Callable[[int], Definition]] = {"rougeN": _define}

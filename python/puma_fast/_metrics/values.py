@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, bind, column
+from puma_fast._engine.facts import Items, Reduction
 from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
+from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._messages import InputError
-from puma_fast._metrics.definition import (
-    ANY,
-    FEW_EVENTS,
-    Definition,
-    Doubt,
-    Family,
-    Rows,
-    Statistic,
-    Widening,
-    mean_of,
-)
-from puma_fast._metrics.operations import read_spans
+from puma_fast._messages import InputError, Note, keyword
+from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Rows
+from puma_fast._metrics.operations import day_order, describe_spans, read_spans
+from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed, Statistic, mean_of
 
 _TIMES = ("request", "response")
 
@@ -35,73 +29,101 @@ def _read(
     if len(data) == 2:
         return read_spans(data, _TIMES, timezone, dayfirst, missing)
     if timezone is not None or dayfirst is not None:
-        raise InputError("timezone= and dayfirst= need two columns: request and response times.")
+        raise InputError(
+            f"{keyword('timezone')} and {keyword('dayfirst')} need two columns: request and "
+            "response times."
+        )
     numbers, gaps = numbers_with_gaps(data[0], "values")
     return Rows((numbers,), gaps)
 
 
-VALUES = Family(("values",), _read, truth=0, other_arguments=_TIMES)
+_LATENCIES = Family(
+    tuple(Argument(name, "time") for name in _TIMES),
+    _read,
+    truth=0,
+    describe=partial(describe_spans, _TIMES[0]),
+    inferred=day_order(_TIMES),
+)
+VALUES = Family((Argument("values", "number"),), _read, truth=0, other_form=_LATENCIES)
 
 
-def quantile_of(cells: Cells, values: Floats, q: float, method: Any = None) -> Statistic:
+def _quantile_reducer(cells: Cells, items: Items, q: float, method: str) -> Quantile:
+    return Quantile(cells.derive(items), q, method, cells.design.sample_weight is not None)
+
+
+def _reduction(items: Items, q: float, method: str) -> Reduction:
+    return Reduction(Quantile, bind(_quantile_reducer, items, q, method))
+
+
+def quantile_of(facts: Facts, items: Items, q: float, method: Any = None) -> Statistic:
     """A quantile of one value per cell, by one of NumPy's methods."""
-    weighted = cells.sample_weight is not None
-    methods = WEIGHTED_METHODS if weighted else METHODS
-    name = "quantile_method (with sample_weight)" if weighted else "quantile_method"
+    methods = WEIGHTED_METHODS if facts.weighted else METHODS
+    name = "quantile_method (with sample_weight)" if facts.weighted else "quantile_method"
     method = methods[0] if method is None else one_of(method, name, methods)
     return Statistic(
-        Quantile(values, q, method, weighted),
+        _reduction(items, q, method),
         lambda totals: totals[..., 0],
         settings={"quantile_method": method},
-        items=lambda: values,
-        widen=None if weighted else partial(_widen_tail, cells, values, q),
+        allowance=None if facts.weighted else partial(_thin_tail, items, q),
+        items=items,
+        of_items=partial(_reduction, q=q, method=method),
     )
 
 
-def _widen_tail(cells: Cells, values: Floats, q: float, doubt: Doubt) -> Widening | None:
+def _thin_tail(items: Items, q: float, observed: Observed) -> Allowance | None:
     """With few rows beyond the quantile, the order statistics that the binomial law picks."""
-    rows, share = len(values) if cells.counts is None else int(cells.counts.sum()), min(q, 1 - q)
+    rows, share = observed.facts.rows, min(q, 1 - q)
     if not 0 < share < 0.5 or rows * share >= 4 * FEW_EVENTS:
         return None
     from scipy.stats import binom
 
-    places = binom.ppf(doubt.tails, rows, q) - [1, 0]
-    order = values.argsort()
-    found = cells.row_counts()[order].cumsum().searchsorted(places.clip(0, rows - 1), side="right")
-    note = f"Only about {rows * share:.2g} rows lie beyond this quantile, which is allowed for."
-    if places[0] < 0 or places[1] >= rows:
-        needed = math.ceil(math.log(doubt.tails[0]) / math.log1p(-share))
-        note = (
+    ranks = binom.ppf(observed.tails, rows, q) - [1, 0]
+    # The value of rank r, from 0, is the inverted CDF's at any level from r / n to (r + 1) / n.
+    levels = ((ranks.clip(0, rows - 1) + 0.5) / rows).tolist()
+    ends = [observed.facts.totals(_reduction(items, level, "inverted_cdf")) for level in levels]
+    bounds: Floats = np.concatenate(ends)
+    if ranks[0] < 0 or ranks[1] >= rows:
+        needed = math.ceil(math.log(observed.tails[0]) / math.log1p(-share))
+        text = (
             f"This quantile may lie beyond all {rows:,} values, so the interval is too narrow; "
             f"it takes {needed:,} rows to bound it."
         )
-    return Widening("binomial", values[order[found]][:, None], note)
+        return Allowance("binomial", bounds, Note("unbounded_quantile", text, needed=needed))
+    text = f"Only about {rows * share:.2g} rows lie beyond this quantile, which is allowed for."
+    return Allowance("binomial", bounds, Note("thin_tail", text))
 
 
-def _mean(cells: Cells) -> Statistic:
-    return mean_of(cells.columns[0], proportion=True)
+def _mean(facts: Facts) -> Statistic:
+    return mean_of(column, proportion=True)
 
 
-def _percentile(cells: Cells, q: float, *, quantile_method: Any = None) -> Statistic:
-    return quantile_of(cells, cells.columns[0], q, quantile_method)
+def _percentile(facts: Facts, q: float, *, quantile_method: Any = None) -> Statistic:
+    return quantile_of(facts, column, q, quantile_method)
 
 
-def _quantile(cells: Cells, *, q: Any = None, quantile_method: Any = None) -> Statistic:
+def _quantile(facts: Facts, *, q: Any = None, quantile_method: Any = None) -> Statistic:
     if q is None:
-        raise InputError("quantile needs q=, from 0 to 1: 0.95 gives the 95th percentile.")
-    return quantile_of(cells, cells.columns[0], real_number(q, "q", 0, 1), quantile_method)
+        raise InputError(
+            f"quantile needs {keyword('q')}, from 0 to 1: 0.95 gives the 95th percentile."
+        )
+    return quantile_of(facts, column, real_number(q, "q", 0, 1), quantile_method)
 
 
-def _define(name: str, prepare: Callable[..., Statistic], *parameters: float) -> Definition:
-    separable = prepare is _mean
-    return Definition(
-        name, VALUES, prepare, None, ANY, parameters, counts_missing=False, separable=separable
-    )
-
-
+_define = partial(
+    Definition, family=VALUES, bounds=ANY, higher_is_better=None, counts_missing=False
+)
+_order = partial(_define, prepare=_percentile, additive=False)
 DEFINITIONS = [
-    _define("mean", _mean),
-    _define("median", _percentile, 0.5),
-    _define("quantile", _quantile),
-    *(_define(f"p{p}", _percentile, p / 100) for p in (50, 95, 99)),
+    _define("mean", prepare=_mean, title="mean", help="The mean of the values."),
+    _order("median", parameters=(0.5,), title="median", help="The middle one of the values."),
+    _order(
+        "quantile",
+        prepare=_quantile,
+        title="quantile",
+        help="The value that a share q of the values lies below.",
+    ),
+    *(
+        _order(f"p{p}", parameters=(p / 100,), title=f"p{p}", help=f"The {p}th percentile.")
+        for p in (50, 95, 99)
+    ),
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
+from puma_fast._messages import Note
 from puma_fast._results.base import ConfidenceInterval, Result, with_interval
 
 
@@ -27,7 +28,7 @@ class BootstrapResult(Result):
     labels: list[Any] | None
     method: str
     """The method that was really used."""
-    notes: list[str]
+    notes: list[Note]
     signature: str
     """The version, settings and seed."""
     bootstrap_distribution: Floats = field(repr=False)

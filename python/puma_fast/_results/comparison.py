@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._messages import show, show_some
+from puma_fast._messages import Note, show, show_some
 from puma_fast._results.base import ConfidenceInterval, Result, number, with_interval
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.markup import Table, html_text, latex_text, markdown_text, terminal_text
@@ -41,7 +41,7 @@ class Difference(Result):
     """The usual word for an effect of this size."""
     minimum_detectable: Any
     """The true difference that this sample would detect with 80% power, before any correction."""
-    notes: list[str]
+    notes: list[Note]
     bootstrap_distribution: Floats = field(repr=False)
 
 
@@ -61,7 +61,7 @@ class Comparison(Result):
     confidence_level: float
     alternative: str
     correction: str
-    notes: list[str]
+    notes: list[Note]
     signature: str
 
     def __getitem__(self, pair: tuple[str, str]) -> Difference:

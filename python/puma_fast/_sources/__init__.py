@@ -1,1 +1,1 @@
-"""Where data comes from, and the one way from there to a sample."""
+"""From arrays, a tally, Dask or files to a sample. Nothing above this knows which it was."""

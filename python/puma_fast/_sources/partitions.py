@@ -1,123 +1,131 @@
-"""Dask columns, reduced where they lie: to a tally if their distinct rows are few enough."""
+"""Dask columns as a source: each partition is a batch, worked on where it lies."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import pickle
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from puma_fast._engine.cells import merge_rows
-from puma_fast._inputs.arrays import check_indexes, check_lengths, is_partitioned
+from puma_fast._inputs.arrays import check_lengths, is_partitioned
 from puma_fast._kernels.threads import using_threads
-from puma_fast._messages import InputError, InputTypeError, counted, show
-from puma_fast._sources.data import Given, naming
-from puma_fast._sources.tally_columns import (
-    Batch,
-    check_kinds,
-    merge_batches,
-    to_arguments,
-    to_columns,
+from puma_fast._messages import (
+    InputError,
+    InputTypeError,
+    counted,
+    naming,
+    show,
+    speaking,
+    vocabulary,
 )
+from puma_fast._sources.source import Batch, Source, merge_in_order
 
-_FAN_IN = 8
+T = TypeVar("T")
+
+# So many distinct rows take about 100 MB for two columns.
+MOST_CELLS = 4_000_000
 
 
-class TooManyRowsError(InputError):
-    """The distinct rows exceed the limit that was set for a tally."""
+class _Sealed(Generic[T]):
+    """Keeps Dask from searching a value for tasks, or taking it for a part of a frame."""
+
+    def __init__(self, content: T) -> None:
+        self.content = content
+
+    def __getstate__(self) -> bytes:
+        # Under protocol 5 arrays arrive as views of the message, and misaligned for the kernels.
+        state: bytes = import_module("cloudpickle").dumps(self.content, protocol=4)
+        return state
+
+    def __setstate__(self, state: bytes) -> None:
+        self.content = pickle.loads(state)
 
 
-@dataclass
-class Partitions:
-    """A call's Dask columns, of which a shared one is kept once."""
+class Partitions(Source):
+    """A call's Dask columns, of which one that systems share is computed once."""
 
-    names: list[str]
-    """What messages call each column."""
-    columns: list[Any]
-    systems: dict[str | None, list[int]]
-    extras: dict[str, int]
-    """Both give places among the columns."""
-
-    @classmethod
-    def of(cls, given: Given, arguments: Sequence[str]) -> Partitions:
-        columns: dict[int, tuple[str, Any]] = {}
-
-        def place(name: str, column: Any) -> int:
-            if not is_partitioned(column):
-                raise InputTypeError(
-                    f"{name} is a {type(column).__name__}, but other columns are Dask's; "
-                    "make them all Dask columns, or compute them all."
-                )
-            columns.setdefault(id(column), (name, column))
-            return list(columns).index(id(column))
-
+    def __init__(self, given: Batch, arguments: Sequence[str]) -> None:
+        self.systems, self.arity, self.design = list(given.systems), given.arity, list(given.design)
+        self.most_cells = MOST_CELLS
+        self._names: list[str] = []
+        self._columns: list[Any] = []
         names = [*arguments, *(f"data[{i}]" for i in range(len(arguments), given.arity))]
-        systems = {
-            system: [
-                place(f"{name} of {show(system)}" if number else name, column)
-                for name, column in zip(names, data, strict=False)
-            ]
-            for number, (system, data) in enumerate(given.systems.items())
-        }
-        extras = {name: place(name, column) for name, column in given.extras.items()}
-        names, collections = map(list, zip(*columns.values(), strict=True))
-        collections = [_chunked_like(column, collections[0]) for column in collections]
-        for name, column in zip(names, collections, strict=True):
-            if column.npartitions != collections[0].npartitions:
+        self._places = Batch(
+            {
+                system: [
+                    self._place(f"{name} of {show(system)}" if number else name, column)
+                    for name, column in zip(names, data, strict=False)
+                ]
+                for number, (system, data) in enumerate(given.systems.items())
+            },
+            {name: self._place(name, column) for name, column in given.design.items()},
+        )
+        first = self._columns[0]
+        self._columns = [_chunked_like(column, first) for column in self._columns]
+        partitions = self._columns[0].npartitions
+        for name, column in zip(self._names, self._columns, strict=True):
+            if column.npartitions != partitions:
                 raise InputError(
-                    f"{names[0]} has {counted(collections[0].npartitions, 'partition')} but {name} "
-                    f"has {column.npartitions:,}; take them from one DataFrame, or repartition."
+                    f"{self._names[0]} has {counted(partitions, 'partition')} but {name} has "
+                    f"{column.npartitions:,}; take them from one DataFrame, or repartition."
                 )
-        return cls(names, collections, systems, extras)
 
-    def given(self, columns: Sequence[Any], counts: Any = None) -> Given:
-        systems = {name: [columns[i] for i in places] for name, places in self.systems.items()}
-        return Given(systems, {name: columns[i] for name, i in self.extras.items()}, counts)
+    def _place(self, name: str, column: Any) -> int:
+        """The column's place among the distinct ones, to which a new one is added."""
+        if not is_partitioned(column):
+            raise InputTypeError(
+                f"{name} is a {type(column).__name__}, but other columns are Dask's; "
+                "make them all Dask columns, or compute them all."
+            )
+        for place, known in enumerate(self._columns):
+            if known is column:
+                return place
+        self._names.append(name)
+        self._columns.append(column)
+        return len(self._columns) - 1
 
-    def without_data(self) -> Partitions:
-        """The layout alone, which is all that a task should carry."""
-        return Partitions(self.names, [], self.systems, self.extras)
+    def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
+        # A task carries these, and not the source with its whole graph.
+        names, places, words = self._names, self._places, vocabulary()
+        sealed_work, sealed_merge = _Sealed(work), _Sealed(merge)
 
-    def only(self, column: int) -> Partitions:
-        return Partitions([self.names[column]], [self.columns[column]], {None: [0]}, {})
-
-    def each(self, work: Callable[..., Any]) -> list[Any]:
-        """Per partition, a delayed `work(columns by name, index)`, which is None if it is empty."""
-        from dask.delayed import delayed
-
-        names = self.names
-
-        def run(*pieces: Any, partition_info: Any) -> Any:
-            index, named = partition_info["number"], dict(zip(names, pieces, strict=True))
+        def on_partition(*pieces: Any, partition_info: Any) -> _Sealed[T] | None:
+            number = partition_info["number"]
+            batch = Batch(
+                {name: [pieces[i] for i in own] for name, own in places.systems.items()},
+                {name: pieces[i] for name, i in places.design.items()},
+                place=f"partition {number}",
+                number=number,
+            )
             # Dask already runs a task on every core.
-            with naming(f"partition {index}"), using_threads(1), np.errstate(all="ignore"):
-                check_lengths(named)
-                check_indexes(named.items())
-                return work(named, index) if len(pieces[0]) else None
+            with speaking(words), using_threads(1), np.errstate(all="ignore"):
+                with naming(batch.place):
+                    check_lengths(dict(zip(names, pieces, strict=True)))
+                result = sealed_work.content(batch) if len(pieces[0]) else None
+            return None if result is None else _Sealed(result)
 
-        if not any(hasattr(column, "chunks") for column in self.columns):
+        def on_results(results: list[_Sealed[T]]) -> _Sealed[T]:
+            with speaking(words), using_threads(1), np.errstate(all="ignore"):
+                return _Sealed(sealed_merge.content([result.content for result in results]))
+
+        delayed = import_module("dask").delayed
+        sealed = merge_in_order(self._tasks(on_partition), on_results, delayed).compute()
+        return None if sealed is None else sealed.content
+
+    def _tasks(self, run: Callable[..., Any]) -> list[Any]:
+        columns = self._columns
+        if not any(hasattr(column, "chunks") for column in columns):
             map_partitions = import_module("dask.dataframe").map_partitions
             # Dask fuses this with the reading, so rows are used on the worker that read them.
             options = {"meta": (None, object), "enforce_metadata": False, "align_dataframes": False}
-            return list(map_partitions(run, *self.columns, **options).to_delayed())
+            return list(map_partitions(run, *columns, **options).to_delayed())
         pieces = (
-            c.to_delayed().ravel() if hasattr(c, "chunks") else c.to_delayed() for c in self.columns
+            c.to_delayed().ravel() if hasattr(c, "chunks") else c.to_delayed() for c in columns
         )
-        rows = enumerate(zip(*pieces, strict=True))
-        return [delayed(run)(*row, partition_info={"number": index}) for index, row in rows]
-
-    def tally(self, limit: int) -> Given:
-        """The distinct rows with counts. The first partition goes alone, to refuse early."""
-        tasks = self.each(lambda named, index: _tally(named, limit))
-        tasks[0] = tasks[0].compute()
-        _merge(tasks[:1], limit)
-        found = tree(lambda *parts: _merge(parts, limit), tasks).compute()
-        if found is None:
-            raise InputError(f"{self.names[0]} is empty; pass at least one item.")
-        columns, counts = found.batch
-        return self.given(to_arguments(columns, found.widths), counts)
+        task, rows = import_module("dask").delayed(run), enumerate(zip(*pieces, strict=True))
+        return [task(*row, partition_info={"number": number}) for number, row in rows]
 
 
 def _chunked_like(column: Any, first: Any) -> Any:
@@ -129,43 +137,3 @@ def _chunked_like(column: Any, first: Any) -> Any:
         rows = first.chunks[0]
     chunks = (rows, *((size,) for size in column.shape[1:]))
     return column if chunks == column.chunks else column.rechunk(chunks)
-
-
-def tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
-    """Combine in a fixed order, so that the workers cannot change a bit of the result."""
-    from dask.delayed import delayed
-
-    while True:
-        tasks = [delayed(combine)(*tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
-        if len(tasks) == 1:
-            return tasks[0]
-
-
-class _Tallied:
-    """A plain class, because Dask would search a tuple or dataclass for tasks."""
-
-    def __init__(self, batch: Batch, widths: list[int]) -> None:
-        self.batch, self.widths = batch, widths
-
-
-def _tally(named: Mapping[str, Any], limit: int) -> _Tallied:
-    """With no widths if there are too many rows: Dask would log an exception as a failure."""
-    tables = [to_columns(column, name) for name, column in named.items()]
-    columns, counts = merge_rows([column for table in tables for column in table], limit=limit)
-    if counts is None:
-        return _Tallied(([], np.zeros(0, np.int64)), [])
-    return _Tallied((columns, counts), list(map(len, tables)))
-
-
-def _merge(parts: Sequence[_Tallied | None], limit: int) -> _Tallied | None:
-    found = [part for part in parts if part is not None]
-    if not found:
-        return None
-    if not all(part.widths for part in found):
-        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
-    batches = [part.batch for part in found]
-    check_kinds(batches)
-    batch = merge_batches(batches)
-    if len(batch[1]) > limit:
-        raise TooManyRowsError(f"there are over {limit:,} distinct rows")
-    return _Tallied(batch, found[0].widths)

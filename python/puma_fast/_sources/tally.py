@@ -15,11 +15,13 @@ from puma_fast._inputs.arrays import (
     check_indexes,
     check_lengths,
     is_partitioned,
+    rereadable,
 )
 from puma_fast._messages import InputError, InputTypeError, show
 from puma_fast._sources import tally_file
+from puma_fast._sources.source import Batch
 from puma_fast._sources.tally_columns import (
-    Batch,
+    Counted,
     check_kinds,
     merge_batches,
     to_arguments,
@@ -63,7 +65,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._layout: Layout | None = None
-        self._batches: list[Batch] = []
+        self._batches: list[Counted] = []
 
     def update(self, *data: Any, counts: Any = None) -> None:
         """Add rows, given as for `score`, or with `compare`'s dict of systems.
@@ -78,6 +80,7 @@ class Tally:
             systems, shared = split_systems(data), len(data) - 1
             names = tuple(map(str, systems))
             arguments = [*data[:-1], *(own for name in names for own in systems[name][shared:])]
+        arguments = rereadable(arguments)
         named = {f"data[{place}]": column for place, column in enumerate(arguments)}
         if any(map(is_partitioned, arguments)):
             raise InputTypeError(
@@ -85,7 +88,7 @@ class Tally:
             )
         if all(hasattr(column, "__len__") and not len(column) for column in arguments):
             return
-        check_indexes(named.items())
+        check_indexes([*named.items(), ("counts", counts)])
         tables = {name: to_columns(column, name) for name, column in named.items()}
         sized: dict[str, Any] = {name: table[0] for name, table in tables.items()}
         columns = [column for table in tables.values() for column in table]
@@ -99,7 +102,7 @@ class Tally:
             assert found is not None
             self._add(Layout(names, shared, tuple(map(len, tables.values()))), [(merged, found)])
 
-    def _add(self, layout: Layout, batches: list[Batch]) -> None:
+    def _add(self, layout: Layout, batches: list[Counted]) -> None:
         layout, batches = _aligned(layout, batches, self._layout)
         if self._layout not in (None, layout):
             raise InputError(
@@ -115,24 +118,25 @@ class Tally:
             batches = [merge_batches(batches)]
         self._layout, self._batches = layout, batches
 
-    def _cells(self) -> Batch:
+    def _cells(self) -> Counted:
         if not self._batches:
             return [], np.zeros(0, np.int64)
         if len(self._batches) > 1:
             self._batches = [merge_batches(self._batches)]
         return self._batches[0]
 
-    def _contents(self) -> tuple[dict[str | None, Sequence[Any]], Ints]:
-        """Each system's columns, as arrays of the distinct rows, and the counts."""
+    def _batch(self) -> Batch:
+        """The distinct rows, as arrays again."""
         if self._layout is None:
             raise InputError("The tally is empty; add rows with update.")
         (columns, counts), (names, shared, widths) = self._cells(), self._layout
         arguments = to_arguments(columns, widths)
-        if names is None:
-            return {None: arguments}, counts
-        own = (len(arguments) - shared) // len(names)
-        starts = zip(names, range(shared, len(arguments), own), strict=True)
-        return {name: arguments[:shared] + arguments[at : at + own] for name, at in starts}, counts
+        systems: dict[str | None, Sequence[Any]] = {None: arguments}
+        if names is not None:
+            own = (len(arguments) - shared) // len(names)
+            starts = zip(names, range(shared, len(arguments), own), strict=True)
+            systems = {name: arguments[:shared] + arguments[at : at + own] for name, at in starts}
+        return Batch(systems, counts=counts, place="the tally's distinct rows")
 
     def __add__(self, other: Tally) -> Tally:
         if not isinstance(other, Tally):
@@ -177,7 +181,9 @@ class Tally:
         return tally
 
 
-def _aligned(layout: Layout, batches: list[Batch], to: Layout | None) -> tuple[Layout, list[Batch]]:
+def _aligned(
+    layout: Layout, batches: list[Counted], to: Layout | None
+) -> tuple[Layout, list[Counted]]:
     """The same rows, with the systems in the other layout's order if they are the same ones."""
     if not (to and to.systems and layout.systems and set(to.systems) == set(layout.systems)):
         return layout, batches

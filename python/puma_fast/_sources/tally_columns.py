@@ -3,48 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Ints
+from puma_fast._base import Floats, Ints
 from puma_fast._engine.cells import Column, merge_rows
-from puma_fast._inputs.arrays import as_array, numbers_with_gaps, objects
-from puma_fast._inputs.labels import Labels, MixedLabelsError, labels_with_gaps
+from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps, objects
+from puma_fast._inputs.labels import Labels, MixedLabelsError, joined_labels, labels_with_gaps
 from puma_fast._messages import InputTypeError, show
 
-Batch = tuple[list[Column], Ints]
+Counted = tuple[list[Column], Ints]
 """Distinct rows and their counts."""
+BOOLS = [False, True]
+"""The names of a column of bools that has gaps."""
 
 
 def to_columns(data: Any, name: str) -> list[Column]:
-    """Text and whole numbers as labels, other numbers as floats: a form that merges."""
-    kind = str(getattr(data, "dtype", "")).lower()
-    if (
-        isinstance(data, list)
-        or "float" in kind
-        or "timedelta" in kind
-        or getattr(data, "ndim", 1) > 1
+    """Text, bools and whole numbers as labels, other numbers as floats: a form that merges."""
+    declared = str(getattr(data, "dtype", getattr(data, "type", ""))).lower()
+    encodes_itself = any(kind in declared for kind in ("str", "categor", "enum", "dictionary"))
+    if encodes_itself and getattr(data, "ndim", 1) == 1:
+        return [_to_column(data, name)]
+    array = as_array(data, name)
+    if isinstance(data, list | tuple) and array.dtype.kind == "f" and np.isnan(array).any():
+        array = np.array(data, object)  # True beside NaN stays a bool.
+    first = next((value for value in array.flat if not is_absent(value)), None)
+    if isinstance(first, np.datetime64):
+        raise InputTypeError(f"{name} holds dates; a Tally takes numbers, bools and strings.")
+    is_table = array.shape[1:] > (1,)
+    if isinstance(first, float | np.floating | timedelta | np.timedelta64) or (
+        is_table and not isinstance(first, str | bool | np.bool_)
     ):
-        data = as_array(data, name)
-        if data.dtype.kind in "fm" or data.shape[1:] > (1,):
-            values = numbers_with_gaps(data, name, table=True)[0].reshape(len(data), -1)
-            return list(_canonical(values.T))
+        values = numbers_with_gaps(array, name, table=True)[0].reshape(len(array), -1)
+        return list(_canonical(values.T))
+    return [_to_column(column, name) for column in (array.T if is_table else [array])]
+
+
+def _to_column(data: Any, name: str) -> Column:
     labels = labels_with_gaps(data, name)
     if labels.kind is float or labels.names == []:
-        return [_numbers(labels)]
+        return _numbers(labels)
     if labels.names is None or isinstance(labels.names[0], str):
-        return [labels]
+        return labels
     if not isinstance(labels.names[0], int | float):
         raise InputTypeError(
             f"{name} holds {show(labels.names[0])}; a Tally takes numbers, bools and strings."
         )
+    if all(type(label) is bool for label in labels.names):
+        return as_bools(_numbers(labels))
     if labels.gaps() is None and all(type(n) is int and abs(n) < 2**63 for n in labels.names):
-        return [Labels(np.array(labels.names, np.int64)[labels.codes])]
-    return [_numbers(labels)]
+        return Labels(np.array(labels.names, np.int64)[labels.codes])
+    return _numbers(labels)
 
 
-def _canonical(values: Any) -> Any:
+def as_bools(numbers: Floats) -> Labels:
+    """From 0, 1 and NaN."""
+    codes = np.nan_to_num(numbers, nan=-1).astype(np.int64)
+    return Labels(codes, BOOLS) if codes.min() < 0 else Labels(codes, None, bool)
+
+
+def _canonical(values: Floats) -> Floats:
     """With one zero and one NaN, since rows are compared by their bits."""
     return np.ascontiguousarray(np.where(np.isnan(values), np.nan, values + 0.0))
 
@@ -61,22 +81,35 @@ def to_arguments(columns: list[Column], widths: Sequence[int]) -> list[Any]:
     """Arrays again, with `widths` columns in each."""
     arrays = map(_to_array, columns)
     tables = [[next(arrays) for _ in range(width)] for width in widths]
-    return [table[0] if len(table) == 1 else np.column_stack(table) for table in tables]
+    return [table[0] if len(table) == 1 else _side_by_side(table) for table in tables]
 
 
-def _numbers(column: Column) -> Any:
+def _side_by_side(columns: list[Any]) -> Any:
+    """Bools beside other columns stay bools."""
+    if len({column.dtype for column in columns}) > 1:
+        columns = [column.astype(object) for column in columns]
+    return np.column_stack(columns)
+
+
+def _numbers(column: Column) -> Floats:
     return _canonical(numbers_with_gaps(_to_array(column), "The tally's column")[0])
 
 
-def _is_text(column: Column) -> bool:
-    return isinstance(column, Labels) and bool(column.names)
+def _is_text(column: Any) -> bool:
+    return isinstance(column, Labels) and isinstance(next(iter(column.names or ()), None), str)
 
 
-def _has_numbers(column: Column) -> bool:
-    return column.names is None if isinstance(column, Labels) else not np.isnan(column).all()
+def _is_bools(column: Any) -> bool:
+    return isinstance(column, Labels) and (column.kind is bool or column.names == BOOLS)
 
 
-def check_kinds(batches: list[Batch]) -> None:
+def _has_numbers(column: Any) -> bool:
+    if isinstance(column, Labels):
+        return column.names is None or _is_bools(column)
+    return not np.isnan(column).all()
+
+
+def check_kinds(batches: list[Counted]) -> None:
     for place, pieces in enumerate(zip(*(columns for columns, _ in batches), strict=True)):
         if any(map(_is_text, pieces)) and any(map(_has_numbers, pieces)):
             raise MixedLabelsError(
@@ -87,23 +120,18 @@ def check_kinds(batches: list[Batch]) -> None:
 
 def _joined(pieces: Sequence[Column]) -> Column:
     if any(map(_is_text, pieces)):
-        codes: dict[str, int] = {}
-        parts = []
-        for piece in pieces:
-            if isinstance(piece, Labels) and piece.names:
-                renumbered = [codes.setdefault(name, len(codes)) for name in piece.names]
-                parts.append(np.array([*renumbered, -1])[piece.codes])
-            else:
-                parts.append(np.full(len(piece), -1))
-        return Labels(np.concatenate(parts), list(codes))
+        absent = (Labels(np.full(len(piece), -1), []) for piece in pieces)
+        texts: Any = [p if _is_text(p) else gaps for p, gaps in zip(pieces, absent, strict=True)]
+        return joined_labels(texts, "The tally's column")
     whole = [piece for piece in pieces if isinstance(piece, Labels) and piece.names is None]
-    if len(whole) < len(pieces):
-        return np.concatenate([_numbers(piece) for piece in pieces])
-    kind = bool if all(piece.kind is bool for piece in whole) else int
-    return Labels(np.concatenate([piece.codes for piece in whole]), None, kind)
+    if len(whole) == len(pieces):
+        return joined_labels(whole, "The tally's column")
+    numbers = np.concatenate([_numbers(piece) for piece in pieces])
+    filled = [piece for piece in pieces if _has_numbers(piece)]
+    return as_bools(numbers) if filled and all(map(_is_bools, filled)) else numbers
 
 
-def merge_batches(batches: list[Batch]) -> Batch:
+def merge_batches(batches: list[Counted]) -> Counted:
     columns = [_joined(pieces) for pieces in zip(*(columns for columns, _ in batches), strict=True)]
     merged, counts = merge_rows(columns, np.concatenate([counts for _, counts in batches]))
     assert counts is not None

@@ -15,6 +15,7 @@ from puma_fast._base import Ints
 from puma_fast._engine.cells import Column
 from puma_fast._inputs.labels import Labels
 from puma_fast._messages import InputError, counted, show
+from puma_fast._sources.tally_columns import BOOLS, as_bools
 
 FORMAT = "puma_fast.tally"
 VERSION = 1
@@ -37,9 +38,13 @@ class Layout(NamedTuple):
         return f"{counted(len(self.widths), 'argument')} of widths {show(self.widths)}{systems}"
 
 
-def _column_to_json(column: Column) -> dict[str, Any]:
+def _column_to_json(column: Any) -> dict[str, Any]:
     if not isinstance(column, Labels):
         return {"type": "float", "values": [v if v == v else None for v in column.tolist()]}
+    if column.names == BOOLS:
+        # The type "bool" allows no gaps. A reader that ignores "bools" still gets every value.
+        values = [None if code < 0 else float(code) for code in column.codes.tolist()]
+        return {"type": "float", "bools": True, "values": values}
     kind = column.kind.__name__ if column.names is None else "text"
     return {"type": kind, "values": [column.label(code) for code in column.codes.tolist()]}
 
@@ -112,6 +117,9 @@ def _column_from_json(column: Any, rows: int) -> Column:
     )
     if kind is float:
         _require(all(value is None or math.isfinite(value) for value in values), "column")
+        if column.get("bools"):
+            _require(set(values) <= {None, 0, 1}, "column")
+            return as_bools(np.array(values, np.float64))
         return np.array(values, np.float64)
     if kind is str:
         names = sorted(set(values) - {None})

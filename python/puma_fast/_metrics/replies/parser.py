@@ -12,7 +12,7 @@ from puma_fast._base import Bools
 from puma_fast._inputs.arrays import as_column, is_absent
 from puma_fast._inputs.options import one_of
 from puma_fast._kernels.threads import slices
-from puma_fast._messages import InputTypeError, show
+from puma_fast._messages import InputTypeError, argument, row_at, show
 from puma_fast._metrics.replies import extraction, formats
 from puma_fast._metrics.replies.extraction import Span
 from puma_fast._metrics.replies.shapes import field_names, shape_check
@@ -84,8 +84,8 @@ class Parser:
                 yield row, (PARSE_FAILURE, NO_RESPONSE, None)
             else:
                 raise InputTypeError(
-                    f"responses has the {type(response).__name__} {show(response)} at row "
-                    f"{row}; pass each reply's raw text, or None for a failed call."
+                    f"{argument('responses')} has the {type(response).__name__} {show(response)} "
+                    f"at {row_at(row)}; pass each reply's raw text, or None for a failed call."
                 )
 
     def _strict(self, text: str) -> Outcome:

@@ -1,0 +1,210 @@
+"""The sample: a call's data as cells, in one part or in many, and all that can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from puma_fast._base import Array, Floats, Ints, cached_property
+from puma_fast._engine.cells import Cells
+from puma_fast._engine.design import Design
+from puma_fast._engine.facts import Fact, Reading, Reduction, added, totals_of
+from puma_fast._engine.reducer import Reducer
+from puma_fast._engine.resampling import (
+    Formula,
+    OnSwaps,
+    draws_of_part,
+    random_swaps,
+    resample,
+    resample_alone,
+    stream_key,
+    unchanged,
+)
+from puma_fast._progress import OnProgress
+
+T = TypeVar("T")
+
+
+class Part(NamedTuple):
+    """Some of a sample's rows, or all: each system's cells, on one design."""
+
+    cells: Sequence[Cells]
+    number: int = 0
+
+    @property
+    def design(self) -> Design:
+        return self.cells[0].design
+
+
+Plan = Callable[[Part], tuple[Design, list[Reducer]]]
+"""What to resample in a part."""
+
+
+@dataclass(eq=False)
+class Sample:
+    """One family's data, for one or more systems that answered the same items.
+
+    It is one part, kept here, unless there are too many distinct rows for that. Then it has a
+    part per batch, read again for each pass, and takes only additive reducers, and no strata or
+    clusters.
+    """
+
+    readings: Sequence[Reading]
+    """One for each system."""
+    sizes: Ints
+    """The rows in each part."""
+    weighted: bool
+    whole: Part | None
+    """The only part, if there is just one."""
+    each_part: Callable[[Callable[[Part], Any], Callable[[list[Any]], Any]], Any] | None = None
+    """Otherwise, what `reduce` calls."""
+    most_values: int | None = None
+    """The greatest length that a merged fact may have."""
+    known: dict[tuple[int, Fact[Any]], Any] = field(default_factory=dict)
+    """The facts that have been found, by system."""
+
+    @classmethod
+    def of(cls, part: Part, readings: Sequence[Reading]) -> Sample:
+        design = part.design
+        return cls(readings, np.array([design.rows]), design.sample_weight is not None, part)
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
+    @cached_property
+    def units(self) -> int:
+        """How many things a resample draws: rows, or clusters."""
+        return self.whole.design.units() if self.whole else self.rows
+
+    @cached_property
+    def clustered(self) -> bool:
+        return self.whole is not None and self.whole.design.cluster is not None
+
+    @cached_property
+    def stratum_sizes(self) -> Array | None:
+        """The units in each stratum, if there are strata."""
+        if self.whole is None or self.whole.design.strata is None:
+            return None
+        return np.bincount(self.whole.design.strata, self.whole.design.unit_counts())
+
+    @property
+    def plain(self) -> bool:
+        """Whether all rows are independent and count equally."""
+        return not (self.weighted or self.clustered) and self.stratum_sizes is None
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return max(self.units - (1 if self.stratum_sizes is None else len(self.stratum_sizes)), 1)
+
+    def reduce(self, work: Callable[[Part], T], merge: Callable[[list[T]], T]) -> T:
+        """One pass: `work` on each part, merged in a fixed order.
+
+        Both functions may be sent to other processes, so they must not refer to the sample.
+        """
+        if self.each_part is None:
+            assert self.whole is not None
+            return work(self.whole)
+        merged: T = self.each_part(work, merge)
+        return merged
+
+    def find(self, system: int, fact: Fact[T]) -> T:
+        key, most_values = (system, fact), self.most_values
+        if key not in self.known:
+            self.known[key] = self.reduce(
+                lambda part: fact.find(part.cells[system]),
+                lambda values: fact.merged(values, most_values),
+            )
+        value: T = self.known[key]
+        return value
+
+    def resample(
+        self, plan: Plan, formulas: Sequence[Formula], count: int, key: int, bar: OnProgress
+    ) -> list[Floats]:
+        """Each formula of its reducer's totals, on the same `count` resamples."""
+        if self.whole:
+            design, reducers = plan(self.whole)
+            run = resample_alone if len(set(reducers)) == 1 else resample
+            return run(design, list(zip(reducers, formulas, strict=True)), count, key, bar)
+        sizes = self.sizes
+
+        def share(part: Part) -> list[Floats]:
+            design, reducers = plan(part)
+            draws = draws_of_part(sizes, part.number, count, key)
+            tasks = [(reducer, unchanged) for reducer in reducers]
+            return resample(design, tasks, count, stream_key(key, part.number), None, draws)
+
+        totals = self.reduce(share, _each_added)
+        return [formula(its) for formula, its in zip(formulas, totals, strict=True)]
+
+    def tries_every_swap(self, count: int) -> bool:
+        """Whether there are at most `count` ways to choose the units to swap."""
+        return self.whole is not None and self.units < count.bit_length()
+
+    def swap(
+        self, plan: Plan, work: OnSwaps, count: int, key: int, bar: OnProgress
+    ) -> list[Floats]:
+        """`work` on the reducers' totals, for `count` random choices of units to swap."""
+        if self.whole:
+            exhaustive = self.tries_every_swap(count)
+            return random_swaps(*plan(self.whole), work, count, key, exhaustive, bar)
+
+        def share(part: Part) -> list[Floats]:
+            own_key = stream_key(key, part.number)
+            return random_swaps(
+                *plan(part), lambda kept, swapped: kept + swapped, count, own_key, False
+            )
+
+        totals = self.reduce(share, _each_added)
+        return work(totals[: len(totals) // 2], totals[len(totals) // 2 :])
+
+
+def _each_added(parts: list[list[Floats]]) -> list[Floats]:
+    return [added(list(totals)) for totals in zip(*parts, strict=True)]
+
+
+def plan_of(reductions: Sequence[tuple[int, Reduction]]) -> Plan:
+    """The plan to resample these reductions, each of the system named beside it."""
+    return lambda part: (part.design, [r.on(part.cells[system]) for system, r in reductions])
+
+
+class Facts:
+    """All that a metric may know of one system's data. It never sees the rows."""
+
+    __slots__ = ("_sample", "_system")
+
+    def __init__(self, sample: Sample, system: int = 0) -> None:
+        self._sample, self._system = sample, system
+
+    @property
+    def rows(self) -> int:
+        return self._sample.rows
+
+    @property
+    def weighted(self) -> bool:
+        return self._sample.weighted
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether some system's missing predictions are among the rows, to count as wrong."""
+        return any(reading.counts["wrong"] for reading in self._sample.readings)
+
+    @property
+    def reading(self) -> Reading:
+        return self._sample.readings[self._system]
+
+    def find(self, fact: Fact[T]) -> T:
+        return self._sample.find(self._system, fact)
+
+    def find_jointly(self, fact: Fact[T]) -> T:
+        """The fact merged over all systems, for a choice that must be the same for each."""
+        systems = range(len(self._sample.readings))
+        return fact.merge([self._sample.find(system, fact) for system in systems])
+
+    def totals(self, reduction: Reduction) -> Floats:
+        """The totals of the data itself, as one row."""
+        assert self._sample.whole or reduction.kind.additive
+        return self.find(totals_of(reduction))

@@ -1,0 +1,40 @@
+"""Which test `compare` runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from puma_fast._hypothesis.outcome import Outcome
+from puma_fast._hypothesis.per_item import ITEM_TESTS, item_test, per_class_test
+from puma_fast._hypothesis.resampled import bootstrap_test, can_swap, permutation_tests
+from puma_fast._intervals.estimate import Estimate
+from puma_fast._messages import InputError, argument, keyword
+
+_OF_THE_METRIC = ("auto", "permutation", "bootstrap")
+TESTS = (*_OF_THE_METRIC, *ITEM_TESTS, "wilcoxon_per_class")
+
+
+def run_tests(
+    test: str, differences: Sequence[Estimate], options: Mapping[str, Any]
+) -> list[Outcome]:
+    first, chosen = differences[0].scores[0], f"{argument('test')} is {test!r}"
+    name, swappable = first.definition.name, all(map(can_swap, differences))
+    if not first.scalar and test not in _OF_THE_METRIC:
+        raise InputError(f"{chosen}, but {name} is per class; use 'auto'.")
+    if test == "bootstrap" or (test == "auto" and not swappable):
+        return [bootstrap_test(difference) for difference in differences]
+    if not differences[0].paired and test != "t":
+        raise InputError(
+            f"{chosen}, which needs pairs; with {keyword('paired', False)} use 'auto' or 't'."
+        )
+    if test in ITEM_TESTS:
+        return [item_test(test, difference) for difference in differences]
+    if test == "wilcoxon_per_class":
+        return [per_class_test(difference, options) for difference in differences]
+    if not swappable:
+        raise InputError(
+            f"{chosen}, but {name} is no sum over rows here, and swapping rejects far too often "
+            "for quantiles and ranks; use 'auto' or 'bootstrap'."
+        )
+    return permutation_tests(differences)

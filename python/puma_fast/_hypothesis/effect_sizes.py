@@ -1,0 +1,104 @@
+"""How large a difference is beside the data's own spread, and how large one could be found."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._engine.cells import Cells, bind
+from puma_fast._engine.facts import Fact, Items
+from puma_fast._engine.moments import Moments
+from puma_fast._engine.sample import Part
+from puma_fast._hypothesis.means import Summary, inexact_size, pooled_deviation
+from puma_fast._hypothesis.outcome import Effect
+from puma_fast._intervals.estimate import Estimate
+from puma_fast._intervals.formulas import student_quantiles
+from puma_fast._intervals.score import Score
+from puma_fast._results.base import COHENS_D
+
+
+class CohensD(NamedTuple):
+    effect: Effect
+    t: float
+    degrees_of_freedom: float
+    """Welch's, if the items are not paired."""
+
+
+def _moments(cells: Cells, items: Items) -> Moments:
+    return Moments.of(cells.derive(items), cells.design.counts)
+
+
+def _summary(score: Score) -> Summary:
+    return Summary.of(score.facts.find(Fact(bind(_moments, score.statistic.items), Moments.merged)))
+
+
+def _summary_of_differences(first: Score, second: Score) -> Summary:
+    items = items_of_pair(first, second)
+
+    def work(part: Part) -> tuple[Moments, float]:
+        x, y = items(part)
+        return Moments.of(x - y, part.design.counts), inexact_size(x, y)
+
+    def merge(parts: list[tuple[Moments, float]]) -> tuple[Moments, float]:
+        return Moments.merged([moments for moments, _ in parts]), max(size for _, size in parts)
+
+    return Summary.of_differences(*first.sample.reduce(work, merge))
+
+
+def items_of_pair(first: Score, second: Score) -> Callable[[Part], list[Floats]]:
+    """From a part to the items of two scores on its sample."""
+    sides = [(s.system, s.statistic.items) for s in (first, second) if s.statistic.items]
+    return lambda part: [part.cells[system].derive(items) for system, items in sides]
+
+
+def cohens_d(difference: Estimate) -> CohensD:
+    """Of the items of two scores that have items, on plain samples."""
+    first, second = difference.scores
+    if difference.paired:
+        n, gap, deviation = _summary_of_differences(first, second)
+        error, degrees_of_freedom = np.float64(deviation / math.sqrt(n)), n - 1
+    else:
+        a, b = _summary(first), _summary(second)
+        gap = (a.mean - b.mean) + (first.statistic.offset - second.statistic.offset)
+        deviation = pooled_deviation(a, b)
+        errors = np.array([side.deviation / math.sqrt(side.n) for side in (a, b)])
+        error = np.hypot(*errors)
+        degrees_of_freedom = 1 / ((errors / error) ** 4 / [a.n - 1, b.n - 1]).sum() if error else 1
+    d = gap / deviation if deviation else math.nan if gap else 0.0
+    name = f"Cohen's d ({'paired' if difference.paired else 'pooled'})"
+    return CohensD(Effect(name, np.array([d]), COHENS_D), float(gap / error), degrees_of_freedom)
+
+
+def is_mean_of_items(score: Score) -> bool:
+    statistic = score.statistic
+    if not (score.scalar and score.sample.plain and statistic.items):
+        return False
+    if not statistic.reduction.kind.additive:
+        return False
+    # Some metrics are the mean only on some data, as micro-F1 is where no answer is a stray.
+    return statistic.of_items is not None or math.isclose(
+        _summary(score).mean, score.centred[0], rel_tol=1e-12, abs_tol=1e-15
+    )
+
+
+def standardized(difference: Estimate) -> Effect:
+    """Cohen's d for a mean. For other metrics, the same ratio from the standard error."""
+    if all(map(is_mean_of_items, difference.scores)):
+        return cohens_d(difference).effect
+    first, second = (score.sample.rows for score in difference.scores)
+    rows = first if difference.paired else 1 / (1 / first + 1 / second)
+    error, value = difference.unbiased_error, difference.value
+    deviation = np.where(error > 0, error * math.sqrt(rows), np.nan)
+    d = np.where(np.abs(value) <= difference.tolerance, 0, value / deviation)
+    return Effect("standardized difference", d, COHENS_D)
+
+
+def minimum_detectable(difference: Estimate) -> Floats:
+    """The true difference that a test at this level would find four times in five."""
+    levels = np.array([difference.settings.tails()[1], 0.8])
+    factor = student_quantiles(levels, difference.degrees_of_freedom).sum()
+    return np.where(difference.unbiased_error > 0, factor * difference.unbiased_error, np.nan)

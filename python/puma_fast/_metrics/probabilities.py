@@ -1,0 +1,143 @@
+"""Metrics of predicted probabilities: how far they are from what happened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Bools, Floats, Ints
+from puma_fast._engine.cells import Cells, bind
+from puma_fast._engine.facts import Fact, Reduction, added
+from puma_fast._engine.sample import Facts
+from puma_fast._engine.sums import Bins
+from puma_fast._inputs.options import whole_number
+from puma_fast._messages import InputError, Note, argument, row_at
+from puma_fast._metrics.definition import UNIT, Argument, Definition, Family, Rows
+from puma_fast._metrics.label_counts import distinct_labels, looked_up
+from puma_fast._metrics.scores import every_class, is_class, one_class, read_scores, score_columns
+from puma_fast._metrics.statistic import Allowance, Observed, Statistic, mean_of
+
+_Forecasts = Callable[[Cells], tuple[Floats, Bools]]
+"""For each cell, a probability, and whether the event happened."""
+
+
+def _read(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) -> Rows:
+    rows = read_scores(metrics, y_true, y_score)
+    columns: Any = rows.columns[1:]
+    for scores in columns:
+        if (outside := (scores < 0) | (scores > 1)).any():
+            raise InputError(
+                f"{argument('y_score')} is {scores[outside.argmax()]} at "
+                f"{row_at(outside.argmax())}; {metrics[0]} needs probabilities, from 0 to 1."
+            )
+    return rows
+
+
+PROBABILITIES = Family(
+    (Argument("y_true", "label"), Argument("y_score", "probability", table=True)), _read
+)
+
+
+def _squared_error(cells: Cells, positive: Any) -> Floats:
+    squares: Floats = (cells.columns[1] - is_class(cells, positive)) ** 2
+    return squares
+
+
+def _squared_errors(cells: Cells, classes: tuple[Any, ...]) -> Floats:
+    pairs = zip(cells.columns[1:], classes, strict=True)
+    squares = sum((scores - is_class(cells, label)) ** 2 for scores, label in pairs)
+    return np.asarray(squares / (2 if len(classes) == 2 else 1))
+
+
+def _brier(facts: Facts, *, pos_label: Any = None, labels: Any = None) -> Statistic:
+    if len(score_columns(facts)) == 1:
+        classes, positive = one_class(facts, pos_label)
+        return mean_of(bind(_squared_error, positive), labels=classes, bounds=UNIT)
+    classes = every_class(facts, labels)
+    return mean_of(bind(_squared_errors, tuple(classes)), labels=classes)
+
+
+def _of_positive(cells: Cells, positive: Any) -> tuple[Floats, Bools]:
+    return cells.columns[1], is_class(cells, positive)
+
+
+def _of_likeliest(cells: Cells, classes: tuple[Any, ...]) -> tuple[Floats, Bools]:
+    table = np.array(cells.columns[1:])
+    return table.max(axis=0), table.argmax(axis=0) == looked_up(distinct_labels(cells, 0), classes)
+
+
+def _binned_gaps(cells: Cells, forecasts: _Forecasts, n_bins: int) -> tuple[Ints, Floats]:
+    """Each cell's bin, and its outcome less its probability."""
+    probability, happened = forecasts(cells)
+    # Bins are closed on the right, as in scikit-learn's calibration_curve.
+    bins = (np.arange(1, n_bins) / n_bins).searchsorted(probability)
+    return bins.astype(np.int64, copy=False), happened - probability
+
+
+def _gap_sums(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Bins:
+    """Each bin's total gap, and then the total weight."""
+    bins, values = cells.derive(gaps)
+    return Bins(
+        np.stack([bins, np.full_like(bins, n_bins)]),
+        n_bins + 1,
+        np.stack([values, np.ones(len(bins))]),
+    )
+
+
+def _gap_squares(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Floats:
+    bins, values = cells.derive(gaps)
+    return np.asarray(np.bincount(bins, cells.design.cell_weights(2) * values**2, n_bins), float)
+
+
+def _ece(facts: Facts, *, pos_label: Any = None, labels: Any = None, n_bins: Any = 10) -> Statistic:
+    """One column is the positive class's probability; of several, each row's highest counts."""
+    n_bins = whole_number(n_bins, "n_bins", 1, 10_000)
+    if len(score_columns(facts)) == 1:
+        classes, positive = one_class(facts, pos_label)
+        forecasts = bind(_of_positive, positive)
+    else:
+        classes = every_class(facts, labels)
+        forecasts = bind(_of_likeliest, tuple(classes))
+    gaps = bind(_binned_gaps, forecasts, n_bins)
+    return Statistic(
+        Reduction(Bins, bind(_gap_sums, gaps, n_bins)),
+        lambda totals: np.abs(totals[..., :-1]).sum(axis=-1) / totals[..., -1],
+        classes,
+        settings={"n_bins": n_bins},
+        allowance=partial(_noise_bias, Fact(bind(_gap_squares, gaps, n_bins), added)),
+    )
+
+
+def _noise_bias(gap_squares: Fact[Floats], observed: Observed) -> Allowance | None:
+    """Noise adds to the gap of every bin whose true gap is near zero, so the bound goes lower."""
+    sums, total = observed.totals[0, :-1], observed.totals[0, -1]
+    spread = np.sqrt(observed.facts.find(gap_squares))
+    unclear = (np.abs(sums) < 3 * spread)[spread > 0]
+    if not unclear.any():
+        return None
+    noise = observed.rng.normal(size=(1000, len(unclear))) * spread[spread > 0]
+    excess = np.quantile(np.where(unclear, np.abs(noise), noise).sum(axis=1), 1 - observed.tails[0])
+    text = "Sampling noise inflates ECE, so the lower bound allows for a better calibrated model."
+    bounds = np.array([[(np.abs(sums).sum() - excess) / total], [np.nan]])
+    return Allowance("bias", bounds, Note("noise_bias", text))
+
+
+_define = partial(Definition, family=PROBABILITIES, higher_is_better=False, counts_missing=False)
+DEFINITIONS = [
+    _define(
+        "brier",
+        prepare=_brier,
+        bounds=(0.0, 2.0),
+        title="Brier score",
+        help="The mean squared error of the probabilities: summed over columns, halved for two.",
+    ),
+    _define(
+        "ece",
+        prepare=_ece,
+        title="ECE",
+        help="Expected calibration error: the mean gap between probability and frequency, by bin.",
+    ),
+]

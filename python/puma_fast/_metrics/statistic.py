@@ -1,0 +1,136 @@
+"""A metric made ready for one sample: a reduction of the cells, and a formula of its totals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._engine.cells import Cells, bind, column
+from puma_fast._engine.facts import Items, Reduction, is_binary, range_of
+from puma_fast._engine.resampling import Formula
+from puma_fast._engine.sample import Facts
+from puma_fast._engine.sums import Sums
+from puma_fast._messages import Note
+
+# An outcome seen fewer times than this is too rare for resampling to show its uncertainty.
+FEW_EVENTS = 5
+# Items this many times their range from zero have under eight digits left for their differences.
+_FAR = 1e8
+
+
+class Observed(NamedTuple):
+    """The data, as an allowance may know it, and the interval that is wanted."""
+
+    facts: Facts
+    totals: Floats
+    """Those of the data itself, as one row."""
+    tails: Floats
+    """The probabilities below the two bounds."""
+    rng: np.random.Generator
+    most_draws: int
+
+
+class Allowance(NamedTuple):
+    """A second interval, which `auto` takes in where resampling cannot show the uncertainty."""
+
+    method: str
+    bounds: Floats
+    """(2, scores): NaN for a score that needs none."""
+    note: Note
+
+
+class Statistic(NamedTuple):
+    """Only the first two fields are needed. The others improve notes, intervals and tests."""
+
+    reduction: Reduction
+    formula: Formula
+    """(resamples, totals) to (resamples,), or (resamples, labels). NaN means undefined."""
+
+    labels: list[Any] | None = None
+    notes: Sequence[Note] = ()
+    settings: Mapping[str, object] = {}
+    """Choices that the signature should state even when they are defaults."""
+    undefined: str | None = "its formula divides by zero"
+    """Why the score can be NaN; None if the caller asked for NaN."""
+    caveat: Callable[[Floats, Any], Note | None] | None = None
+    """From the totals of the data itself and their score, a note on a score that is defined."""
+
+    bounds: tuple[float, float] | None = None
+    """Its range on this data, where that is narrower than the metric's."""
+    trials: Callable[[Facts, Floats], Floats | None] | None = None
+    """From the totals of the data itself, the denominator, if the score is a plain proportion."""
+    allowance: Callable[[Observed], Allowance | None] | None = None
+    linear: Statistic | None = None
+    """The same statistic to first order, on a few dense sums."""
+
+    items: Items | None = None
+    """Each cell's own score or error, for tests and effect sizes on items."""
+    items_lower_it: bool = False
+    """Whether larger items make the metric smaller, as errors do to SA."""
+    of_items: Callable[[Items], Reduction] | None = None
+    """Its reduction for any items, if adding a constant to them all adds it to the score."""
+    offset: float = 0.0
+    """What was taken from every item, and so must be added to the formula's score."""
+
+
+def _less(cells: Cells, items: Items, offset: float) -> Floats:
+    return cells.derive(items) - offset
+
+
+def centred(statistic: Statistic, facts: Facts) -> Statistic:
+    """The same statistic with an offset, if its items all lie far from zero and close together.
+
+    Otherwise differences between resamples, or between systems, would be lost to rounding.
+    """
+    if statistic.items is None or statistic.of_items is None:
+        return statistic
+    low, high = facts.find_jointly(range_of(statistic.items))
+    if not 0 < (high - low) * _FAR < abs(low):
+        return statistic
+    items = bind(_less, statistic.items, low)
+    return statistic._replace(
+        reduction=statistic.of_items(items), items=items, trials=None, offset=low
+    )
+
+
+def _sums(cells: Cells, columns: Callable[[Cells], Any]) -> Sums:
+    return Sums(np.atleast_2d(cells.derive(columns)))
+
+
+def sums_of(columns: Callable[[Cells], Any]) -> Reduction:
+    return Reduction(Sums, bind(_sums, columns))
+
+
+def of_means(columns: Callable[[Cells], Any], formula: Formula, **details: Any) -> Statistic:
+    """A sum metric: `formula` of the (..., columns) means of one or more numbers per cell."""
+    return Statistic(
+        sums_of(columns), lambda totals: formula(totals[..., :-1] / totals[..., -1:]), **details
+    )
+
+
+def mean_of(items: Items, *, proportion: bool = False, **details: Any) -> Statistic:
+    """The mean of one number per cell. With `proportion`, numbers of only 0 and 1 are trials."""
+
+    def trials(facts: Facts, totals: Floats) -> Floats | None:
+        return totals[..., -1] if facts.find(is_binary(items)) else None
+
+    return of_means(
+        items,
+        lambda means: means[..., 0],
+        items=items,
+        of_items=sums_of,
+        trials=trials if proportion else None,
+        **details,
+    )
+
+
+def all_columns(cells: Cells) -> Sequence[Floats]:
+    """The columns as they were read."""
+    return cells.columns
+
+
+def named_column(facts: Facts, name: str) -> Items:
+    return bind(column, facts.reading.columns.index(name))

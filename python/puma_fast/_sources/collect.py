@@ -1,0 +1,167 @@
+"""From any source to a sample: the distinct rows while they are few, and otherwise their facts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from puma_fast._engine.facts import Fact, Reading
+from puma_fast._engine.sample import Facts, Part, Sample
+from puma_fast._messages import InputError, argument, keyword, naming
+from puma_fast._metrics.definition import Definition
+from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, TRUE_LABELS
+from puma_fast._sources.reader import Reader, no_rows_error, notes_on, place_of
+from puma_fast._sources.source import Batch, Source
+from puma_fast._sources.table import Table
+
+T = TypeVar("T")
+_Known = dict[tuple[int, Fact[Any]], Any]
+
+# Past this many distinct rows, adding up each batch's totals beats gathering the rows.
+FEW_CELLS = 1 << 16
+
+
+def collect(
+    source: Source, definitions: Sequence[Definition], options: Mapping[str, Any]
+) -> Sample:
+    """The source's data, ready for these metrics, which are of one family."""
+    reader = _with_inferred_options(Reader.of(definitions, source.arity, options), source)
+    collector = _Collector.of(reader, source)
+    found = source.reduce(collector.read, collector.merge)
+    if found is None:
+        raise InputError(f"{argument(reader.family.names[0])} is empty; pass at least one item.")
+    readings = _described(found, reader, source)
+    if found.table is not None:
+        return Sample.of(found.table.part(), readings)
+    if collector.needs_all_rows:
+        raise InputError(
+            f"{collector.needs_all_rows} needs the distinct rows on one machine, but there are "
+            f"over {source.most_cells:,}; round the values, or compute the columns."
+        )
+    sizes = np.array([found.sizes.get(number, 0) for number in range(max(found.sizes) + 1)])
+    rows_of_batch = found.sizes
+
+    def each_part(work: Callable[[Part], T], merge: Callable[[list[T]], T]) -> T | None:
+        def on_batch(batch: Batch) -> T | None:
+            table = reader.read(batch)[1]
+            if (0 if table is None else table.rows) != rows_of_batch.get(batch.number, 0):
+                raise InputError("The rows changed between two passes; persist the columns first.")
+            return None if table is None else work(table.part(batch.number))
+
+        return source.reduce(on_batch, merge)
+
+    weighted = "sample_weight" in source.design
+    return Sample(readings, sizes, weighted, None, each_part, source.most_cells, found.known)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What the first pass has found in some of the batches."""
+
+    readings: list[Reading]
+    sizes: dict[int, int]
+    """The rows that are left in each batch that has any."""
+    table: Table | None
+    """Those rows, unless there are none or too many."""
+    known: _Known
+    """If there are too many, some of their facts."""
+
+
+@dataclass(frozen=True)
+class _Collector:
+    """The two halves of the first pass."""
+
+    reader: Reader
+    most_kept: int | None
+    """How many distinct rows are kept, if not all."""
+    most_values: int | None
+    needs_all_rows: str | None
+    """The metric or keyword that cannot do without the rows in one place, if any."""
+
+    @classmethod
+    def of(cls, reader: Reader, source: Source) -> _Collector:
+        needs = [definition.name for definition in reader.definitions if not definition.additive]
+        needs += [keyword(name) for name in ("cluster", "strata") if name in source.design]
+        # Label pairs may have thousands of totals, which cost more to send than the pairs do.
+        few = source.batched and not needs and not reader.family.discrete
+        most_kept = FEW_CELLS if few else source.most_cells
+        return cls(reader, most_kept, source.most_cells, needs[0] if needs else None)
+
+    def read(self, batch: Batch) -> _Found:
+        readings, table = self.reader.read(batch, self.most_kept)
+        sizes = {} if table is None else {batch.number: table.rows}
+        found = _Found(readings, sizes, table, {})
+        return found if self._fits(table) else self._without_rows(found)
+
+    def merge(self, parts: list[_Found]) -> _Found:
+        readings = [Reading.merged(own) for own in zip(*(p.readings for p in parts), strict=True)]
+        parts = [part for part in parts if part.sizes]
+        sizes = {number: rows for part in parts for number, rows in part.sizes.items()}
+        tables = [part.table for part in parts if part.table is not None]
+        if len(tables) == len(parts):
+            table = Table.joined(tables, self.reader.family.names) if tables else None
+            found = _Found(readings, sizes, table, {})
+            return found if self._fits(table) else self._without_rows(found)
+        first, *others = (self._without_rows(part).known for part in parts)
+        known = {
+            key: key[1].merged([value, *(other[key] for other in others)], self.most_values)
+            for key, value in first.items()
+            if all(key in other for other in others)
+        }
+        return _Found(readings, sizes, None, known)
+
+    def _fits(self, table: Table | None) -> bool:
+        return table is None or self.most_kept is None or len(table) <= self.most_kept
+
+    def _without_rows(self, found: _Found) -> _Found:
+        """Let go of the rows, after finding the facts that the metrics are likely to ask for.
+
+        That only saves passes: any other fact is found when it is asked for.
+        """
+        if found.table is None or self.needs_all_rows:
+            return replace(found, table=None)
+        family, sample = self.reader.family, Sample.of(found.table.part(), found.readings)
+        for system in range(len(found.readings)):
+            facts = Facts(sample, system)
+            if family.arguments[0].kind == "label":
+                # These rows may lack a class, so no metric can be prepared on them alone.
+                facts.find(LABEL_PAIR_COUNTS if family.discrete else TRUE_LABELS)
+            else:
+                for definition in self.reader.definitions:
+                    facts.totals(definition.statistic(facts, self.reader.options).reduction)
+        return replace(found, table=None, known=sample.known)
+
+
+def _with_inferred_options(reader: Reader, source: Source) -> Reader:
+    """One batch shows these options by itself. Several must agree, which takes a pass."""
+    inferred = reader.family.inferred
+    if not (source.batched and inferred) or reader.options.get(inferred.option) is not None:
+        return reader
+
+    def shown(batch: Batch) -> list[Any]:
+        with naming(batch.place):
+            return [inferred.find(*data) for data in batch.systems.values()]
+
+    def merge(batches: list[list[Any]]) -> list[Any]:
+        return [inferred.merge(list(values)) for values in zip(*batches, strict=True)]
+
+    values = source.reduce(shown, merge) or ()
+    return replace(reader, inferred=[{inferred.option: value} for value in values])
+
+
+def _described(found: _Found, reader: Reader, source: Source) -> list[Reading]:
+    """The readings with their notes. What is wrong only if true of every batch is refused here."""
+    readings = []
+    for system, reading in zip(source.systems, found.readings, strict=True):
+        with naming(place_of(system)):
+            readings.append(replace(reading, notes=notes_on(reader.family, reading)))
+            if not found.sizes and (reading.counts["drop"] or reading.counts["excluded"]):
+                raise no_rows_error(reader.family, readings[-1])
+    if "sample_weight" in source.design and not found.readings[0].counts["weighted"]:
+        raise InputError(
+            f"{argument('sample_weight')} is zero in every row; give some row a positive weight."
+        )
+    return readings

@@ -1,0 +1,101 @@
+"""The rows that were read, for all systems side by side, on their way to becoming cells."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from puma_fast._base import Bools, Ints
+from puma_fast._engine.cells import Cells, Column, joined, merge_rows
+from puma_fast._engine.design import Design
+from puma_fast._engine.sample import Part
+from puma_fast._inputs.labels import Labels
+from puma_fast._messages import InputError, argument, show
+
+
+@dataclass(frozen=True)
+class Table:
+    systems: Sequence[Sequence[Column]]
+    design: Mapping[str, Column]
+    """Those of sample_weight, strata and cluster that were given."""
+    counts: Ints | None
+    """How often each row occurs; None if that is once, and equal rows are not merged."""
+
+    def __len__(self) -> int:
+        return len(self.systems[0][0])
+
+    @property
+    def rows(self) -> int:
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    def _distinct_columns(self) -> tuple[list[Column], list[list[int]]]:
+        """The columns, with a first one that systems share only once; and each system's places."""
+        columns = list(self.systems[0])
+        places = [list(range(len(columns)))]
+        for own in self.systems[1:]:
+            shared = [0] if _equal(own[0], columns[0]) else []
+            added = own[len(shared) :]
+            places.append([*shared, *range(len(columns), len(columns) + len(added))])
+            columns += added
+        return [*columns, *self.design.values()], places
+
+    def merged(self, kept: Bools | None = None, limit: int | None = None) -> Table:
+        """The rows that are kept, with equal ones merged as far as `merge_rows` does that."""
+        (columns, places), counts = self._distinct_columns(), self.counts
+        if kept is not None:
+            columns = [column[kept] for column in columns]
+            counts = None if counts is None else counts[kept]
+        columns, counts = merge_rows(columns, counts, limit=limit)
+        design = dict(zip(self.design, columns[len(columns) - len(self.design) :], strict=True))
+        return Table([[columns[place] for place in own] for own in places], design, counts)
+
+    @classmethod
+    def joined(cls, tables: Sequence[Table], names: Sequence[str]) -> Table:
+        """The tables end to end. `names` are what messages call a system's leading columns."""
+        systems = [
+            [
+                joined(pieces, names[min(place, len(names) - 1)])
+                for place, pieces in enumerate(zip(*own, strict=True))
+            ]
+            for own in zip(*(table.systems for table in tables), strict=True)
+        ]
+        design = {name: joined([t.design[name] for t in tables], name) for name in tables[0].design}
+        counts = [np.ones(len(t), np.int64) if t.counts is None else t.counts for t in tables]
+        if all(table.counts is not None for table in tables):
+            return cls(systems, design, np.concatenate(counts)).merged()
+        # Some batch was too varied to merge, so sorting all the rows would merge next to none.
+        repeated = any(table.rows > len(table) for table in tables)
+        return cls(systems, design, np.concatenate(counts) if repeated else None)
+
+    def part(self, number: int = 0) -> Part:
+        columns: Mapping[str, Any] = self.design
+        design = Design(len(self), self.rows, self.counts, columns.get("sample_weight"))
+        if "strata" in columns:
+            design.strata = columns["strata"].in_order().distinct()[1]
+        if "cluster" in columns:
+            names, design.cluster = columns["cluster"].in_order().distinct()
+            if design.strata is not None:
+                design.strata = _strata_of_clusters(design.strata, design.cluster, names)
+        return Part([Cells(own, design) for own in self.systems], number)
+
+
+def _equal(a: Column, b: Column) -> bool:
+    if isinstance(a, Labels) and isinstance(b, Labels):
+        return (a.names, a.kind) == (b.names, b.kind) and np.array_equal(a.codes, b.codes)
+    return a is b or (
+        isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.array_equal(a, b)
+    )
+
+
+def _strata_of_clusters(strata: Ints, cluster: Ints, names: Sequence[Any]) -> Ints:
+    of_clusters = np.empty(len(names), np.int64)
+    of_clusters[cluster] = strata
+    if (split := of_clusters[cluster] != strata).any():
+        raise InputError(
+            f"{argument('cluster')} {show(names[cluster[split.argmax()]])} has rows in several "
+            "strata; each cluster must lie within one stratum."
+        )
+    return of_clusters
