@@ -6,9 +6,8 @@ references, and `owners` gives each reference's text.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from threading import Event
 from typing import Any
 
@@ -16,8 +15,8 @@ import numpy as np
 
 from puma_fast._base import Array, Ints
 from puma_fast._kernels.threads import parallel_map
-from puma_fast._kernels.twins import text_tokens
 from puma_fast._kernels.twins.jit import count_ones, inlined, jit, u64
+from puma_fast._kernels.twins.text_tokens import number_tokens
 
 _BATCH = 1 << 17  # characters
 # The subsequence kernels return after about this many steps, so that Ctrl-C is noticed.
@@ -79,14 +78,7 @@ def _number(
     if by_line:
         split = [side.split("\n") for side in sides]
         sides, heads = list(chain.from_iterable(split)), np.cumsum([0, *map(len, split)])
-    lines = list(map(text_tokens.TOKENIZERS[tokenizer], sides))
-    starts = np.cumsum([0, *map(len, lines)], dtype=np.int64)
-    known = defaultdict[str, int](count().__next__)
-    numbers = np.fromiter(map(known.__getitem__, chain.from_iterable(lines)), np.int64, starts[-1])
-    if stem:
-        stems = defaultdict[str, int](count().__next__)
-        numbers = np.array([stems[text_tokens.stem(word)] for word in known], np.int64)[numbers]
-    return numbers, len(known), starts, heads
+    return *number_tokens(sides, tokenizer, stem), heads
 
 
 def _table(entries: int) -> Ints:

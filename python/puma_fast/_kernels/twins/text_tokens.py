@@ -1,178 +1,217 @@
-"""The tokenizers and the stemmer, in plain Python. Numba is no faster at strings."""
+"""The twin of tokenize.rs and words.rs: a number for each token of a batch of texts.
+
+Python's string methods change case and undo escapes. After that every token is a span of the
+UTF-8 bytes, and the tokenizers differ only in the kind that they give each code point.
+"""
 
 from __future__ import annotations
 
-import re
 import string
+import sys
 import unicodedata
-from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
+from typing import Any
 
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
-class _Translation(dict[int, str]):
-    """A table for `str.translate` that fills itself."""
+from puma_fast._base import Array, Ints
+from puma_fast._kernels.twins.jit import inlined, jit, multiply_high, u64
+from puma_fast._kernels.twins.text_porter import stem_spans
 
-    def __init__(self, translate: Callable[[str], str]) -> None:
-        self.translate = translate
+# The kinds of code point. The last three act as one of the first three, by what is beside them.
+_SPACE, _ALONE, _WORD, _MARK, _STOP, _DASH = range(6)
 
-    def __missing__(self, point: int) -> str:
-        return self.setdefault(point, self.translate(chr(point)))
-
-
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u31f0-\u31ff\u3400-\u9fff"
-    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+# Ranges of code points, with both ends included. tokenize.rs says what they are.
+_WHITESPACE = "9-D 1C-20 85-85 A0-A0 1680-1680 2000-200A 2028-2029 202F-202F 205F-205F 3000-3000"
+_UNSPACED = (
+    "E00-EFF 1000-109F 1780-17FF 3005-30FF 31F0-31FF 3400-9FFF F900-FAFF FF66-FF9F 20000-3FFFF"
 )
-_CHINESE = re.compile(
-    "[\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb"
-    "\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]"
+_CHINESE = (
+    "2001-2A6D 2E80-2FDF 2FF0-303F 3100-312F 31A0-31EF 3200-4DB5 4E00-9FBB F900-FA2D FA30-FA6A "
+    "FA70-FAD9 FE10-FE1F FE30-FE4F FF00-FFEF"
 )
-
-
-def _kind(letter: str) -> str:
-    """w for part of a word, u for a letter of a script without spaces, m for a mark."""
-    group = unicodedata.category(letter)[0]
-    if group in "LN":
-        return "u" if _UNSPACED.match(letter) else "w"
-    return "m" if group == "M" else " "
-
-
-_KINDS = _Translation(_kind)
-_WORD = re.compile("w[wm]*|um*")
-_ALPHANUMERIC = _Translation(
-    lambda letter: letter if letter.isascii() and letter.isalnum() else " "
-)
-_SPACED_CHINESE = _Translation(lambda letter: f" {letter} " if _CHINESE.match(letter) else letter)
-
-
-def _ascii_words(text: str) -> list[str]:
-    return text.lower().translate(_ALPHANUMERIC).split()
-
-
-def _unicode_words(text: str) -> list[str]:
-    if text.isascii():
-        return _ascii_words(text)
-    text = unicodedata.normalize("NFC", text.lower())
-    return [text[word.start() : word.end()] for word in _WORD.finditer(text.translate(_KINDS))]
-
-
 _ESCAPES = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
-_ALWAYS_APART = re.escape(re.sub("[-.,']", "", string.punctuation))
-_PUNCTUATION = re.compile(f"[-.,{_ALWAYS_APART}](?:(?<=[.,])[.,]*)?")
 
 
-def _set_apart(match: re.Match[str]) -> str:
-    marks, text, (start, end) = match[0], match.string, match.span()
-    after_digit = start > 0 and text[start - 1] in string.digits
-    if marks == "-":
-        return " - " if after_digit else "-"
-    if marks[0] not in ".,":
-        return f" {marks} "
-    # Of a row of stops, every other one is set apart by what precedes it. If the last is not
-    # one of those, it keeps to a digit that follows.
-    last_is_free = len(marks) % 2 == (after_digit or start == 0)
-    if last_is_free and text[end : end + 1] in string.digits:
-        return marks if len(marks) == 1 else " " + " ".join(marks)
-    return f" {' '.join(marks)} "
+def number_tokens(texts: list[str], tokenizer: str, stem: bool) -> tuple[Ints, int, Ints]:
+    """The tokens' numbers, a bound on those, and the offsets that cut them into the texts."""
+    texts = _prepared(texts, tokenizer)
+    # A space ends each text, and eight bytes can be read from any token's start.
+    joined = " ".join([*texts, " " * 8])
+    data = np.frombuffer(bytearray(joined, "utf-8", "surrogatepass"), np.uint8)
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    kinds = _kinds(tokenizer, _point_bound(data))
+    starts, stops = np.empty((2, len(joined)), np.int64)
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    _find_tokens(data, lengths, kinds, tokenizer != "zh", starts, stops, offsets)
+    numbers, distinct = _number_spans(data, starts[: offsets[-1]], stops)
+    if stem:
+        stem_spans(data, starts[:distinct], stops)
+        stems, distinct = _number_spans(data, starts[:distinct], stops)
+        numbers = stems[numbers]
+    return numbers, distinct, offsets
 
 
-def _mteval(text: str) -> list[str]:
+def _prepared(texts: list[str], tokenizer: str) -> list[str]:
+    if tokenizer == "unicode":
+        return [unicodedata.normalize("NFC", text.lower()) for text in texts]
+    if tokenizer == "ascii":
+        return list(map(str.lower, texts))
+    if tokenizer == "13a":
+        return [_unescaped(t) if "&" in t or "<" in t or "\n" in t else t for t in texts]
+    if tokenizer == "zh":
+        return list(map(str.strip, texts))
+    return texts
+
+
+def _unescaped(text: str) -> str:
     text = text.rstrip()
     for old, new in _ESCAPES.items():
         text = text.replace(old, new)
-    return _PUNCTUATION.sub(_set_apart, f" {text} ").split()
+    return text
 
 
-def _chinese(text: str) -> list[str]:
-    return _PUNCTUATION.sub(_set_apart, text.strip().translate(_SPACED_CHINESE)).split()
+def _point_bound(data: Array) -> int:
+    highest = data.max()
+    return 0x80 if highest < 0x80 else 0x10000 if highest < 0xF0 else sys.maxunicode + 1
 
 
-TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
-    "unicode": _unicode_words,
-    "ascii": _ascii_words,
-    "13a": _mteval,
-    "zh": _chinese,
-    "char": lambda text: list("".join(text.split())),
-    "none": str.split,
-}
+def _within(ranges: str, bound: int) -> Array:
+    inside = np.zeros(bound, bool)
+    for span in ranges.split():
+        first, last = span.split("-")
+        inside[int(first, 16) : int(last, 16) + 1] = True
+    return inside
 
 
-def _rules(listed: str) -> dict[str, str]:
-    return {old: new for old, _, new in (rule.partition(">") for rule in listed.split())}
+@cache
+def _kinds(tokenizer: str, bound: int) -> Array:
+    """The kind of each code point under `bound`. Looking up every category takes 0.1 s."""
+    kinds = np.full(bound, _SPACE, np.uint8)
+    if tokenizer == "unicode":
+        groups = np.fromiter(map(unicodedata.category, map(chr, range(bound))), "U1", bound)
+        letters = (groups == "L") | (groups == "N")
+        kinds[letters] = _WORD
+        kinds[letters & _within(_UNSPACED, bound)] = _ALONE
+        kinds[groups == "M"] = _MARK
+        return kinds
+    if tokenizer == "ascii":
+        kinds[list((string.ascii_letters + string.digits).encode())] = _WORD
+        return kinds
+    kinds[:] = _ALONE if tokenizer == "char" else _WORD
+    if tokenizer in ("13a", "zh"):
+        kinds[list(string.punctuation.encode())] = _ALONE
+        kinds[list(b"'.,-")] = _WORD, _STOP, _STOP, _DASH
+    if tokenizer == "zh":
+        kinds[_within(_CHINESE, bound)] = _ALONE
+    kinds[_within(_WHITESPACE, bound)] = _SPACE
+    return kinds
 
 
-_IRREGULAR = _rules(
-    "skies>sky dying>die lying>lie tying>tie news>news inning>inning innings>inning "
-    "outing>outing outings>outing canning>canning cannings>canning howe>howe proceed>proceed "
-    "exceed>exceed succeed>succeed"
-)
-_PLURALS = _rules("sses>ss ies>i ss>ss s")
-_DOUBLE_SUFFIXES = _rules(
-    "ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble entli>ent eli>e ousli>ous "
-    "ization>ize ation>ate ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al "
-    "iviti>ive biliti>ble fulli>ful"
-)
-_DERIVATIONS = _rules("icate>ic ative alize>al iciti>ic ical>ic ful ness")
-_ENDINGS = _rules("al ance ence er ic able ible ant ement ment ent ou ism ate iti ous ive ize")
+@inlined
+def _decode(data: Array, at: int) -> tuple[int, int]:
+    """The code point at `at`, and its length in bytes."""
+    lead = int(data[u64(at)])
+    if lead < 0x80:
+        return lead, 1
+    point = lead << 6 | data[u64(at + 1)] & 0x3F
+    if lead < 0xE0:
+        return point & 0x7FF, 2
+    point = point << 6 | data[u64(at + 2)] & 0x3F
+    if lead < 0xF0:
+        return point & 0xFFFF, 3
+    return (point << 6 | data[u64(at + 3)] & 0x3F) & 0x1FFFFF, 4
 
 
-def _shape(word: str) -> str:
-    """v for each vowel and c for each consonant."""
-    kinds = ["v"]
-    for letter in word:
-        kinds.append("v" if letter in "aeiou" or (letter == "y" and kinds[-1] == "c") else "c")
-    return "".join(kinds[1:])
+@inlined
+def _is_digit(byte: int) -> bool:
+    return 0x30 <= byte <= 0x39
 
 
-def _measure(word: str) -> int:
-    return _shape(word).count("vc")
+@jit
+def _find_tokens(
+    data: Array, lengths: Ints, kinds: Array, padded: bool, starts: Ints, stops: Ints, offsets: Ints
+) -> None:
+    """`lengths` count code points. With `padded`, a text's ends part a stop from a digit."""
+    at, started, stopped, used = 0, 0, 0, -1
+    for text in range(len(lengths)):
+        before, length = _SPACE, lengths[text]
+        for index in range(length + 1):
+            point, width = _decode(data, at)
+            kind = int(kinds[u64(point)])
+            if kind == _MARK:
+                at += width
+                continue
+            if kind > _MARK:
+                after_digit = index > 0 and _is_digit(data[at - 1])
+                if kind == _DASH:
+                    apart = after_digit
+                elif at != used and not after_digit and (padded or index > 0):
+                    apart, used = True, at + 1
+                else:
+                    apart = not _is_digit(data[at + 1]) and (padded or index + 1 < length)
+                kind = _ALONE if apart else _WORD
+            # Written always and kept by counting, as a branch is mispredicted once a token.
+            starts[u64(started)] = stops[u64(stopped)] = at
+            parted = kind & before != _WORD
+            started += parted & (kind != _SPACE)
+            stopped += parted & (before != _SPACE)
+            before = kind
+            at += width
+        offsets[text + 1] = started
 
 
-def _ends_in_short_syllable(word: str) -> bool:
-    shape = _shape(word)
-    return shape == "vc" or (shape.endswith("cvc") and word[-1] not in "wxy")
+def _load(_: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(data)(context, builder, arguments[0])
+        address = builder.gep(array.data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return u64(data, u64), generate
 
 
-def _replace(word: str, rules: dict[str, str], least: int) -> str:
-    if not word.endswith(tuple(rules)):
-        return word
-    old = next(filter(word.endswith, rules))
-    base = word.removesuffix(old)
-    return base + rules[old] if _measure(base) >= least else word
+_load_eight: Any = intrinsic(_load)
+# By count, the bits that hold the first bytes of eight.
+_FIRST_BYTES = (np.tri(9, 8, -1, np.uint8) * np.uint8(255)).view(np.uint64).ravel()
 
 
-def _strip_inflection(word: str) -> str:
-    if word[1:] == "ies":
-        return word[:3]
-    word = _replace(word, _PLURALS, 0)
-    if word.endswith("ied"):
-        return word[:3] if len(word) == 4 else word[:-2]
-    if word.endswith("eed"):
-        return _replace(word, {"eed": "ee"}, 1)
-    base = word[:-2] if word.endswith("ed") else word.removesuffix("ing")
-    if base == word or "v" not in (shape := _shape(base)):
-        return word
-    if base.endswith(("at", "bl", "iz")):
-        return base + "e"
-    if base[-2:-1] == base[-1] and shape[-1] == "c":
-        return base if base[-1] in "lsz" else base[:-1]
-    return base + "e" if _measure(base) == 1 and _ends_in_short_syllable(base) else base
+@inlined
+def _chunk(data: Array, start: int, stop: int) -> Any:
+    """The first eight bytes of a span, with zeros past its end."""
+    return _load_eight(data, start) & _FIRST_BYTES[u64(min(stop - start, 8))]
 
 
-@lru_cache(maxsize=1 << 16)
-def stem(word: str) -> str:
-    """The Porter stem of an ASCII token of over three letters, and any other as it is."""
-    if len(word) <= 3 or not word.isascii():
-        return word
-    if word in _IRREGULAR:
-        return _IRREGULAR[word]
-    word = _strip_inflection(word)
-    if word.endswith("y") and len(word) > 2 and _shape(word)[-2] == "c":
-        word = word[:-1] + "i"
-    word = _replace(word, {"alli": "al"}, 1)
-    word = _replace(word, {"ogi": "og"} if word.endswith("logi") else _DOUBLE_SUFFIXES, 1)
-    word = _replace(word, _DERIVATIONS, 1)
-    word = _replace(word, {"ion": ""} if word.endswith(("sion", "tion")) else _ENDINGS, 2)
-    if word.endswith("e") and _measure(word[:-1]) > _ends_in_short_syllable(word[:-1]):
-        word = word[:-1]
-    return word[:-1] if word.endswith("ll") and _measure(word) > 1 else word
+def _number_spans(data: Array, starts: Ints, stops: Ints) -> tuple[Ints, int]:
+    """Number the spans, and move the first of each number to that place in `starts` and `stops`."""
+    numbers, heads = np.empty(len(starts), np.int64), np.empty(len(starts), np.uint64)
+    table = np.full(2 << len(starts).bit_length(), -1, np.int32)
+    return numbers, _intern(data, starts, stops, table, heads, numbers)
+
+
+@jit
+def _intern(data: Array, starts: Ints, stops: Ints, table: Array, heads: Array, out: Ints) -> int:
+    distinct, last, odd = 0, u64(len(table) - 1), u64(0x9E3779B97F4A7C15)
+    for token in range(len(starts)):
+        start, stop = starts[token], stops[token]
+        head = _chunk(data, start, stop)
+        mixed = head
+        for at in range(start + 8, stop, 8):
+            mixed = mixed * odd ^ multiply_high(mixed, odd) ^ _chunk(data, at, stop)
+        slot = (mixed * odd ^ multiply_high(mixed, odd)) & last
+        while table[slot] >= 0:
+            other = u64(table[slot])
+            if heads[other] == head and stops[other] - starts[other] == stop - start:
+                same, shift = True, starts[other] - start
+                for at in range(start + 8, stop, 8):
+                    same &= _chunk(data, at, stop) == _chunk(data, at + shift, stop + shift)
+                if same:
+                    break
+            slot = (slot + u64(1)) & last
+        if table[slot] < 0:
+            table[slot] = distinct
+            heads[distinct], starts[distinct], stops[distinct] = head, start, stop
+            distinct += 1
+        out[token] = table[slot]
+    return distinct
