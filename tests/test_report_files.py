@@ -145,6 +145,20 @@ def test_ctrl_c_is_neither_lost_nor_taken_for_a_fault(monkeypatch, command):
     assert done == (130, "", "")
 
 
+def test_ctrl_c_ends_the_command_whatever_threads_are_left():
+    script = """
+import sys, threading
+from puma_fast._app import cli, commands
+def info():
+    threading.Thread(target=threading.Event().wait).start()
+    raise KeyboardInterrupt
+commands.info = info
+sys.exit(cli.main())
+"""
+    done = subprocess.run([sys.executable, "-c", script, "info"], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def stopped_after_the_first_move(folder, stop):
     script = f"""
 import os, pathlib, signal, sys

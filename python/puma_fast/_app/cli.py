@@ -23,6 +23,7 @@ CRASHED, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments`, this is the process's own command."""
     try:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -37,6 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(text, flush=True)
         return int(code)
     except KeyboardInterrupt:
+        if arguments is None:
+            # Python would wait for ever for a pool's thread that was interrupted while starting.
+            os._exit(INTERRUPTED)
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes once more at exit, and would complain.
