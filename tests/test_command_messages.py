@@ -152,7 +152,7 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     [
         (b"\xff", "accuracy --pred c", "column 'c' holds values of the type Binary"),
         (timedelta(1), "accuracy --pred y --id c", "column 'c' holds values of the type Duration"),
-        ({"a": 1}, "accuracy --response c", "column 'c' holds lists or records"),
+        ([1], "accuracy --response c", "column 'c' holds lists or records"),
         (["a", "b"], "accuracy --response c", "column 'c': the cell holds 2 replies"),
         (date(2024, 1, 1), "mrr --pred c", "column 'c': datetime.date(2024, 1, 1) is neither"),
         pytest.param("[" * 5000, "mrr --pred c", "is not valid JSON", id="deep"),
@@ -165,8 +165,9 @@ def test_cells_of_the_wrong_type_are_bad_input(tmp_path, cell, flags, message):
     assert message in run("score", path, "--truth y --metric", flags).refusal()
 
 
-def test_replies_in_lists_of_one_and_huge_ids_are_read(tmp_path):
-    columns = {"id": [1e300, 2e300, 3.0], "y": ["yes", "no", "no"], "r": [["yes"], ["no"], []]}
+@pytest.mark.parametrize("replies", [[["yes"], ["no"], []], [{"a": "yes"}, {"a": "no"}, None]])
+def test_wrapped_replies_and_huge_ids_are_read(tmp_path, replies):
+    columns = {"id": [1e300, 2e300, 3.0], "y": ["yes", "no", "no"], "r": replies}
     pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
     (score,) = run("score", path, "--id id --truth y --response r --metric accuracy --json").json()
     assert score["estimate"] == pytest.approx(2 / 3)

@@ -28,7 +28,7 @@ def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.
 
 
 def replies(source: FileTable, name: str) -> pl.Series:
-    """Raw replies as text. Tools that can sample several store even a single one in a list."""
+    """Raw replies as text, though they be stored already parsed, or as lists of one."""
     cells = source.frame[source.column(name)]
     if cells.dtype == pl.List(pl.String):
         if len(several := (cells.list.len() > 1).arg_true()):
@@ -37,6 +37,8 @@ def replies(source: FileTable, name: str) -> pl.Series:
                 "replies; give each a row of its own."
             )
         cells = cells.list.first()
+    if isinstance(cells.dtype, pl.Struct):
+        cells = _json(source, cells, "json")
     return _text(source, cells)
 
 
