@@ -18,9 +18,11 @@ from puma_fast._kernels.threads import parallel_map
 from puma_fast._kernels.twins.jit import count_ones, inlined, jit, u64
 from puma_fast._kernels.twins.text_tokens import number_tokens
 
-_BATCH = 1 << 17  # characters
+# Characters. A batch stems each of its words once, so half this size took a quarter longer.
+_BATCH = 1 << 18
 # The subsequence kernels return after about this many steps, so that Ctrl-C is noticed.
 _BUDGET = 1 << 24
+_SLACK = 1 << 13  # slots of a hash table, beyond two a key
 
 
 def count_overlaps(
@@ -52,12 +54,14 @@ def count_overlaps(
         if limit is not None:
             left = np.zeros(distinct, np.int64)
             resume(_union, numbers, lines, heads, owners, limit, masks, carries, left, rows[-1])
-        order = 1
+        order, longest = 1, int(lengths.max())
+        table, keys = np.empty(4 * longest + 2 * _SLACK, np.uint32), np.empty(longest + 1, np.int64)
+        tallies = np.zeros((3, max(distinct, longest + 1)), np.int64)
         for row, wanted in enumerate(orders, 2):
             while order < wanted and not stop.is_set():
                 shift = min(order, wanted - order)
-                distinct, order = _lengthen(numbers, shift, _table(len(numbers))), order + shift
-            tallies = np.zeros((3, distinct), np.int64)
+                order += shift
+                _lengthen(numbers, bounds, own - own[0], order, shift, table, keys)
             _shared(numbers, bounds, owners, order, pooled, tallies, rows[row])
         out[own[0] : own[-1]] = rows.T
 
@@ -81,25 +85,51 @@ def _number(
     return *number_tokens(sides, tokenizer, stem), heads
 
 
-def _table(entries: int) -> Ints:
-    return np.full((2 << entries.bit_length(), 2), -1, np.int64)
-
-
 @jit
-def _lengthen(numbers: Ints, shift: int, table: Ints) -> int:
-    """Number the n-grams that are `shift` longer. Those that cross a text's end are never read."""
-    distinct, last = 0, len(table) - 1
-    for at in range(len(numbers) - shift):
-        key = numbers[at] << 32 | numbers[at + shift]
-        mixed = u64(key) * u64(0x9E3779B97F4A7C15)
-        slot = np.int64(mixed >> u64(32)) & last
-        while table[slot, 0] != key and table[slot, 0] >= 0:
-            slot = (slot + 1) & last
-        if table[slot, 0] < 0:
-            table[slot, 0], table[slot, 1] = key, distinct
-            distinct += 1
-        numbers[at] = table[slot, 1]
-    return distinct
+def _lengthen(
+    numbers: Ints, bounds: Ints, firsts: Ints, order: int, shift: int, table: Array, keys: Ints
+) -> None:
+    """Number the n-grams of `order` tokens, by the two shorter ones that lie `shift` apart.
+
+    Each text numbers its own from 1, and those that only its references have get 0. One table
+    for the whole batch missed the CPU's cache, and took three times as long.
+    """
+    texts = len(firsts) - 1
+    for text in range(texts):
+        bits = _table_bits(bounds[text + 1] - bounds[text])
+        table[: 1 << bits] = 0
+        distinct = 0
+        for at in range(bounds[text], bounds[text + 1] - order + 1):
+            key = numbers[u64(at)] << 32 | numbers[u64(at + shift)]
+            slot = _probe(table, bits, keys, key)
+            new = table[slot] == 0
+            keys[u64(distinct + 1)] = key
+            distinct += new
+            numbers[u64(at)] = table[slot] = table[slot] + new * distinct
+        for side in range(texts + firsts[text], texts + firsts[text + 1]):
+            for at in range(bounds[side], bounds[side + 1] - order + 1):
+                key = numbers[u64(at)] << 32 | numbers[u64(at + shift)]
+                numbers[u64(at)] = table[_probe(table, bits, keys, key)]
+
+
+@inlined
+def _table_bits(entries: int) -> int:
+    """So much room that a second probe is rare, as long as that is cheap to clear."""
+    bits = 1
+    while 1 << bits < min(16 * entries, 2 * entries + _SLACK):
+        bits += 1
+    return bits
+
+
+@inlined
+def _probe(table: Array, bits: int, keys: Ints, key: int) -> Any:
+    """The slot that holds the number of `key`, or should."""
+    # An empty slot now looks like a match, so no branch depends on whether the key is new.
+    keys[0] = key
+    slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(64 - bits)
+    while keys[table[slot]] != key:
+        slot = (slot + u64(1)) & u64((1 << bits) - 1)
+    return slot
 
 
 @jit
@@ -113,19 +143,19 @@ def _shared(
         if pair == 0 or not pooled or owners[pair - 1] != text:
             total = 0
             for at in range(bounds[text], bounds[text + 1] - order + 1):
-                own[numbers[at]] += 1
+                own[u64(numbers[u64(at)])] += 1
         for at in range(start, end):
-            gram = numbers[at]
+            gram = u64(numbers[u64(at)])
             seen[gram] += 1
             new = int(matched[gram] < min(seen[gram], own[gram]))
             matched[gram] += new
             total += new
         out[pair] = total
         for at in range(start, end):
-            seen[numbers[at]] = 0
+            seen[u64(numbers[u64(at)])] = 0
         if pair + 1 == len(owners) or not pooled or owners[pair + 1] != text:
             for at in range(bounds[text], bounds[text + 1] - order + 1):
-                own[numbers[at]] = matched[numbers[at]] = 0
+                own[u64(numbers[u64(at)])] = matched[u64(numbers[u64(at)])] = 0
 
 
 @inlined

@@ -20,7 +20,8 @@ from puma_fast._base import Array, Ints
 from puma_fast._kernels.twins.jit import inlined, jit, multiply_high, u64
 from puma_fast._kernels.twins.text_porter import stem_spans
 
-# The kinds of code point. The last three act as one of the first three, by what is beside them.
+# The kinds of code point. A mark goes with whatever precedes it. A stop or a dash stands alone
+# or is part of a word, by the digits beside it.
 _SPACE, _ALONE, _WORD, _MARK, _STOP, _DASH = range(6)
 
 # Ranges of code points, with both ends included. tokenize.rs says what they are.
@@ -41,13 +42,15 @@ def number_tokens(texts: list[str], tokenizer: str, stem: bool) -> tuple[Ints, i
     # A space ends each text, and eight bytes can be read from any token's start.
     joined = " ".join([*texts, " " * 8])
     data = np.frombuffer(bytearray(joined, "utf-8", "surrogatepass"), np.uint8)
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    # The kernel trusts these, so a subclass's own __len__ must have no say.
+    lengths = np.fromiter(map(str.__len__, texts), np.int64, len(texts))
     kinds = _kinds(tokenizer, _point_bound(data))
     starts, stops = np.empty((2, len(joined)), np.int64)
     offsets = np.zeros(len(texts) + 1, np.int64)
     _find_tokens(data, lengths, kinds, tokenizer != "zh", starts, stops, offsets)
     numbers, distinct = _number_spans(data, starts[: offsets[-1]], stops)
     if stem:
+        # The first spans are now the distinct words, so each is stemmed once.
         stem_spans(data, starts[:distinct], stops)
         stems, distinct = _number_spans(data, starts[:distinct], stops)
         numbers = stems[numbers]
@@ -69,7 +72,8 @@ def _prepared(texts: list[str], tokenizer: str) -> list[str]:
 def _unescaped(text: str) -> str:
     text = text.rstrip()
     for old, new in _ESCAPES.items():
-        text = text.replace(old, new)
+        if old[0] in text:  # A search for one character is many times faster.
+            text = text.replace(old, new)
     return text
 
 
@@ -135,16 +139,17 @@ def _find_tokens(
     data: Array, lengths: Ints, kinds: Array, padded: bool, starts: Ints, stops: Ints, offsets: Ints
 ) -> None:
     """`lengths` count code points. With `padded`, a text's ends part a stop from a digit."""
-    at, started, stopped, used = 0, 0, 0, -1
+    at, started, stopped = 0, 0, 0
+    used = -1  # In a row of stops, mteval's rule for one after a non-digit takes every other.
     for text in range(len(lengths)):
         before, length = _SPACE, lengths[text]
         for index in range(length + 1):
             point, width = _decode(data, at)
             kind = int(kinds[u64(point)])
-            if kind == _MARK:
-                at += width
-                continue
-            if kind > _MARK:
+            if kind >= _MARK:
+                if kind == _MARK:
+                    at += width
+                    continue
                 after_digit = index > 0 and _is_digit(data[at - 1])
                 if kind == _DASH:
                     apart = after_digit
@@ -155,7 +160,7 @@ def _find_tokens(
                 kind = _ALONE if apart else _WORD
             # Written always and kept by counting, as a branch is mispredicted once a token.
             starts[u64(started)] = stops[u64(stopped)] = at
-            parted = kind & before != _WORD
+            parted = (kind != _WORD) | (before != _WORD)
             started += parted & (kind != _SPACE)
             stopped += parted & (before != _SPACE)
             before = kind
