@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
@@ -12,6 +12,15 @@ from puma_fast._engine.sampler import Sampler
 
 Fused = Callable[[int, slice, Ints | None], Floats]
 """From a key, some resamples and their draws per stratum (if not the sampler's) to totals."""
+
+
+class Linearised(NamedTuple):
+    """A reducer that is not additive, to first order in the weights, as one that is."""
+
+    columns: list[Floats]
+    """What a row of weight one adds to each of a few sums, for each cell."""
+    totals: Callable[[Floats], Floats]
+    """From those sums, and then the total weight, to totals that its formulas can take."""
 
 
 class Reducer(ABC):
@@ -39,6 +48,10 @@ class Reducer(ABC):
     def per_unit(self, design: Design) -> Floats:
         """What one unit adds to each total of an additive reducer: (width, units)."""
         raise NotImplementedError
+
+    def linearised(self, design: Design) -> Linearised | None:
+        """About the design's observed weights, where it is exact. None if there is no such form."""
+        return None
 
     # Three ways to resample faster than by weights. A reducer need offer none.
 
