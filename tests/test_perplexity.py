@@ -51,7 +51,7 @@ def test_the_placeholder_is_flagged():
     [
         ([[-1], [-1, 0.5]], ValueError, r"logprobs\[1\] has the positive value 0.5"),
         ([[-1, -math.inf]], ValueError, "infinite"),
-        ([-1.0, -2.0], TypeError, r"single text \[logprobs\]"),
+        ([-1.0, -2.0], TypeError, r"single text a list of that one list"),
         (["text"], TypeError, "list of log-probabilities"),
         ([[{"logprob": -1}]], TypeError, "real numbers"),
         ([[-1], None], ValueError, 'missing="drop"'),

@@ -170,7 +170,7 @@ def test_each_text_metric_gets_its_own_tokenizer(tmp_path):
     assert estimate(study, "p", "rougeL") == 1
     assert any("dropped letters" in warning for warning in study["warnings"])
     flags = "--truth y --pred p --metric rougeL --option tokenize=zh"
-    assert "ROUGE takes unicode" in run("score", path, flags).refusal()
+    assert "ROUGE-L takes unicode" in run("score", path, flags).refusal()
 
 
 def test_the_text_names_the_real_methods_and_the_weak_spots(tmp_path):

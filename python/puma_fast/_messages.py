@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
@@ -61,6 +62,10 @@ class Vocabulary:
         """A column of data or a setting, by its name in the library: `y_true`, `n_resamples`."""
         return name
 
+    def role(self, name: str) -> str:
+        """A column of data in a note, which must read alike for every system."""
+        return self.argument(name)
+
     def keyword(self, name: str, value: object = None) -> str:
         """How to set a keyword, to any value or to this one: `pos_label=`, `missing="drop"`."""
         if value is None:
@@ -70,6 +75,18 @@ class Vocabulary:
     def row(self, index: int) -> str:
         """The place of a row, given its index in the columns that the library got."""
         return f"row {index}"
+
+    def position(self, name: str, index: int) -> str:
+        """The same in an argument that may be a setting's list, and not a column."""
+        return self.row(index)
+
+    def item(self, name: str, key: object) -> str:
+        """One item of a column: `run['q1']`."""
+        return f"{name}[{show(key)}]"
+
+    def null(self) -> str:
+        """What stands for a gap within a list."""
+        return "None"
 
     def metric_list(self) -> str:
         """Where to find the names of the metrics."""
@@ -98,12 +115,31 @@ def argument(name: str) -> str:
     return vocabulary().argument(name)
 
 
+def role(name: str) -> str:
+    return vocabulary().role(name)
+
+
 def keyword(name: str, value: object = None) -> str:
     return vocabulary().keyword(name, value)
 
 
 def row_at(index: int | np.integer[Any]) -> str:
     return vocabulary().row(int(index))
+
+
+def position_in(name: str, index: int | np.integer[Any]) -> str:
+    return vocabulary().position(name, int(index))
+
+
+@dataclass(slots=True)
+class Item:
+    """One item of a column. It is worded only if shown, as finding a file's line is slow."""
+
+    name: str
+    key: object
+
+    def __str__(self) -> str:
+        return vocabulary().item(self.name, self.key)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import polars as pl
 
 from puma_fast._app.report import render
 from puma_fast._app.report.prose import bracketed, interval, remarks, title
-from puma_fast._app.request import Request, kinds_of
+from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study.audit import audited
 from puma_fast._app.study.layouts import answers_in
 from puma_fast._app.study.study import Entry, Study
@@ -70,8 +70,10 @@ def gate(request: Request, margin: float, min_spr: float | None, better: str | N
     comparison = study.compare(metric, ["new", "base"])
     change = comparison["new", "base"] if sign > 0 else comparison["base", "new"]
     low, high = change.confidence_interval
+    # A metric of raw replies has its own rule for which of them are usable.
+    of_replies = predicts(metric, "reply")
     spr = {
-        name: (comparison.scores[name] if metric == "spr" else study.spr(name)).estimate
+        name: (comparison.scores[name] if of_replies else study.spr(name)).estimate
         for name in ("base", "new")
     }
     if spr["new"] < least_spr:
@@ -116,7 +118,7 @@ def gate(request: Request, margin: float, min_spr: float | None, better: str | N
 
 def _direction(metric: str, better: str | None) -> int:
     higher_is_better = find(metric).higher_is_better
-    if metric.endswith("_per_class"):
+    if find(metric).per_label:
         raise InputError(f"A gate needs one number, and {metric} has one for each class.")
     if better is None and higher_is_better is None:
         raise InputError(

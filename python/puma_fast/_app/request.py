@@ -11,6 +11,7 @@ from puma_fast._app.vocabulary import setting, wording
 from puma_fast._inputs.options import one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
+from puma_fast._metrics.definition import Kind
 
 # Each task's metrics. The first one ranks the systems.
 TASKS = {
@@ -43,15 +44,36 @@ def kinds_of(metric: str) -> Kinds:
     return Kinds(truth[0] if truth else None, pred)
 
 
+def predicts(metric: str, kind: Kind) -> bool:
+    """Whether the metric's predictions are of this kind."""
+    return find(metric).family.arguments[-1].kind == kind
+
+
 def options_of(metric: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the options that are for this metric."""
-    options = {name: value for name, value in given.items() if name in find(metric).options}
-    # A text report has both ROUGE and BLEU, whose tokenizers have no name in common.
-    is_rouge_tokenizer = str(options.get("tokenize")).lower() in ("unicode", "ascii")
-    fits = not is_rouge_tokenizer if metric == "bleu" else is_rouge_tokenizer
-    if not fits:
-        options.pop("tokenize", None)
-    return options
+    """Those of the options that are for this metric.
+
+    Where metrics share an option but not its values, the value says which of them it is for.
+    """
+    definition = find(metric)
+    choices = definition.family.choices
+    return {
+        name: value
+        for name, value in given.items()
+        if name in definition.options
+        and (name not in choices or str(value).lower() in choices[name])
+    }
+
+
+def _choices_in_words(option: str, metrics: list[str]) -> str:
+    """Each set of values once, with the first metric that takes it."""
+    takers: dict[tuple[str, ...], str] = {}
+    for definition in map(find, metrics):
+        if values := definition.family.choices.get(option):
+            takers.setdefault(tuple(values), definition.title)
+    return ", and ".join(
+        f"{title} takes {', '.join(values[:-1])} or {values[-1]}"
+        for values, title in takers.items()
+    )
 
 
 @dataclass(frozen=True)
@@ -102,8 +124,9 @@ class Request:
         for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
             if name in given:
                 given[name] = one_of(given[name], setting(name), choices)
-        if given["metric"] == ("spr",) and not given["pred"]:
-            # This metric wants the replies themselves, not the answers in them.
+        metrics = given["metric"]
+        if metrics and not given["pred"] and all(predicts(one, "reply") for one in metrics):
+            # These metrics want the replies themselves, not the answers in them.
             given["pred"], given["response"] = given["response"], ()
         request = cls(**given)
         request._check()
@@ -139,8 +162,7 @@ class Request:
                 )
             if not any(name in options_of(metric, self.options) for metric in metrics):
                 raise InputError(
-                    f"{option} is {show(self.options[name])}; ROUGE takes unicode or ascii, "
-                    "and BLEU takes 13a, zh, char or none."
+                    f"{option} is {show(self.options[name])}; {_choices_in_words(name, metrics)}."
                 )
 
     @property

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
 
-from puma_fast._messages import InputError, InputTypeError, Vocabulary, show, speaking, vocabulary
+from puma_fast._messages import Vocabulary, show, speaking, vocabulary
 from puma_fast._metrics import find, list_metrics
 
 Returned = TypeVar("Returned")
@@ -74,15 +74,30 @@ class Wording(Vocabulary, ABC):
             return self.setting(_SETTINGS[name])
         return self.option(name) if name in _metric_options() else name
 
+    def role(self, name: str) -> str:
+        return _COLUMNS[name][1] if name in _COLUMNS else self.argument(name)
+
     def keyword(self, name: str, value: object = None) -> str:
         if name in _SETTINGS:
             return self.how_to_set(_SETTINGS[name], value)
         if name in _metric_options():
             return self.how_to_set_option(name, value)
+        if name == "columns":
+            return f"{self.how_to_set('truth')} and {self.how_to_set('pred')}"
         return f"{super().keyword(name, value)} (in the library's own functions)"
 
     def row(self, index: int) -> str:
         return "one of the rows" if self.place is None else self.place(index)
+
+    def position(self, name: str, index: int) -> str:
+        return self.row(index) if name in _COLUMNS else f"position {index + 1}"
+
+    def item(self, name: str, key: object) -> str:
+        place = self.row(key) if isinstance(key, int) else show(key)
+        return f"{self.argument(name)} at {place}"
+
+    def null(self) -> str:
+        return "null"
 
     def _column(self, settings: tuple[str, ...], in_prose: str) -> str:
         name = next((name for name in settings if self.given.get(name)), None)
@@ -104,7 +119,7 @@ class Wording(Vocabulary, ABC):
 
 
 class Flags(Wording):
-    """For the command, and for the text of any report."""
+    """For the command."""
 
     def setting(self, name: str) -> str:
         return "--" + name.replace("_", "-")
@@ -160,15 +175,7 @@ def how_to_set(name: str, value: object = None) -> str:
 def worded(
     call: Callable[[], Returned], system: str | None, place: Callable[[int], str] | None
 ) -> Returned:
-    """Call the library, for notes that read alike from anywhere and errors in the user's words.
-
-    One call words both, so a refused call is made again. Refusals come before any resampling.
-    """
-    try:
-        with speaking(Flags(place=place)):
-            return call()
-    except (InputError, InputTypeError):
-        pass
+    """Call the library, whose errors then name this system's columns and the input's rows."""
     with speaking(replace(wording(), system=system, place=place)):
         return call()
 

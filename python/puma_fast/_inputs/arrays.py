@@ -10,7 +10,15 @@ from typing import Any, cast
 import numpy as np
 
 from puma_fast._base import Array, Bools, Floats
-from puma_fast._messages import InputError, InputTypeError, argument, row_at, show
+from puma_fast._messages import (
+    InputError,
+    InputTypeError,
+    argument,
+    position_in,
+    row_at,
+    show,
+    vocabulary,
+)
 
 
 def library(data: object) -> str:
@@ -134,7 +142,8 @@ def numbers_with_gaps(data: Any, name: str, *, table: bool = False) -> tuple[Flo
     if np.isinf(values).any():
         place = tuple(np.argwhere(np.isinf(values))[0])
         raise InputError(
-            f"{argument(name)} has the infinite value {values[place]} at {row_at(place[0])}; "
+            f"{argument(name)} has the infinite value {values[place]} at "
+            f"{position_in(name, place[0])}; "
             "replace it with a finite number, or remove the row."
         )
     return values, np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
@@ -152,8 +161,8 @@ def refuse_gaps(
 ) -> None:
     if gaps is not None:
         raise InputError(
-            f"{argument(name)} has a missing value (None or NaN) at {row_at(gaps.argmax())} "
-            f"({gaps.sum():,} in all); {remedy}."
+            f"{argument(name)} has a missing value ({vocabulary().null()} or NaN) at "
+            f"{position_in(name, gaps.argmax())} ({gaps.sum():,} in all); {remedy}."
         )
 
 
@@ -194,11 +203,13 @@ def _one_by_one(array: Array, name: str) -> Floats:
         elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
             raise InputTypeError(
                 f"{argument(name)} has the {type(value).__name__} {show(value)} at "
-                f"{row_at(index // width)}; it must hold real numbers, so convert it first."
+                f"{position_in(name, index // width)}; it must hold real numbers, so convert it "
+                "first."
             )
         elif isinstance(value, numbers.Integral) and not _fits_a_float(int(value)):
             raise InputError(
-                f"{argument(name)} has the integer {show(value)} at {row_at(index // width)}, "
+                f"{argument(name)} has the integer {show(value)} at "
+                f"{position_in(name, index // width)}, "
                 "which float64 cannot hold exactly; subtract an offset, or convert to float to "
                 "allow rounding."
             )

@@ -14,7 +14,7 @@ import numpy as np
 
 from puma_fast._base import Bools, Floats, Ints
 from puma_fast._inputs.arrays import as_array, check_lengths, is_absent, objects
-from puma_fast._messages import InputError, InputTypeError, argument, show, show_some
+from puma_fast._messages import InputError, InputTypeError, Item, argument, show, show_some
 
 # Up to this many documents are placed by counting higher scores, which beats a sort.
 _MOST_COUNTED = 32
@@ -74,7 +74,7 @@ def _by_query(qrels: Any, run: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any
     return qrels, run
 
 
-def _ids(entry: Any, where: str) -> list[Any]:
+def _ids(entry: Any, where: Item) -> list[Any]:
     if hasattr(entry, "iloc") and entry.to_numpy().dtype.kind in "biuf":
         raise InputTypeError(
             f"{where} is a pandas object of numbers; pass its .tolist() if they are ids, "
@@ -106,7 +106,7 @@ def _is_float(value: Any) -> bool:
         return False
 
 
-def _numbers(entry: Mapping[Any, Any], where: str) -> Floats:
+def _numbers(entry: Mapping[Any, Any], where: Item) -> Floats:
     try:
         # Faster than np.fromiter, which would also take text for numbers.
         values = np.frombuffer(struct.pack(f"{len(entry)}d", *entry.values()))
@@ -121,7 +121,7 @@ def _numbers(entry: Mapping[Any, Any], where: str) -> Floats:
     return values
 
 
-def _positive_grades(entry: Any, where: str) -> dict[Any, float]:
+def _positive_grades(entry: Any, where: Item) -> dict[Any, float]:
     if not isinstance(entry, Mapping):
         return dict.fromkeys(_ids(entry, where), 1.0)
     grades = zip(entry, _numbers(entry, where).tolist(), strict=True)
@@ -154,7 +154,7 @@ def _ranks_by_score(entry: Mapping[Any, Any], scores: Floats, docs: list[Any]) -
     return ranks
 
 
-def _ranks(entry: Any, wanted: Collection[Any], where: str) -> dict[Any, int]:
+def _ranks(entry: Any, wanted: Collection[Any], where: Item) -> dict[Any, int]:
     """The rank of each wanted document that was retrieved."""
     if isinstance(entry, Mapping):
         scores, docs = _numbers(entry, where), [doc for doc in wanted if doc in entry]
@@ -168,7 +168,8 @@ def _ranks(entry: Any, wanted: Collection[Any], where: str) -> dict[Any, int]:
         retrieved, judged = next(iter(entry)), next(doc for doc in wanted if doc not in ranks)
         if isinstance(retrieved, str) != isinstance(judged, str):
             raise InputTypeError(
-                f"{where} has ids like {show(retrieved)} but qrels has {show(judged)}, which "
+                f"{where} has ids like {show(retrieved)} but {argument('qrels')} has "
+                f"{show(judged)}, which "
                 "can never match; make all ids text, or all integers."
             )
     return ranks
@@ -190,11 +191,11 @@ def as_rankings(qrels: Any, run: Any) -> Rankings:
     ranks: list[Collection[int]] = []
     grades, best = [], []
     for row, (query, judgements) in enumerate(qrels.items()):
-        positive = _positive_grades(judgements, f"qrels[{show(query)}]")
+        positive = _positive_grades(judgements, Item("qrels", query))
         results = run.get(query, ())
         if is_absent(results):
             failed[row], results = True, ()
-        found = _ranks(results, positive, f"run[{show(query)}]")
+        found = _ranks(results, positive, Item("run", query))
         ranks.append(found.values())
         grades.append([positive[doc] for doc in found])
         best.append(sorted(positive.values(), reverse=True))

@@ -86,7 +86,9 @@ def _as_zone(timezone: Any) -> tzinfo | None:
     if timezone is None or isinstance(timezone, tzinfo):
         return timezone
     if not isinstance(timezone, str):
-        raise InputTypeError(f'timezone is {show(timezone)}; pass a name such as "Europe/Madrid".')
+        raise InputTypeError(
+            f'{argument("timezone")} is {show(timezone)}; pass a name such as "Europe/Madrid".'
+        )
     import zoneinfo
 
     try:

@@ -62,8 +62,9 @@ class _Formula(NamedTuple):
         default = _SMOOTHING[method]
         if value is not None and default is None:
             raise InputError(
-                f"{argument('smooth_value')} is {show(value)}, but smooth_method {method!r} takes "
-                "none; choose 'floor' or 'add-k', or leave it out."
+                f"{argument('smooth_value')} is {show(value)}, but "
+                f"{argument('smooth_method')} {method!r} takes none; "
+                "choose 'floor' or 'add-k', or leave it out."
             )
         value = default if value is None else real_number(value, "smooth_value", 0)
         return cls(method, value, flag(effective_order, "effective_order"))

@@ -18,6 +18,7 @@ from puma_fast._messages import (
     UndefinedMetricWarning,
     argument,
     keyword,
+    role,
     show,
     show_some,
 )
@@ -111,7 +112,7 @@ def _beyond_chance(
         formula,
         confusion.classes,
         confusion.notes,
-        undefined=f"{argument('y_true')} or {argument('y_pred')} holds a single class",
+        undefined=f"{role('y_true')} or {role('y_pred')} holds a single class",
         allowance=partial(confusion.allowance, formula, slice(None)),
         items=confusion.hits,
     )
@@ -186,14 +187,14 @@ def _f_statistic(
         counts = confusion.counts(totals[0], classes)
         if absent := [labels[k] for k in np.flatnonzero(counts.true == 0)]:
             text = (
-                f"{argument('y_true')} has no rows of {show_some(absent)}, so the mean leaves that "
+                f"{role('y_true')} has no rows of {show_some(absent)}, so the mean leaves that "
                 f"out. Pass {keyword('zero_division', 0)} to count it."
             )
             return Note("absent_class", text, UndefinedMetricWarning, classes=len(absent))
         unused = [labels[k] for k in np.flatnonzero(counts.predicted == 0)]
         if unused and (beta == PRECISION or average == "of_means"):
             text = (
-                f"{argument('y_pred')} never holds {show_some(unused)}, so its precision is "
+                f"{role('y_pred')} never holds {show_some(unused)}, so its precision is "
                 f"undefined and counts as 0. Pass {keyword('zero_division')} to choose."
             )
             return Note("unpredicted_class", text, UndefinedMetricWarning, classes=len(unused))
@@ -277,6 +278,7 @@ def _of_positive_class(name: str) -> Definition:
         parameters=() if beta is None else (beta,),
         title=title,
         help=f"{meaning}, for the positive class.",
+        lenient_to_missing=beta != RECALL,
     )
 
 
@@ -288,6 +290,7 @@ def _of_average(name: str, average: str) -> Definition:
         parameters=(average,) if beta is None else (beta, average),
         title=prefix + title,
         help=f"{meaning}, {treatment}.",
+        lenient_to_missing=beta != RECALL,
         per_label=average == "per_class",
     )
 
@@ -328,5 +331,6 @@ DEFINITIONS = [
         parameters=(1.0, "of_means"),
         title="F1 of means",
         help="The harmonic mean of macro-precision and macro-recall.",
+        lenient_to_missing=True,
     ),
 ]

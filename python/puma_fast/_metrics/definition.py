@@ -135,6 +135,8 @@ class Definition:
     """The usual words for its size, each with the least size that earns it."""
     counts_missing: bool = True
     """Whether `missing="wrong"` has a meaning."""
+    lenient_to_missing: bool = False
+    """Whether a missing label costs less than a wrong one, as it is no false positive."""
     additive: bool = True
     """Whether its totals add up over parts of the rows. Those of ranks and quantiles do not."""
     options: Mapping[str, Any] = field(init=False, compare=False)

@@ -22,6 +22,7 @@ from puma_fast._messages import (
     counted,
     keyword,
     row_at,
+    vocabulary,
     warn_of,
 )
 from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Inferred, Rows, if_any
@@ -42,8 +43,9 @@ def _as_marks(marks: Any) -> tuple[Floats, bool | None]:
     table = as_array(table, "marks")
     if table.ndim != 2:
         raise InputError(
-            "marks must be a table with a row per item and a column per judge; "
-            "give every row the same length, with None where a judge gave no mark."
+            f"{argument('marks')} must be a table with a row per item and a column per judge; "
+            f"give every row the same length, with {vocabulary().null()} where a judge gave "
+            "no mark."
         )
     votes = table.dtype.kind == "b"
     if table.dtype.kind in "OU":
@@ -66,7 +68,7 @@ def _majority(marks: Floats) -> Floats:
         row, judge = np.argwhere(odd)[0]
         raise InputError(
             f"{argument('marks')} has {marks[row, judge]:g} at {row_at(row)}, but a majority vote "
-            "takes only yes or no (1 or 0); for grades pass a comparison such as marks >= 3."
+            "takes only yes or no (1 or 0); first compare grades with a pass mark."
         )
     yes, no = (marks == 1).sum(axis=1), (marks == 0).sum(axis=1)
     return np.where(yes + no > 0, (np.sign(yes - no) + 1) / 2, np.nan)
@@ -76,8 +78,9 @@ def _trimmed(marks: Floats, trim: int) -> Floats:
     judges, given = marks.shape[1], (~np.isnan(marks)).sum(axis=1)
     if judges <= 2 * trim:
         raise InputError(
-            f"{keyword('trim', trim)} drops {2 * trim} marks an item, but marks has only "
-            f"{counted(judges, 'judge')} (columns); pass {keyword('trim', (judges - 1) // 2)}."
+            f"{keyword('trim', trim)} drops {2 * trim} marks an item, but {argument('marks')} "
+            f"has only {counted(judges, 'judge')} (columns); "
+            f"pass {keyword('trim', (judges - 1) // 2)}."
         )
     cut = np.clip((given - 1) // 2, 0, trim)[:, None]
     kept = (np.arange(judges) >= cut) & (np.arange(judges) < given[:, None] - cut)
@@ -105,7 +108,10 @@ def _verdicts(table: Floats, votes: bool | None, trim: Any, majority: Any) -> Ro
 def _describe(reading: Reading) -> list[Note]:
     notes, marks = [], reading.counts["marks"]
     if not marks:
-        raise InputError(f"{argument('marks')} holds no mark at all; every entry is None or NaN.")
+        raise InputError(
+            f"{argument('marks')} holds no mark at all; every entry is "
+            f"{vocabulary().null()} or NaN."
+        )
     if gaps := reading.counts["gaps"]:
         text = f"Marks not given: {gaps:,} of {marks + gaps:,}."
         notes.append(Note("marks_not_given", text, marks=gaps))

@@ -13,7 +13,17 @@ from puma_fast._engine.cells import Cells
 from puma_fast._engine.facts import Reading
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps, objects
-from puma_fast._messages import InputError, InputTypeError, Note, argument, counted, row_at, show
+from puma_fast._messages import (
+    InputError,
+    InputTypeError,
+    Item,
+    Note,
+    argument,
+    counted,
+    row_at,
+    show,
+    vocabulary,
+)
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows, if_any
 from puma_fast._metrics.statistic import Statistic, all_columns, of_means
 
@@ -28,9 +38,11 @@ def _item(item: Any, row: int) -> Floats:
     if isinstance(item, str | bytes | Mapping | Set) or not isinstance(item, Collection):
         raise InputTypeError(
             f"{argument('logprobs')} has {show(item)} at {row_at(row)}; pass a list of "
-            "log-probabilities per item, and for a single text [logprobs]."
+            "log-probabilities per item, and for a single text a list of that one list."
         )
-    return numbers_with_gaps(item, f"logprobs[{row}]")[0] if len(item) else np.empty(0)
+    if not len(item):
+        return np.empty(0)
+    return numbers_with_gaps(item, f"{argument('logprobs')}[{row}]")[0]
 
 
 def _read(metrics: list[str], logprobs: Any) -> Rows:
@@ -41,7 +53,7 @@ def _read(metrics: list[str], logprobs: Any) -> Rows:
     owner = np.repeat(np.arange(len(items)), [len(sequence) for sequence in sequences])
     if (positive := values > 0).any():
         raise InputError(
-            f"logprobs[{owner[positive.argmax()]}] has the positive value "
+            f"{Item('logprobs', int(owner[positive.argmax()]))} has the positive value "
             f"{values[positive.argmax()]}; pass natural logarithms of probabilities, which are "
             "at most 0, and not probabilities, logits or losses."
         )
@@ -69,8 +81,8 @@ def _describe(reading: Reading) -> list[Note]:
     if tokens := reading.counts["placeholders"]:
         text = (
             f"{argument('logprobs')} has -9999 for {counted(tokens, 'token')}. Servers send that "
-            "in place of a real value, and it inflates the perplexity; put None to leave such "
-            "tokens out."
+            "in place of a real value, and it inflates the perplexity; "
+            f"put {vocabulary().null()} to leave such tokens out."
         )
         notes.append(Note("placeholders", text, UserWarning, tokens=tokens))
     return notes

@@ -16,7 +16,7 @@ from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import as_numbers, check_lengths, numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._messages import InputError, Note, argument
+from puma_fast._messages import InputError, Note, argument, role
 from puma_fast._metrics.baselines import BASELINES, Pool
 from puma_fast._metrics.definition import POSITIVE, Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, mean_of, of_means
@@ -149,7 +149,7 @@ def sa(facts: Facts, *, train: Any = None, baseline: Any = "random") -> Statisti
     errors = errors_of(facts, train)
     if isinstance(baseline, str):
         baseline = one_of(baseline, "baseline", BASELINES)
-        source = argument("y_true" if train is None else "train")
+        source = role("y_true" if train is None else "train")
         text = f"SA's baseline is {baseline!r}, guessing from {source}."
     else:
         baseline = real_number(baseline, "baseline", 0)
@@ -157,7 +157,7 @@ def sa(facts: Facts, *, train: Any = None, baseline: Any = "random") -> Statisti
     details: dict[str, Any] = {
         "notes": [Note("baseline", text)],
         "settings": {"baseline": baseline},
-        "undefined": f"its baseline makes no error, as when {argument('y_true')} is constant",
+        "undefined": f"its baseline makes no error, as when {role('y_true')} is constant",
         "items": errors,
         "items_lower_it": True,
     }
@@ -204,7 +204,7 @@ def correlation(totals: Floats) -> Floats:
 
 
 def _rank_correlation(facts: Facts, reducer: type[RankProducts]) -> Statistic:
-    undefined = f"{argument('y_true')} or {argument('y_pred')} is constant"
+    undefined = f"{role('y_true')} or {role('y_pred')} is constant"
     return Statistic(Reduction(reducer, bind(_ranked, reducer)), correlation, undefined=undefined)
 
 

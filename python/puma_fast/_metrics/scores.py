@@ -15,7 +15,7 @@ from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels
-from puma_fast._messages import InputError, Note, argument, counted, keyword, show, show_some
+from puma_fast._messages import InputError, Note, argument, counted, keyword, role, show, show_some
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
@@ -111,7 +111,7 @@ def _roc_auc(facts: Facts, *, pos_label: Any = None) -> Statistic:
         lambda totals: areas(totals)[..., 0],
         classes,
         settings={"pos_label": positive},
-        undefined=f"{argument('y_true')} holds only one class",
+        undefined=f"{role('y_true')} holds only one class",
         allowance=partial(_newcombe, [positive]),
     )
 
@@ -131,7 +131,7 @@ def _roc_auc_ovr(facts: Facts, *, labels: Any = None) -> Statistic:
         _curves_of(classes),
         formula,
         classes,
-        undefined=f"{argument('y_true')} lacks one of the classes",
+        undefined=f"{role('y_true')} lacks one of the classes",
         allowance=partial(_newcombe, classes),
     )
 
@@ -176,7 +176,7 @@ def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
         lambda totals: totals[..., 2] / totals[..., 0],
         classes,
         settings={"pos_label": positive},
-        undefined=f"{argument('y_true')} holds no positive",
+        undefined=f"{role('y_true')} holds no positive",
     )
 
 

@@ -15,7 +15,7 @@ from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._messages import InputError, Note, keyword
+from puma_fast._messages import InputError, Note, argument, keyword
 from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Rows
 from puma_fast._metrics.operations import day_order, describe_spans, read_spans
 from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed, Statistic, mean_of
@@ -58,7 +58,9 @@ def _reduction(items: Items, q: float, method: str) -> Reduction:
 def quantile_of(facts: Facts, items: Items, q: float, method: Any = None) -> Statistic:
     """A quantile of one value per cell, by one of NumPy's methods."""
     methods = WEIGHTED_METHODS if facts.weighted else METHODS
-    name = "quantile_method (with sample_weight)" if facts.weighted else "quantile_method"
+    name = "quantile_method"
+    if facts.weighted:
+        name = f"{argument(name)} (with {argument('sample_weight')})"
     method = methods[0] if method is None else one_of(method, name, methods)
     return Statistic(
         _reduction(items, q, method),

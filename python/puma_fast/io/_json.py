@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import InputError, argument, keyword, show, show_some
 from puma_fast.io._grid import Columns, choose, find_name, name_columns
 
 _GAP = re.compile(r"[\s\ufeff]*")
@@ -62,7 +62,9 @@ def read_json(
         records = _records(records[0], table, source, notes)
         places, unit = range(1, len(records) + 1), "record"
     elif table is not None:
-        raise InputError(f"table is {show(table)}, but {source} holds only one; leave it out.")
+        raise InputError(
+            f"{argument('table')} is {show(table)}, but {source} holds only one; leave it out."
+        )
     for place, record in zip(places, records, strict=True):
         if not isinstance(record, dict):
             raise InputError(
@@ -95,7 +97,9 @@ def _records(document: Any, table: str | None, source: str, notes: list[str]) ->
     lists = {key: part for key, part in document.items() if isinstance(part, list)}
     tables = [key for key, part in lists.items() if part and isinstance(part[0], dict)]
     if len(tables) > 1:
-        raise InputError(f"{source} has the tables {show_some(tables)}; choose one with table=.")
+        raise InputError(
+            f"{source} has the tables {show_some(tables)}; choose one with {keyword('table')}."
+        )
     if tables:
         notes.append(f"Read the records under the key {show(tables[0])}.")
         return lists[tables[0]]

@@ -12,7 +12,7 @@ import polars as pl
 import puma_fast as pf
 from puma_fast._app.report import subsets
 from puma_fast._app.report.subsets import Group, Perturbation
-from puma_fast._app.request import TASKS, kinds_of
+from puma_fast._app.request import TASKS, kinds_of, predicts
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
@@ -28,6 +28,13 @@ Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""
 
 PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
+EVEN_HANDED = "accuracy"
+"""The metric of labels that charges a failure and a wrong label alike."""
+LATENCIES = {f"latency_ms_{metric}": metric for metric in ("p50", "p95", "p99")}
+"""From a key of `Analysis.operations` to its metric."""
+USABLE_SHARES = ("spr", "spr_strict")
+"""The keys of `Analysis.operations` that are not about speed."""
+_OF_SCORES = "roc_auc"
 _MOST_CLASSES = 1000
 # Near the largest float, matplotlib's axes overflow.
 _LARGEST_DRAWN = 1e300
@@ -94,7 +101,7 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
 def _metrics(loaded: Loaded, task: str) -> list[str]:
     request = loaded.request
     for metric in request.metric:
-        if kinds_of(metric) != kinds_of(TASKS[task][0]) or metric.endswith("_per_class"):
+        if kinds_of(metric) != kinds_of(TASKS[task][0]) or find(metric).per_label:
             raise InputError(
                 f"{how_to_set('metric', metric)} cannot rank the systems of a {task} task."
             )
@@ -114,7 +121,7 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
                 f"{setting('score')} is for classification, and needs {how_to_set('pos_label')}: "
                 "whose score?"
             )
-        metrics.append("roc_auc")
+        metrics.append(_OF_SCORES)
     request.check_options(metrics)
     return metrics
 
@@ -138,7 +145,7 @@ def _bootstrap(
     """Without the metrics that cannot count a failure as wrong, if too few answers are left."""
     results = {}
     for metric in metrics:
-        scored = study.with_predictions("score") if metric == "roc_auc" else study
+        scored = study.with_predictions("score") if predicts(metric, "score") else study
         answered = scored.answers[system].drop_nulls("pred")
         units = answered["cluster" if "cluster" in answered else "item"].n_unique()
         if units > 1 or (find(metric).counts_missing and not valid_only):
@@ -168,8 +175,8 @@ def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:
     if "strict" in rows:
         results["spr_strict"] = study.spr(system, "strict")
     if "latency" in rows:
-        for metric in ("p50", "p95", "p99"):
-            results[f"latency_ms_{metric}"] = study.measure(metric, system, latency)
+        for key, metric in LATENCIES.items():
+            results[key] = study.measure(metric, system, latency)
     if "latency" in rows and "tokens" in rows:
         metric, seconds = "tokens_per_second", latency.replace(0, None) / 1000
         results[metric] = study.measure(metric, system, pl.col("tokens"), seconds)

@@ -3,31 +3,19 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
-from puma_fast._app.report.analysis import Analysis
+from puma_fast._app.report.analysis import EVEN_HANDED, LATENCIES, USABLE_SHARES, Analysis
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._base import VERSION
-from puma_fast._messages import counted, show, show_some
+from puma_fast._messages import Note, counted, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import number
 from puma_fast._results.bootstrap import BootstrapResult
 
-_TITLES = {
-    "f1_macro": "macro-F1",
-    "f1_weighted": "weighted F1",
-    "roc_auc": "ROC AUC",
-    "mdae": "MdAE",
-    "spearman": "Spearman's rho",
-    "kendall": "Kendall's tau",
-    "tokens_per_second": "tokens/s",
-    **{f"latency_ms_{name}": f"{name} latency" for name in ("p50", "p95", "p99")},
-    **{name: name.upper() for name in ("mae", "sa", "rmse", "mrr", "bleu", "mcc")},
-}
 _FAILURE_COST = {
     "classification": "were counted as wrong",
     "estimation": "were charged the expected error of a random guess",
@@ -37,16 +25,11 @@ _FAILURE_COST = {
 _RELIABLE = 0.9
 _MOST_GROUP_NOTES = 5
 # The library's notes that the audit has too, with the input's own counts.
-_AUDITED = re.compile(
-    r"(Counting equal rows once: )?[\d,]+ "
-    r"(missing predictions? counted as wrong|predictions? outside the classes)"
-)
+_AUDITED = {"missing_wrong", "outside_classes"}
+# Those that belong in the methods, as they stand.
+_METHODS = {"baseline"}
 # Those that a report says in its own words.
-_REWORDED = re.compile(
-    r"The sampling unit|SA's baseline|[\d,]+ (missing predictions?|rows?) dropped"
-)
-_ARGUMENTS = {"y_true": "the truth", "y_pred": "the prediction", "y_score": "the score"}
-_ARGUMENT = re.compile(rf"(?<= )({'|'.join(_ARGUMENTS)})\b")
+_SAID_OTHERWISE = {"clusters", "missing_dropped", "dropped_with_others"}
 _INTERVALS = {
     "Wilson": "Wilson's score interval",
     "jackknife": "the cluster jackknife with Student's t",
@@ -56,10 +39,9 @@ _INTERVALS = {
 }
 
 
-def remarks(notes: Iterable[str]) -> list[str]:
-    """The library's notes that add to the audit, without the names of its arguments."""
-    kept = (note for note in notes if not _AUDITED.match(note))
-    return [_ARGUMENT.sub(lambda name: _ARGUMENTS[name[0]], note) for note in kept]
+def remarks(notes: Iterable[Note]) -> list[Note]:
+    """The library's notes that add to the audit."""
+    return [note for note in notes if note.code not in _AUDITED]
 
 
 def _interval_name(method: str) -> str:
@@ -69,7 +51,8 @@ def _interval_name(method: str) -> str:
 
 
 def title(metric: str) -> str:
-    return _TITLES.get(metric, metric.replace("rouge", "ROUGE-").replace("ndcg", "nDCG"))
+    """Of a metric, or of a report's percentile of the latency."""
+    return f"{title(LATENCIES[metric])} latency" if metric in LATENCIES else find(metric).title
 
 
 def interval(result: Any) -> str:
@@ -194,10 +177,10 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
     }
     pairs = analysis.comparisons or analysis.against_baseline
     by_subject |= {f"{d.first} against {d.second}": [d] for d in pairs}
-    subjects: dict[tuple[str, str], list[str]] = {}
+    subjects: dict[tuple[Note, str], list[str]] = {}
     for subject, results in by_subject.items():
         for note in dict.fromkeys(note for result in results for note in remarks(result.notes)):
-            if not _REWORDED.match(note):
+            if note.code not in _METHODS | _SAID_OTHERWISE:
                 subjects.setdefault((note, _metrics_noting(note, results)), []).append(subject)
     systems = set(analysis.scores)
     # A note on all systems, all pairs or both needs no names.
@@ -208,7 +191,7 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
         yield f"{about}: {note}" if about else note
 
 
-def _metrics_noting(note: str, results: list[Any]) -> str:
+def _metrics_noting(note: Note, results: list[Any]) -> str:
     """The metrics that have this note, or nothing if the primary one is among them."""
     primary, *others = results
     if note in remarks(primary.notes):
@@ -218,7 +201,7 @@ def _metrics_noting(note: str, results: list[Any]) -> str:
 
 def _speeds(operations: dict[str, BootstrapResult]) -> list[BootstrapResult]:
     """Without the shares of usable answers, whose notes say only that failures are few."""
-    return [result for name, result in operations.items() if name not in ("spr", "spr_strict")]
+    return [result for name, result in operations.items() if name not in USABLE_SHARES]
 
 
 def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
@@ -241,14 +224,15 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
                     "speed leaves out. If those timed out, it is slower than it looks."
                 )
     best = next(iter(analysis.scores))
-    if metric == "f1_macro" and best in analysis.valid_only:
+    if find(metric).lenient_to_missing and best in analysis.valid_only:
         leader = max(
-            analysis.scores, key=lambda system: analysis.scores[system]["accuracy"].estimate
+            analysis.scores, key=lambda system: analysis.scores[system][EVEN_HANDED].estimate
         )
         if leader != best:
             yield (
-                f"A failure costs F1 less than a wrong label does, as it spares precision, and "
-                f"{best} has failures. By accuracy, which charges both alike, {leader} leads."
+                f"A failure costs {title(metric)} less than a wrong label does, as it is no false "
+                f"positive, and {best} has failures. By {title(EVEN_HANDED)}, which charges both "
+                f"alike, {leader} leads."
             )
     dropping = [title(name) for name in analysis.metrics if not find(name).counts_missing]
     if dropping and any(
@@ -283,7 +267,7 @@ def _group_cautions(analysis: Analysis) -> Iterator[str]:
         f"Where {column} is {show_some(values)}: {note}"
         for (column, note), values in concerned.items()
     ]
-    yield from remarks(lines[:_MOST_GROUP_NOTES])
+    yield from lines[:_MOST_GROUP_NOTES]
     if rest := lines[_MOST_GROUP_NOTES:]:
         yield f"report.json has {counted(len(rest), 'more note')} on the groups."
 
@@ -318,7 +302,7 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
     notes = [
         note for result in next(iter(analysis.scores.values())).values() for note in result.notes
     ]
-    sentences += [note for note in remarks(notes) if note.startswith("SA's baseline")]
+    sentences += [note for note in notes if note.code in _METHODS]
     if analysis.comparisons:
         tests = _listed(sorted({difference.test for difference in analysis.comparisons}))
         sentences.append(f"Systems were compared on the same items by a two-sided {tests} test.")

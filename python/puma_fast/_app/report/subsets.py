@@ -7,7 +7,6 @@ part, the part is too small for the metric, which leaves a gap in a table and st
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import polars as pl
@@ -55,10 +54,9 @@ def groups(study: Study, column: str, metric: str, systems: list[str]) -> list[G
     results = []
     for value in study.items[f"by:{column}"].drop_nulls().unique().sort():
         part = study.where(pl.col(f"by:{column}") == pl.lit(value))
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UndefinedMetricWarning)
-            scores = {system: _interval(part, metric, system) for system in systems}
-        notes = [str(w.message) for w in caught if issubclass(w.category, UndefinedMetricWarning)]
+        scores = {system: _interval(part, metric, system) for system in systems}
+        noted = (note for score in scores.values() if score for note in score.notes)
+        notes = [str(note) for note in noted if note.warning is UndefinedMetricWarning]
         if any(score is None for score in scores.values()):
             notes.append("Too few items can be scored for an interval.")
         results.append(Group(column, value, part.size, scores, list(dict.fromkeys(notes))))

@@ -94,7 +94,7 @@ def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         shared = [
             n for n in analysis.wilcoxon[0].notes if all(n in d.notes for d in analysis.wilcoxon)
         ]
-        limits = [note for note in shared if "0.05" in note]
+        limits = [note for note in shared if note.code == "too_few_for_significance"]
         caption = " ".join([f"Wilcoxon's signed-rank test on {what}.", *limits])
         yield Captioned(caption, Table(["A", "B", "p", "p (Holm)", "r = Z / sqrt(N)"], rows, 2))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
-from puma_fast._messages import InputError, InputTypeError, show, show_some
+from puma_fast._messages import InputError, InputTypeError, argument, keyword, show, show_some
 from puma_fast._metrics.replies.formats import need
 
 Check = Callable[[Any], str | None]
@@ -19,7 +19,8 @@ def field_names(required: Any) -> list[str] | None:
     names = list(required) if listed else [required]
     if not all(isinstance(name, str) for name in names):
         raise InputTypeError(
-            f"required is {show(required)}; pass a list of field names, or use schema= for types."
+            f"{argument('required')} is {show(required)}; pass a list of field names, or use "
+            f"{keyword('schema')} for types."
         )
     return names
 
@@ -65,10 +66,10 @@ def _frozen(value: Any) -> Hashable:
 def _schema_check(schema: Any) -> Check:
     if not isinstance(schema, Mapping):
         raise InputTypeError(
-            f"schema is {show(schema)}; pass a JSON Schema as a dict, "
+            f"{argument('schema')} is {show(schema)}; pass a JSON Schema as a dict, "
             "such as json.load(file) or Model.model_json_schema() gives."
         )
-    jsonschema = need("jsonschema", "schema=")
+    jsonschema = need("jsonschema", keyword("schema"))
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
@@ -82,7 +83,9 @@ def _schema_check(schema: Any) -> Check:
     try:
         draft.check_schema(schema)
     except jsonschema.SchemaError as error:
-        raise InputError(f"schema is not valid at {error.json_path}: {error.message}.") from None
+        raise InputError(
+            f"{argument('schema')} is not valid at {error.json_path}: {error.message}."
+        ) from None
     schema.pop("$schema", None)  # Or a reference to the root would bring the plain draft back.
     # Without a registry of its own, a validator downloads the references that it cannot find.
     validator = jsonschema.validators.extend(draft, {"uniqueItems": unique_items})(
@@ -94,7 +97,7 @@ def _schema_check(schema: Any) -> Check:
             error = next(validator.iter_errors(value), None)
         except Unresolvable as unknown:
             raise InputError(
-                f"schema refers to {show(unknown.ref)}, which is not inside it. "
+                f"{argument('schema')} refers to {show(unknown.ref)}, which is not inside it. "
                 "References are never fetched; copy that schema into $defs."
             ) from None
         except (ArithmeticError, RecursionError, ValueError) as failure:
