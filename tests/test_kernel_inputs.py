@@ -120,6 +120,7 @@ def sound_arguments(kernel):
     plan = {"blocks": i64([0, 3, 3, 0, 0]), "draws": i64([3])}
     seed, out = {"key": 1, "first": 0}, np.empty((2, 3))
     pairs = {"weights": weights, "x": ranking, "y": ranking}
+    gradient = {"weights": weights[:1], "factors": (1.0, 2.0, 3.0), "out": np.empty(3)}
     return {
         "draw_counts": {**plan, "cells": u32(), **seed, "out": out},
         "draw_sums": {**plan, "values": np.ones((3, 3)), **seed, "out": out},
@@ -146,6 +147,9 @@ def sound_arguments(kernel):
         },
         "rank_products": {**pairs, "scratch": np.empty((3, 2), np.uint32), "out": out},
         "concordance": {**pairs, "groups": u32(0, 0, 0), "threads": 1, "out": out},
+        "curve_gradient": {**gradient, "by": ranking, "marked": u8(0, 1, 1), "share": True},
+        "rank_products_gradient": {**pairs, **gradient, "scratch": np.empty(3), "threads": 1},
+        "concordance_gradient": {**pairs, **gradient, "groups": u32(0, 0, 0)},
         "distinct_rows": {"columns": [i64(1, 2)], "limit": 9, "threads": 1},
         "sort_order": {
             "values": np.ones(3),
@@ -218,6 +222,15 @@ MISFITS = [
     ("concordance", "y", (u32(0, 1, 2), u8(0, 1, 1))),
     ("concordance", "y", (u32(0, 1, 2), u8(1, 2, 1))),
     ("concordance", "groups", u32(0, 0)),
+    ("curve_gradient", "weights", np.ones((2, 3))),
+    ("curve_gradient", "by", (u32(), u8(1, 1, 1))),
+    ("curve_gradient", "marked", u8(0, 1)),
+    ("curve_gradient", "out", np.empty(2)),
+    ("rank_products_gradient", "weights", np.ones((1, 2))),
+    ("rank_products_gradient", "x", (u32(0, 1, 3), u8(1, 1, 1))),
+    ("rank_products_gradient", "scratch", np.empty(2)),
+    ("concordance_gradient", "y", (u32(0, 1), u8(1, 1))),
+    ("concordance_gradient", "groups", u32(0, 0)),
     ("distinct_rows", "columns", []),
     ("distinct_rows", "columns", [i64(1), i64(1, 2)]),
     ("sort_order", "words", np.empty(2, np.uint64)),

@@ -13,6 +13,11 @@ Rankings
     rising value. `opens` (uint8) is 1 at each place in `order` where a new value begins, and else
     0. Where a kernel allows it, an empty `order` means that the cells already rise.
 
+Gradients
+    A gradient kernel takes one row of `weights`, or a single weight, and no empty order. It fills
+    `out` with the derivative, by each cell's weight, of `factors @ totals`, for the three totals
+    of the kernel that it is named after.
+
 Blocks
     The sampler lays the data out in slots, stratum by stratum, and cuts those into blocks.
     A light block has up to 1,024 rows of data and a slot for each. A heavy block is one cell of
@@ -37,6 +42,7 @@ from typing import Any
 from puma_fast._base import Array, Floats, Ints
 
 _Ranking = tuple[Array, Array]
+_Factors = tuple[float, float, float]
 _Joined = tuple[Array, Ints]
 
 def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array) -> None:
@@ -79,6 +85,27 @@ def concordance(
 
     `groups` is scratch space: a uint32 per cell.
     """
+
+def curve_gradient(
+    weights: Array, by: _Ranking, marked: Array, share: bool, factors: _Factors, out: Floats
+) -> None:
+    """The gradient of `curve_sums`."""
+
+def rank_products_gradient(
+    weights: Array,
+    x: _Ranking,
+    y: _Ranking,
+    factors: _Factors,
+    scratch: Floats,
+    threads: int,
+    out: Floats,
+) -> None:
+    """The gradient of `rank_products`. `scratch` has an entry per cell."""
+
+def concordance_gradient(
+    weights: Array, x: _Ranking, y: _Ranking, factors: _Factors, groups: Array, out: Floats
+) -> None:
+    """The gradient of `concordance`. `groups` is scratch space: a uint32 per cell."""
 
 def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
     """The distinct rows, sorted and flattened, each followed by its count. None past `limit`."""

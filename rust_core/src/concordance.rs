@@ -28,7 +28,7 @@ struct Node<W>([W; FAN]);
 
 /// Prefix sums under insertion. A node is updated with one vector addition, so a million
 /// keys take five steps where a Fenwick tree takes twenty.
-struct Tree<W, const DEPTH: usize> {
+pub(crate) struct Tree<W, const DEPTH: usize> {
     nodes: Vec<Node<W>>,
     /// Where each level starts in `nodes`, leaves first.
     levels: [usize; DEPTH],
@@ -37,7 +37,7 @@ struct Tree<W, const DEPTH: usize> {
 
 impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
     /// A tree for the keys from 0 to `last`, which has at most `DEPTH` digits.
-    fn new(mut last: usize) -> Self {
+    pub fn new(mut last: usize) -> Self {
         let (mut levels, mut length) = ([0; DEPTH], 0);
         for start in &mut levels {
             last /= FAN;
@@ -55,7 +55,7 @@ impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
     }
 
     #[inline(always)]
-    fn insert(&mut self, mut key: usize, weight: W) {
+    pub fn insert(&mut self, mut key: usize, weight: W) {
         for &start in &self.levels {
             let (node, mask) = (&mut self.nodes[start + key / FAN].0, &self.after[key % FAN]);
             *node = std::array::from_fn(|i| node[i] + weight.masked(mask[i]));
@@ -72,6 +72,17 @@ impl<W: Weight, const DEPTH: usize> Tree<W, DEPTH> {
             key /= FAN;
         }
         sum.wide()
+    }
+
+    /// Twice the weight of the keys below `key`, plus its own.
+    #[inline(always)]
+    pub fn twice_rank(&self, key: usize) -> f64 {
+        W::real(self.below(key) + self.below(key + 1))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, key: usize) {
+        prefetch(self.nodes.as_ptr().wrapping_add(key / FAN));
     }
 }
 
@@ -133,7 +144,7 @@ fn along_x<W: Weight, const DEPTH: usize>(
                     );
                 }
                 for (place, &(key, weight)) in batch[..order.len()].iter().enumerate() {
-                    prefetch(&tree.nodes[batch[(place + 12) % BATCH].0 / FAN]);
+                    tree.prefetch(batch[(place + 12) % BATCH].0);
                     let below = tree.below(key);
                     let through = if distinct == groups.len() {
                         below

@@ -9,6 +9,7 @@ mod bindings;
 pub mod binomial;
 pub mod concordance;
 pub mod distinct;
+pub mod gradients;
 pub mod intern;
 pub mod json;
 pub mod pool;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from puma_fast._base import Array, Bools, Floats
 from puma_fast._engine.design import Design
-from puma_fast._engine.reducer import Reducer
+from puma_fast._engine.reducer import Linearised, Reducer
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import parallel_map, slices, thread_count
 
@@ -59,12 +60,66 @@ def in_order(values: Floats) -> Floats:
     return ordered
 
 
+def _observed_weights(design: Design) -> Array:
+    if design.counts is None and design.sample_weight is None:
+        # To these kernels one weight stands for all, which saves reading ones at random.
+        return np.ones((1, 1), np.uint32)
+    return design.observed_weights()
+
+
 class _Ranked(Reducer):
+    """What `compact` returns may lack an order, and then gives only the totals of resamples."""
+
+    _observed: tuple[Design, Floats] | None = None
+
     def observed_totals(self, design: Design) -> Floats:
-        if design.counts is None and design.sample_weight is None:
-            # To these kernels one weight stands for all, which saves reading ones at random.
-            return self.totals(np.ones((1, 1), np.uint32))
-        return super().observed_totals(design)
+        """Kept, as both the score and `linearised` need them."""
+        if self._observed is None or self._observed[0] is not design:
+            self._observed = design, self.totals(_observed_weights(design))
+        return self._observed[1].copy()
+
+
+class _LinearCurve(NamedTuple):
+    """One curve's totals, from the sums of two columns and the total weight.
+
+    The first column is the gradient of the area less `score` times its denominator, and so sums to
+    zero in the data. The second is 1 for the rarer kind of cell, whose weight would otherwise be a
+    difference of large sums.
+    """
+
+    observed: Floats
+    share: bool
+    marked_rows: float
+    """The fraction of the rows that are marked."""
+
+    @property
+    def score(self) -> float:
+        marked, others, area = self.observed
+        return float(area / (marked if self.share else marked * others))
+
+    def columns(self, weights: Array, ranking: Ranking, marks: Bools) -> list[Floats]:
+        marked, others, _ = self.observed.tolist()
+        slopes = (1.0, 0.0) if self.share else (others, marked)
+        factors = (-self.score * slopes[0], -self.score * slopes[1], 1.0)
+        gradient = np.empty(len(marks))
+        kernels.curve_gradient(
+            weights, ranking, marks.view(np.uint8), self.share, factors, gradient
+        )
+        return [gradient, (marks if self.marked_rows <= 0.5 else ~marks).astype(np.float64)]
+
+    def totals(self, change: Floats, rarer: Floats, weight: Floats) -> list[Floats]:
+        marked, others = rarer, weight - rarer
+        if self.marked_rows > 0.5:
+            marked, others = others, marked
+        denominator = marked if self.share else marked * others
+        if not self.share:
+            # Each kind's part of the change grows with the weight of the other kind. The parts
+            # share a column, so take the rarer kind's to be the larger, in proportion.
+            change = change * (
+                self.marked_rows * marked / self.observed[0]
+                + (1 - self.marked_rows) * others / self.observed[1]
+            )
+        return [marked, others, np.clip(self.score * denominator + change, 0, denominator)]
 
 
 class Curves(_Ranked):
@@ -83,6 +138,27 @@ class Curves(_Ranked):
         for ranking, marked, out in zip(self.rankings, self.marked, totals, strict=True):
             kernels.curve_sums(weights, ranking, marked.view(np.uint8), self.share, out)
         return np.hstack(list(totals))
+
+    def linearised(self, design: Design) -> Linearised | None:
+        observed, weights = self.observed_totals(design).reshape(-1, 3), _observed_weights(design)
+        if not observed[:, : 1 if self.share else 2].all():
+            return None
+        curves = []
+        for its, marked in zip(observed, self.marked, strict=True):
+            rows = np.count_nonzero(marked) if design.counts is None else design.counts @ marked
+            curves.append(_LinearCurve(its, self.share, int(rows) / design.rows))
+        pairs = parallel_map(
+            lambda k: curves[k].columns(weights, self.rankings[k], self.marked[k]),
+            range(len(curves)),
+        )
+
+        def totals(sums: Floats) -> Floats:
+            found = []
+            for k, curve in enumerate(curves):
+                found += curve.totals(sums[:, 2 * k], sums[:, 2 * k + 1], sums[:, -1])
+            return np.column_stack(found)
+
+        return Linearised([column for pair in pairs for column in pair], totals)
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """Sort the cells, and merge the neighbours that the area cannot tell apart."""
@@ -120,6 +196,31 @@ class RankProducts(_Ranked):
         kernels.rank_products(weights, self.x, self.y, scratch, totals)
         return totals
 
+    def gradient(self, weights: Array, factors: tuple[float, float, float]) -> Floats:
+        """The derivative of `factors @ totals` by each cell's weight."""
+        gradient, scratch = np.empty(len(self.y.order)), np.empty(len(self.y.order))
+        kernels.rank_products_gradient(
+            weights, self.x, self.y, factors, scratch, thread_count(), gradient
+        )
+        return gradient
+
+    def linearised(self, design: Design) -> Linearised | None:
+        """The correlation plus the mean of its influence values, as totals with unit variances."""
+        xy, xx, yy = self.observed_totals(design)[0].tolist()
+        if not (spread := math.sqrt(xx * yy)) > 0:
+            return None
+        weights, correlation = _observed_weights(design), xy / spread
+        total = design.rows if design.sample_weight is None else float(weights.sum())
+        slope = -total * correlation / 2
+        influence = self.gradient(weights, (total / spread, slope / xx, slope / yy))
+
+        def totals(sums: Floats) -> Floats:
+            found = np.ones((len(sums), 3))
+            found[:, 0] = correlation + sums[:, 0] / sums[:, 1]
+            return found
+
+        return Linearised([influence], totals)
+
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """Put the cells in the order of the side with fewer ties, which then reads in sequence."""
         x, y = sorted((self.x, self.y), key=lambda side: -np.count_nonzero(side.opens))
@@ -139,3 +240,8 @@ class Concordance(RankProducts):
         totals, groups = np.empty((len(weights), 3)), np.empty_like(self.x.order)
         kernels.concordance(weights, self.x, self.y, groups, thread_count(), totals)
         return totals
+
+    def gradient(self, weights: Array, factors: tuple[float, float, float]) -> Floats:
+        gradient, groups = np.empty(len(self.x.order)), np.empty_like(self.x.order)
+        kernels.concordance_gradient(weights, self.x, self.y, factors, groups, gradient)
+        return gradient

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod checks;
+mod gradients;
 mod json;
 mod reducers;
 mod rows;
@@ -16,6 +17,7 @@ use pyo3::prelude::*;
 // `strings` takes items out of their container with no lock but the GIL.
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    gradients::register(module)?;
     json::register(module)?;
     reducers::register(module)?;
     rows::register(module)?;

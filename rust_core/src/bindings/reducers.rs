@@ -9,10 +9,10 @@ use super::checks::{self, backstop, require};
 use crate::ranks::{self, Ranking};
 use crate::sums;
 
-type RankingArrays<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u8>);
+pub type RankingArrays<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u8>);
 
 /// A checked ranking of `cells` cells. Only with `may_be_sorted` may its order be empty.
-fn ranking<'a>(
+pub fn ranking<'a>(
     name: &str,
     arrays: &'a RankingArrays,
     cells: usize,

@@ -6,6 +6,11 @@ They are serial and release the GIL, and our own threads run them: Numba's threa
 abort under a fork, or when two threads enter at once.
 """
 
+from puma_fast._kernels.twins.gradients import (
+    concordance_gradient,
+    curve_gradient,
+    rank_products_gradient,
+)
 from puma_fast._kernels.twins.json import vouch_json
 from puma_fast._kernels.twins.reducers import (
     binned_sums,
@@ -27,7 +32,9 @@ from puma_fast._kernels.twins.text import count_overlaps
 __all__ = [
     "binned_sums",
     "concordance",
+    "concordance_gradient",
     "count_overlaps",
+    "curve_gradient",
     "curve_sums",
     "distinct_rows",
     "draw_counts",
@@ -36,6 +43,7 @@ __all__ = [
     "encode_spans",
     "encode_strings",
     "rank_products",
+    "rank_products_gradient",
     "select",
     "sort_order",
     "vouch_json",

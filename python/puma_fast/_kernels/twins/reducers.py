@@ -57,7 +57,7 @@ def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
 
 
 @inlined
-def _weight_of(row: Array, cell: Any) -> Any:
+def weight_of(row: Array, cell: Any) -> Any:
     return row[min(u64(cell), u64(len(row) - 1))]
 
 
@@ -69,7 +69,7 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
         for step in range(len(opens)):
             position = u64(len(opens) - 1 - step)
             cell = u64(order[position]) if len(order) else position
-            weight = np.float64(_weight_of(row, cell))
+            weight = np.float64(weight_of(row, cell))
             own = weight * marked[cell]
             tied += own
             tied_others += weight - own
@@ -99,10 +99,10 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
                 sums[u64(position)] = running
             total = float(running)
         for position in range(len(order) - 1, -1, -1):
-            tied += _weight_of(row, order[u64(position)])
+            tied += weight_of(row, order[u64(position)])
             if opens[u64(position)]:
                 for member in range(u64(position), u64(end)):
-                    scratch[order[member], 0] = _weight_of(row, order[member])
+                    scratch[order[member], 0] = weight_of(row, order[member])
                     scratch[order[member], 1] = total + total + tied
                 total, tied, end = total + tied, 0.0, position
         order, opens = y
@@ -152,10 +152,10 @@ def concordance(
             lower = seen if y[1][position] else lower
             distinct += y[1][position]
             groups[cell] = distinct - 1
-            untied_y += lower * _weight_of(row, cell)
-            seen += _weight_of(row, cell)
+            untied_y += lower * weight_of(row, cell)
+            seen += weight_of(row, cell)
         for position, cell in enumerate(order):
-            keys[position], ordered[position] = groups[cell], _weight_of(row, cell)
+            keys[position], ordered[position] = groups[cell], weight_of(row, cell)
         start = 0
         for position in range(len(order)):
             if opens[position]:
