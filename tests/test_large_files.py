@@ -8,16 +8,20 @@ import random
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from commands import run
+from sklearn import metrics
 
 from puma_fast._app.study import streaming
 from puma_fast._messages import InputError
+from puma_fast._sources import collect
 from puma_fast.io import _delimited, _parts, _plain, _scan
 from puma_fast.io._files import File
+from puma_fast.io._number_columns import as_numbers
 from puma_fast.io._numbers import parse_numbers
-from puma_fast.io._scan import scan_table
+from puma_fast.io._scan import as_type, scan_table
 from puma_fast.io._table import open_table
 
 # No reader uses a kernel.
@@ -25,10 +29,12 @@ pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
 ACCURACY = "--metric accuracy --truth y --pred p --resamples 9 --json"
 MAE = "--metric mae --truth y --pred p --resamples 9 --json"
+ROC_AUC = "--metric roc_auc --truth y --pred p --pos-label 1 --resamples 9 --json"
+MEDIAN = "--metric median --pred p --resamples 9 --json"
 
 
 @contextmanager
-def taken_as_large():
+def taken_as_large(held_bytes=5000):
     """Any file is large, and spans many blocks and batches."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streaming, "_SMALL_BYTES", 0)
@@ -37,6 +43,7 @@ def taken_as_large():
         patch.setattr(_plain, "BLOCK_BYTES", 300)
         patch.setattr(_plain, "BATCH_BLOCKS", 3)
         patch.setattr(_scan, "HELD_BYTES", 5000)
+        patch.setattr(streaming, "_HELD_BYTES", held_bytes)
         yield
 
 
@@ -52,7 +59,11 @@ def outcome(paths, flags):
     found = run("score", paths, flags)
     if found.code:
         return found.refusal()
-    return [(round(one["estimate"], 7), one["n"], one["audit"]) for one in found.json()]
+    return [(rounded(one["estimate"]), one["n"], one["audit"]) for one in found.json()]
+
+
+def rounded(estimate):
+    return None if estimate is None else round(estimate, 7)
 
 
 def at_any_size(paths, flags):
@@ -156,7 +167,7 @@ def test_regular_files_go_to_the_fast_reader(tmp_path, quoting, line_end, pack):
     with taken_as_large():
         assert len(_plain.plain_csv(File(str(path)), ["p", "Y"]).spans) > 1
         scan = scan_table([path], ["p", "Y"])
-        found = pl.concat(scan.batches()).rows()
+        found = pl.concat(stored(scan)).rows()
     assert found == [(p or None, y or None) for y, p, _ in rows]
     assert (scan.rows, scan.notes) == (500, ["Skipped 1 row above the header on line 2."])
     breaks = sum(cell.count("\n") for row in rows[:499] for cell in row)
@@ -185,8 +196,12 @@ def test_batches_of_numbers_are_those_of_the_cells_read_one_by_one(tmp_path):
 
 
 def numbers_in(scan, name, strict):
-    scan = scan.with_numbers([name], lenient=[] if strict else [name])
-    return [number for batch in scan.batches() for number in batch[name]]
+    mark = scan.decimal_marks([name], lenient=[] if strict else [name])[name]
+    return [number for batch in stored(scan) for number in as_numbers(batch[name], mark)]
+
+
+def stored(scan):
+    return [batch for part in scan.parts for batch in part.batches()]
 
 
 def result_of(function, *arguments):
@@ -248,7 +263,8 @@ def read_whole(pattern):
 
 def read_in_batches(pattern):
     scan = scan_table([pattern], ["y", "p"])
-    rows = [row for batch in scan.batches() for row in batch.rows()]
+    typed = ([as_type(c, scan.schema[c.name]) for c in batch] for batch in stored(scan))
+    rows = [row for columns in typed for row in zip(*columns, strict=True)]
     places = [scan.place(row) for row in range(scan.rows)[-1:]]
     return str(rows), scan.notes, places, result_of(numbers_in, scan, "y", True)
 
@@ -271,11 +287,170 @@ def test_mutated_files_are_read_alike_at_any_size(tmp_path, seed):
 def test_mutated_parts_are_scored_alike_at_any_size(tmp_path_factory, seed):
     rng = random.Random(seed)
     makers = [mutated_csv, mutated_csv, mutated_json_lines, mutated_frame]
-    for _ in range(20):
+    for _ in range(30):
         folder = tmp_path_factory.mktemp("parts")
         paths = saved(folder, *(make(rng) for make in rng.choices(makers, k=rng.randint(1, 3))))
-        flags = rng.choice([ACCURACY, MAE]) + rng.choice(["", " --skip-unlabelled"])
+        flags = rng.choice([ACCURACY, MAE, ROC_AUC, MEDIAN]) + rng.choice(
+            ["", " --skip-unlabelled"]
+        )
         at_any_size(rng.choice([paths, [folder / "part-*"]]), flags)
         small = result_of(read_whole, folder / "part-*")
         with taken_as_large():
             assert result_of(read_in_batches, folder / "part-*") == small
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        yield f" --scheduler {cluster.scheduler_address}"
+
+
+@pytest.fixture
+def messy(tmp_path, monkeypatch):
+    """The clean rows of four files, named from another folder than the workers'.
+
+    The second file has no true value. "Bug" is the first file's spelling, and "bug" the whole's.
+    """
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    y = rng.normal(20, 3, 900)
+    is_bug = rng.random(900) < 0.4
+    rows = pl.DataFrame(
+        {
+            "y": y,
+            "p": y + rng.normal(size=900),
+            "kind": np.where(is_bug, "bug", "task"),
+            "guess": np.where(is_bug ^ (rng.random(900) < 0.2), "bug", "task"),
+            "risk": (is_bug + 2 * rng.random(900)) / 3,
+        }
+    )
+    rows[700, "guess"], rows[701, "guess"] = "idea", None
+    rows[5, "risk"] = rows[800, "risk"] = None
+    first = rows[:150].with_columns(
+        pl.col("kind").str.to_titlecase(), pl.col("risk").cast(pl.String).fill_null("unsure")
+    )
+    unlabelled = rows[:40].with_columns(y=None, kind=pl.lit(" "))
+    parts = ["A title\n" + first.write_csv(), unlabelled.write_csv(), rows[150:750]]
+    saved(tmp_path, *parts, rows[750:].fill_nan(None).write_ndjson())
+    return rows
+
+
+def every_way(flags, scheduler):
+    """The command's outcome when the files are small, held, read again, and on a scheduler."""
+    found = [run("score part-*", flags)]
+    for held_bytes, where in [(1 << 20, ""), (0, ""), (1 << 20, scheduler)]:
+        with taken_as_large(held_bytes), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(collect, "FEW_CELLS", 50)
+            if where:
+                # The workers' batches keep their usual length.
+                patch.setattr(_parts, "BATCH_ROWS", 600)
+            found.append(run("score part-*", flags + where))
+    return found
+
+
+def scored(rows, metric):
+    return metric(*rows.drop_nulls("risk").select(pl.col("kind") == "bug", "risk"))
+
+
+EXPECTED = {
+    "--truth y --pred p --metric mae --metric rmse": lambda rows: [
+        metrics.mean_absolute_error(rows["y"], rows["p"]),
+        metrics.root_mean_squared_error(rows["y"], rows["p"]),
+    ],
+    "--truth y --pred p --metric mdae --metric spearman --metric mae": lambda rows: [
+        metrics.median_absolute_error(rows["y"], rows["p"]),
+        np.corrcoef(rows["y"].rank(), rows["p"].rank())[0, 1],
+        metrics.mean_absolute_error(rows["y"], rows["p"]),
+    ],
+    "--truth kind --pred guess --pred kind --metric f1 --pos-label BUG": lambda rows: [
+        metrics.f1_score(rows["kind"] == "bug", rows["guess"].fill_null("") == "bug"),
+        1,
+    ],
+    "--truth kind --pred risk --metric brier --metric roc_auc --pos-label bug": lambda rows: [
+        scored(rows, metrics.brier_score_loss),
+        scored(rows, metrics.roc_auc_score),
+    ],
+    "--pred y --metric mean": lambda rows: [np.mean(rows["y"].to_numpy())],
+}
+
+
+@pytest.mark.parametrize("flags", EXPECTED)
+def test_files_are_scored_alike_whole_streamed_and_on_a_scheduler(messy, scheduler, flags):
+    outcomes = every_way(f"{flags} --skip-unlabelled --resamples 2000 --json", scheduler)
+    small, *others = (found.json() for found in outcomes)
+    assert [one["estimate"] for one in small] == pytest.approx(EXPECTED[flags](messy))
+    for scores in others:
+        for one, expected in zip(scores, small, strict=True):
+            for key in ("system", "metric", "n", "method", "notes", "audit", "labels"):
+                assert one[key] == expected[key]
+            assert one["estimate"] == pytest.approx(expected["estimate"], rel=1e-12)
+            ends = [expected["low"], expected["high"]]
+            assert [one["low"], one["high"]] == pytest.approx(ends, abs=0.1 * np.ptp(ends))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cell", "expected"),
+    [
+        (
+            "--truth y --metric mae",
+            0.5,
+            "part-1, line 2, column 'y': the true value is missing (40",
+        ),
+        ("--truth kind --metric brier --pos-label bug", 0.5, "part-1, line 2, column 'kind'"),
+        ("--truth kind --metric brier --skip-unlabelled", 0.5, "Pass --pos-label"),
+        (
+            "--truth kind --metric ece --pos-label bug --skip-unlabelled",
+            2,
+            "2.0 at part-2, row 451",
+        ),
+        ("--truth risk --metric mae", 0.5, "part-0, line 8, column 'risk': 'unsure' is not"),
+        ("--truth y --metric tokens_per_second --skip-unlabelled", -1, "-1 at part-2, row 451"),
+    ],
+)
+def test_files_are_refused_alike_everywhere(messy, scheduler, flags, cell, expected):
+    messy[600, "risk"] = cell
+    messy[150:750].write_parquet("part-2")
+    small, *others = (found.refusal() for found in every_way(f"{flags} --pred risk", scheduler))
+    assert expected in small
+    assert others == [small] * 3
+
+
+def test_a_stored_infinity_is_no_true_value(tmp_path):
+    rows = pl.DataFrame({"y": [1.0] * 300 + [np.inf], "p": [np.inf] + [1.0] * 300})
+    assert "row 301, column 'y': 'inf' is not" in at_any_size(saved(tmp_path, rows), MAE)
+
+
+def test_a_positive_class_without_any_score_is_no_misspelling(tmp_path):
+    text = "y,p\n1,\n" + "2,0.5\n3,0.25\n" * 150
+    ((estimate, n, _),) = at_any_size(saved(tmp_path, text), ROC_AUC.replace("roc_auc", "brier"))
+    assert (estimate, n) == ((0.5**2 + 0.25**2) / 2, 300)
+
+
+def test_neither_format_nor_memory_moves_the_cuts_between_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(collect, "FEW_CELLS", 50)
+    rows = pl.DataFrame(np.random.default_rng(0).random((950, 2)), ["y", "p"])
+    paths, found = saved(tmp_path, rows, rows.write_csv(), rows.write_ndjson()), []
+    for held_bytes in (0, 1 << 20):
+        with taken_as_large(held_bytes):
+            found += [run("score", path, MAE).json() for path in paths]
+    assert found == [found[0]] * 6
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "mae"])
+def test_files_that_fit_the_budget_are_read_once(tmp_path, monkeypatch, metric):
+    monkeypatch.setattr(collect, "FEW_CELLS", 50)
+    rows = pl.DataFrame(np.random.default_rng(0).random((950, 2)), ["y", "p"])
+    read, collected = [], _parts.Part.collect
+
+    def counting(part, query):
+        read.append(len(found := collected(part, query)))
+        return found
+
+    monkeypatch.setattr(_parts.Part, "collect", counting)
+    with taken_as_large(1 << 20):
+        run("score", saved(tmp_path, rows), MAE.replace("mae", metric), "--pred y").json()
+    assert sum(read) == 950

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-import puma_fast as pf
-from puma_fast._app.extras import require
 from puma_fast._app.report.prose import remarks
-from puma_fast._app.request import Kinds, Request, kinds_of
+from puma_fast._app.request import Request, kinds_of
 from puma_fast._app.study import streaming
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.study import Entry, Study, metric_options
+from puma_fast._app.study.workers import workers_at
 from puma_fast._messages import InputError
 from puma_fast._results.base import number
 from puma_fast._results.bootstrap import BootstrapResult
@@ -43,10 +41,14 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
                 f"{metrics[0]} and {metric} take different data; score each by itself."
             )
     request.check_options(metrics)
-    if scheduler is not None:
-        return _on_cluster(request, kinds, scheduler)
-    if streaming.can_stream(request, kinds) and streaming.is_large(request):
-        return list(_scores(streaming.tallied(request, kinds), metrics))
+    if streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
+        with workers_at(scheduler) as mapper:
+            stream = streaming.Stream(request, kinds, mapper)
+            return [
+                Score(system, result, result.n, _about(system, stream.audit))
+                for system in request.pred
+                for result in stream.bootstrap(metrics, system)
+            ]
     studies = load(request, kinds)
     return [
         found
@@ -69,42 +71,6 @@ def _scores(study: Study, metrics: list[str], prefix: str = "") -> Iterator[Scor
 
 def _about(system: str, audit: list[Entry]) -> list[Entry]:
     return [entry for entry in audit if entry.system in (None, system)]
-
-
-def _on_cluster(request: Request, kinds: Kinds, scheduler: str) -> list[Score]:
-    if not streaming.can_stream(request, kinds):
-        raise InputError(
-            "--scheduler takes labels or numbers in wide files, named with --pred. Leave out --id, "
-            "--system, --run, --cluster, --response and --per-file, which need all rows together."
-        )
-    with _connected(scheduler) as client:
-        if kinds.truth == "label":
-            return list(_scores(streaming.tallied(request, kinds, client), list(request.metric)))
-        columns, audit = streaming.partitioned(request, kinds, client)
-        truth, scores = columns[: -len(request.pred)], []
-        for system, own in zip(request.pred, columns[len(truth) :], strict=True):
-            for metric in request.metric:
-                options = metric_options(metric, request.options, False)
-                if not any(entry.kind == "failed" for entry in _about(system, audit)):
-                    del options["missing"]  # To price a failure, a pass would gather the truth.
-                result = pf.bootstrap(metric, *truth, own, **options, **request.settings)
-                scores.append(Score(system, result, result.n, _about(system, audit)))
-        return scores
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    require("dask", "distributed")
-    from distributed import Client
-
-    try:
-        client: Any = Client(address)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address} ({error}).") from None
-    with client:
-        if not client.nthreads():
-            raise InputError(f"The scheduler at {address} has no workers; start some first.")
-        yield client
 
 
 def to_text(scores: list[Score], confidence: float) -> str:

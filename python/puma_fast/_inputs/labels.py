@@ -262,7 +262,7 @@ def _from_polars(data: Any, name: str) -> Labels | None:
             with suppress(pl.exceptions.InvalidOperationError):
                 data = data.cast(pl.Enum(sample.unique().drop_nulls().cast(pl.String)))
                 break
-    codes = data.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    codes = data.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     return _from_categories(codes, data.dtype.categories.to_list(), name)
 
 

@@ -77,6 +77,8 @@ class _Collector:
     reader: Reader
     most_kept: int | None
     """How many distinct rows are kept, if not all."""
+    most_merged: int | None
+    """Up to how many distinct rows a batch is merged. Rounded values then take little room."""
     most_values: int | None
     needs_all_rows: str | None
     """The metric or keyword that cannot do without the rows in one place, if any."""
@@ -88,10 +90,11 @@ class _Collector:
         # Label pairs may have thousands of totals, which cost more to send than the pairs do.
         few = source.batched and not needs and not reader.family.discrete
         most_kept = FEW_CELLS if few else source.most_cells
-        return cls(reader, most_kept, source.most_cells, needs[0] if needs else None)
+        most_merged = most_kept or (FEW_CELLS if source.batched else None)
+        return cls(reader, most_kept, most_merged, source.most_cells, needs[0] if needs else None)
 
     def read(self, batch: Batch) -> _Found:
-        readings, table = self.reader.read(batch, self.most_kept)
+        readings, table = self.reader.read(batch, self.most_merged)
         sizes = {} if table is None else {batch.number: table.rows}
         found = _Found(readings, sizes, table, {})
         return found if self._fits(table) else self._without_rows(found)

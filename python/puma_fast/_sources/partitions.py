@@ -28,7 +28,7 @@ T = TypeVar("T")
 MOST_CELLS = 4_000_000
 
 
-class _Sealed(Generic[T]):
+class Sealed(Generic[T]):
     """Keeps Dask from searching a value for tasks, or taking it for a part of a frame."""
 
     def __init__(self, content: T) -> None:
@@ -89,9 +89,9 @@ class Partitions(Source):
     def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
         # A task carries these, and not the source with its whole graph.
         names, places, words = self._names, self._places, vocabulary()
-        sealed_work, sealed_merge = _Sealed(work), _Sealed(merge)
+        sealed_work, sealed_merge = Sealed(work), Sealed(merge)
 
-        def on_partition(*pieces: Any, partition_info: Any) -> _Sealed[T] | None:
+        def on_partition(*pieces: Any, partition_info: Any) -> Sealed[T] | None:
             number = partition_info["number"]
             batch = Batch(
                 {name: [pieces[i] for i in own] for name, own in places.systems.items()},
@@ -104,11 +104,11 @@ class Partitions(Source):
                 with naming(batch.place):
                     check_lengths(dict(zip(names, pieces, strict=True)))
                 result = sealed_work.content(batch) if len(pieces[0]) else None
-            return None if result is None else _Sealed(result)
+            return None if result is None else Sealed(result)
 
-        def on_results(results: list[_Sealed[T]]) -> _Sealed[T]:
+        def on_results(results: list[Sealed[T]]) -> Sealed[T]:
             with speaking(words), using_threads(1), np.errstate(all="ignore"):
-                return _Sealed(sealed_merge.content([result.content for result in results]))
+                return Sealed(sealed_merge.content([result.content for result in results]))
 
         delayed = import_module("dask").delayed
         sealed = merge_in_order(self._tasks(on_partition), on_results, delayed).compute()

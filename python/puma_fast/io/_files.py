@@ -39,11 +39,17 @@ class File:
     name: str
     piped: bytes | None = None
     """The content of an input that can be read only once."""
+    folder: str = ""
+    """Where a relative name starts, for a worker whose own folder is another."""
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder, self.name)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes as stored."""
-        with open(self.name, "rb") if self.piped is None else io.BytesIO(self.piped) as stream:
+        with open(self.path, "rb") if self.piped is None else io.BytesIO(self.piped) as stream:
             yield stream
 
     @contextmanager

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from puma_fast._messages import InputError, show
+from puma_fast._messages import InputError, argument, show
 from puma_fast.io._delimited import sniff, unfenced
 from puma_fast.io._files import File
 from puma_fast.io._grid import Columns, choose, name_columns, read_grid
@@ -71,13 +71,31 @@ class Part:
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """The rows as stored, in order."""
-        for query in self.queries():
-            query = query if columns is None else query.select(by_name(columns))
-            if format_of(self.file) != "parquet":
-                yield from self.collect(query).iter_slices(BATCH_ROWS)
-                continue
-            for offset in range(0, self.rows, BATCH_ROWS):
-                yield self.collect(query.slice(offset, BATCH_ROWS))
+        # polars keeps what it has freed for a while: longer reads took 80 MB more.
+        for query in self._short_queries(BATCH_ROWS // 4):
+            yield self.collect(query if columns is None else query.select(by_name(columns)))
+
+    def distinct(self) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        """Each batch's distinct rows, in any order, and how often each occurs."""
+        import polars as pl
+
+        # polars takes -0.0 for 0.0, but as labels they are spelled apart.
+        floats = {name: dtype for name, dtype in self.schema.items() if dtype.is_float()}
+        bits = by_name(list(floats)).cast(pl.Float64).reinterpret(dtype=pl.Int64)
+        restored = [
+            by_name([name]).reinterpret(dtype=pl.Float64).cast(dtype)
+            for name, dtype in floats.items()
+        ]
+        for query in self._short_queries(BATCH_ROWS):
+            groups = query.with_columns(bits).group_by(pl.all()).len("\x00count")
+            rows = self.collect(groups.with_columns(restored))
+            yield rows[:, :-1], rows[:, -1].cast(pl.Int64)
+
+    def _short_queries(self, rows: int) -> Iterator[pl.LazyFrame]:
+        if format_of(self.file) != "parquet":
+            return self.queries()
+        (query,) = self.queries()
+        return (query.slice(offset, rows) for offset in range(0, self.rows, rows))
 
     def read(self) -> pl.DataFrame:
         import polars as pl
@@ -123,14 +141,16 @@ def released(part: Part, wanted: Sequence[str] | None, table: str | None) -> Par
 
 def _refuse_table(table: str | None, name: str) -> None:
     if table is not None:
-        raise InputError(f"table is {show(table)}, but {name} holds only one; leave it out.")
+        raise InputError(
+            f"{argument('table')} is {show(table)}, but {name} holds only one; leave it out."
+        )
 
 
 def _parquet(file: File, wanted: Sequence[str] | None) -> Part:
     import polars as pl
 
     def scan() -> pl.LazyFrame:
-        source = os.path.abspath(file.name) if file.is_plain else file.read()
+        source = os.path.abspath(file.path) if file.is_plain else file.read()
         return pl.scan_parquet(source, glob=False)
 
     notes: list[str] = []

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import InputError, keyword, show, show_some
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import (
     Witnesses,
-    as_numbers,
     check_holds_numbers,
     is_typed,
     joined,
@@ -36,15 +35,13 @@ HELD_BYTES = 1 << 27
 
 @dataclass(frozen=True)
 class TableScan:
-    """Checked files, whose batches are together the table that `open_table` gives."""
+    """Checked files, whose parts' batches are together the table that `open_table` gives."""
 
     name: str
     """The input as messages name it."""
     parts: Sequence[Part]
     schema: pl.Schema
-    """The types of a batch's columns."""
-    marks: Mapping[str, str] = field(default_factory=dict)
-    """The decimal mark of each column that is read as numbers."""
+    """The types that hold every part's cells."""
 
     @property
     def rows(self) -> int:
@@ -61,17 +58,15 @@ class TableScan:
     def decimal(self) -> str | None:
         return shared_mark(part.decimal() for part in self.parts)
 
-    def with_numbers(
+    def decimal_marks(
         self, columns: Sequence[str], lenient: Collection[str] = (), mapper: Mapper = map
-    ) -> TableScan:
-        """The scan with these columns as finite Float64, after one pass that checks them.
+    ) -> dict[str, str]:
+        """What `as_numbers` needs for each of these columns, after one pass that checks them.
 
-        An empty cell, NA, NaN and null are null, and in the `lenient` columns so is any text.
+        Only the `lenient` columns may hold text that is no number.
         """
-        import polars as pl
-
         found = list(mapper(partial(_witnesses, columns=columns), self.parts))
-        marks = dict(self.marks)
+        marks = {}
         for name in columns:
             for part in self.parts:
                 check_holds_numbers(part.schema[name], name, part.name)
@@ -81,25 +76,19 @@ class TableScan:
                 self.decimal,
                 strict=name not in lenient,
             )
-        schema = pl.Schema({**self.schema, **dict.fromkeys(columns, pl.Float64())})
-        return replace(self, schema=schema, marks=marks)
+        return marks
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """The rows in order, in frames of one schema. Each call is a new pass."""
-        import polars as pl
-
+    def split(self, least_rows: int) -> list[TableScan]:
+        """A scan for each file, with the types of the whole. A shorter file takes in the next."""
+        groups: list[list[Part]] = []
+        rows = least_rows
         for part in self.parts:
-            for batch in part.batches():
-                yield pl.DataFrame(
-                    as_numbers(cells, self.marks[cells.name])
-                    if cells.name in self.marks
-                    else as_type(cells, self.schema[cells.name])
-                    for cells in batch
-                )
-
-    def split(self) -> list[TableScan]:
-        """A scan for each file, which keeps the types and decimal marks of the whole."""
-        return [replace(self, parts=[part]) for part in self.parts]
+            if rows >= least_rows:
+                groups.append([])
+                rows = 0
+            groups[-1].append(part)
+            rows += part.rows
+        return [replace(self, parts=parts) for parts in groups]
 
     def _where(self, row: int, column: str) -> str:
         return f"{self.place(row)}, column {show(column)}"
@@ -116,6 +105,8 @@ def scan_table(
     Parquet and plain CSV are never held whole. Any other file must fit in memory by itself.
     """
     files = [file for path in paths for file in find_files(path)]
+    if mapper is not map:
+        files = [replace(file, folder=os.getcwd()) for file in files]
     # Rows that a worker has read would otherwise all travel here.
     work = partial(_open, columns=columns, table=table, hold=mapper is map)
     parts: list[Part] = []
@@ -171,7 +162,7 @@ def shared_schema(parts: Sequence[tuple[str, pl.Schema]]) -> pl.Schema:
         if len(schema) != len(first):
             raise InputError(
                 f"{name} has the columns {show_some(schema.names(), 20)}, but {first_name} has "
-                f"{show_some(first.names(), 20)}; name the shared ones with columns=."
+                f"{show_some(first.names(), 20)}; name the shared ones with {keyword('columns')}."
             )
         for column, seen in types.items():
             seen.setdefault(schema[find_name(column, schema.names(), name)], name)

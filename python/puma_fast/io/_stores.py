@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from puma_fast._messages import InputError, counted, show, show_some
+from puma_fast._messages import InputError, counted, keyword, show, show_some
 from puma_fast.io._files import File
 from puma_fast.io._grid import Columns, choose, filled, find_name, name_columns, read_grid
 
@@ -22,7 +22,7 @@ _ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^<>]* t="e"')
 def connect(file: File) -> Iterator[sqlite3.Connection]:
     """A read-only connection, which leaves no journal beside the file."""
     with ExitStack() as stack:
-        path = Path(file.name).resolve()
+        path = Path(file.path).resolve()
         if not file.is_plain:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy.db")
             path.write_bytes(file.read())
@@ -49,7 +49,7 @@ def _one(table: str | None, names: Sequence[str], source: str, kind: str) -> str
         raise InputError(f"{source} is empty; check the step that wrote it.")
     if table is None and len(names) > 1:
         raise InputError(
-            f"{source} has the {kind}s {show_some(names, 20)}; choose one with table=."
+            f"{source} has the {kind}s {show_some(names, 20)}; choose one with {keyword('table')}."
         )
     return names[0] if table is None else find_name(table, names, source, kind)
 

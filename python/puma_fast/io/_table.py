@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,8 +40,6 @@ class FileTable:
     """From a row of `frame` to its place, such as "a.csv, line 12"."""
     decimal: Callable[[], str | None] | None = None
     """Gives the decimal mark that the file as a whole suggests, as `column_mark` takes it."""
-    marks: Mapping[str, str] = field(default_factory=dict)
-    """Columns' decimal marks that were settled for a larger table, of which this is a part."""
     parts: list[FileTable] = field(default_factory=list, init=False)
     """The files of a stack, with their own types. `replace` leaves them out, as it should."""
 
@@ -75,10 +73,8 @@ class FileTable:
         pieces = [(part.name, part.frame[part.column(name)]) for part in self.parts or [self]]
         for source, cells in pieces:
             check_holds_numbers(cells.dtype, name, source)
-        if (mark := self.marks.get(name)) is None:
-            found = witnesses(cells for _, cells in pieces)
-            where = partial(self.where, column=name)
-            mark = settled_mark(found, where, self.decimal or no_decimal, strict)
+        found, where = witnesses(cells for _, cells in pieces), partial(self.where, column=name)
+        mark = settled_mark(found, where, self.decimal or no_decimal, strict)
         return pl.concat([as_numbers(cells, mark).alias(name) for _, cells in pieces])
 
 

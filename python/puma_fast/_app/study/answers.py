@@ -15,14 +15,12 @@ from puma_fast._app.request import MILLISECONDS, Kinds, Request
 from puma_fast._app.study import cells
 from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.replies import read_replies
-from puma_fast._app.study.study import Entry, total
+from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast.io._files import find_files
 from puma_fast.io._table import FileTable, open_table, stacked
 
-COUNT = "\x00count"
-"""A column of this name in a source says how many equal rows each row stands for."""
 # PUMA's JSON result files, by their columns.
 _LAYOUTS = {"priority": "classification", "story_points": "estimation"}
 _UNIT = re.compile(r"(?:\A|[\W_])(ns|us|ms|s)(?:ec(?:ond)?s?)?\W*\Z", re.I)
@@ -93,22 +91,30 @@ def _known_layout(request: Request, source: FileTable) -> Request:
     )
 
 
-def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Answers:
+def check_truth_is_named(request: Request, kinds: Kinds, columns: Sequence[str]) -> None:
     if (kinds.truth is None) != (request.truth is None) and request.qrels is None:
-        listed = show_some(next(iter(sources.values())).names, 20)
+        listed = show_some(columns, 20)
         raise InputError(
             f"This metric takes one column; leave {setting('truth')} out."
             if kinds.truth is None
             else f"Name the true values with {how_to_set('truth')}. The columns are {listed}."
         )
+
+
+def check_has_rows(name: str, rows: int) -> None:
+    if not rows:
+        raise InputError(f"{name} has no rows; check the step that wrote it.")
+
+
+def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Answers:
+    check_truth_is_named(request, kinds, next(iter(sources.values())).names)
     if request.id is None and (request.system or request.run or request.qrels or len(sources) > 1):
         raise InputError(
             f"Rows are matched by id, never by position; name that column with {how_to_set('id')}."
         )
     answers = Answers()
     for file, source in sources.items():
-        if not len(source.frame):
-            raise InputError(f"{source.name} has no rows; check the step that wrote it.")
+        check_has_rows(source.name, len(source.frame))
         for note in source.notes:
             answers.note(note, file or None)
         for name, rows in _systems(file, source, request, kinds, answers):
@@ -142,8 +148,6 @@ def _systems(
 
 def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.DataFrame:
     columns = {"row": pl.int_range(len(source.frame), eager=True)}
-    if COUNT in source.frame:
-        columns["count"] = source.frame[COUNT]
     if kinds.truth is not None and request.truth is not None:
         columns["truth"] = cells.of_kind(source, request.truth, kinds.truth)
     needed = {"id": request.id, "run": request.run, "cluster": request.cluster}
@@ -205,9 +209,12 @@ def _without_garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.Da
     """Note the predictions that should have been numbers. They are failures."""
     if "typed" not in rows:
         return rows
-    garbled = rows.filter(pl.col("pred").is_null(), pl.col("typed").is_not_null())
-    if count := total(garbled):
-        examples = show_some(garbled["typed"].unique().sort().to_list())
-        text = f"{counted(count, 'prediction')} rejected as no number: {examples}."
-        answers.audit.append(Entry("rejected", system, count, text))
+    answers.audit += garbled(system, counts_of(rows.filter(pl.col("pred").is_null()), "typed"))
     return rows.drop("typed")
+
+
+def garbled(system: str, cells: Counter[str]) -> list[Entry]:
+    if not cells:
+        return []
+    text = f"{counted(cells.total(), 'prediction')} rejected as no number"
+    return [Entry("rejected", system, cells.total(), f"{text}: {show_some(sorted(cells))}.")]

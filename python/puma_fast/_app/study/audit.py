@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import Answers
-from puma_fast._app.study.labels import Classes, counts_of
-from puma_fast._app.study.study import Entry, Study, total
+from puma_fast._app.study.labels import Classes, counts_of, respelled
+from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set, setting, wording
 from puma_fast._messages import InputError, counted, show, show_some
-
-# How R, Excel, pandas and databases write a missing value as text.
-_GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
 
 
 def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[str] = ()) -> Study:
@@ -23,20 +20,18 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     frames, audit, options = dict(answers.frames), list(answers.audit), dict(request.options)
     if kinds.truth == "label":
         # In a wide file every system has the same rows, and so the same true labels.
-        truths = [rows.select(pl.col("^(truth|count)$")) for rows in frames.values()]
+        truths = [rows.select("truth") for rows in frames.values()]
         wide = len(frames) == len(request.pred or request.response) and not request.system
-        truth = pl.concat(truths[:1] if wide else truths)
-        classes = Classes(counts_of(truth, "truth"), known)
-        known = classes.names
-        classes.respell(truth, "truth", None, audit)
-        if gaps := [name for name in classes.names if name in _GAP_MARKS]:
-            text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
-            audit.append(Entry("note", None, 0, text))
+        spellings = counts_of(pl.concat(truths[:1] if wide else truths), "truth")
+        classes = Classes(spellings, known)
+        known, true_changes = classes.names, classes.changes(spellings, None, audit)
         options = classes.options(options, request.pos_label)
         for system, rows in frames.items():
-            rows = classes.respell(rows, "truth", None, [])
-            labelled = kinds.pred == "label"
-            frames[system] = classes.respell(rows, "pred", system, audit) if labelled else rows
+            columns = [respelled(rows["truth"], true_changes)]
+            if kinds.pred == "label":
+                changes = classes.changes(counts_of(rows, "pred"), system, audit)
+                columns.append(respelled(rows["pred"], changes))
+            frames[system] = rows.with_columns(columns)
     if request.id is None:
         frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
     else:
@@ -118,37 +113,42 @@ def _labelled(
 ) -> dict[str, pl.DataFrame]:
     """Without the items that have no true value, if those may be left out."""
     unknown = pl.col("truth").is_null()
-    lacking = next(iter(frames.values())).filter(unknown, pl.col("item").is_first_distinct())
-    if not (count := total(lacking)):
+    items = next(iter(frames.values())).filter(pl.col("item").is_first_distinct())
+    if not len(lacking := items.filter(unknown)):
         return frames
-    kept = {system: rows.filter(~unknown) for system, rows in frames.items()}
-    if not len(next(iter(kept.values()))):
+
+    def first_place() -> str:
+        given = {s: rows.filter(unknown)["row"].drop_nulls().sort() for s, rows in frames.items()}
+        return next(answers.places[s](rows[0]) for s, rows in given.items() if len(rows))
+
+    audit.append(unlabelled(len(lacking), len(items), first_place, request, _which(lacking)))
+    return {system: rows.filter(~unknown) for system, rows in frames.items()}
+
+
+def unlabelled(
+    count: int, items: int, first_place: Callable[[], str], request: Request, which: str = ""
+) -> Entry:
+    """The entry for leaving out so many of the items, unless that is refused."""
+    if count == items:
         raise InputError(f"Column {show(request.truth)} has no true value in any row.")
     if not request.skip_unlabelled:
-        given = {s: rows.filter(unknown)["row"].drop_nulls().sort() for s, rows in frames.items()}
-        place = next(answers.places[s](rows[0]) for s, rows in given.items() if len(rows))
-        raise unlabelled(place, request, count)
-    which = f": {_ids(lacking['id'])}" if "id" in lacking else ""
+        raise InputError(
+            f"{first_place()}, column {show(request.truth)}: the true value is missing "
+            f"({counted(count, 'item')} in all). Fill it in, or pass "
+            f"{how_to_set('skip_unlabelled', True)}."
+        )
     text = f"{counted(count, 'item')} rejected for having no true value{which}."
-    audit.append(Entry("rejected", None, count, text))
-    return kept
+    return Entry("rejected", None, count, text)
 
 
-def unlabelled(place: str, request: Request, count: int) -> InputError:
-    return InputError(
-        f"{place}, column {show(request.truth)}: the true value is missing "
-        f"({counted(count, 'item')} in all). Fill it in, or pass "
-        f"{how_to_set('skip_unlabelled', True)}."
-    )
+def failed(system: str, count: int, which: str = "") -> list[Entry]:
+    text = f"{counted(count, 'prediction')} missing{which}."
+    return [Entry("failed", system, count, text)] if count else []
 
 
 def _failures(system: str, rows: pl.DataFrame) -> list[Entry]:
-    entries = []
-    failed, absent = rows.filter(pl.col("pred").is_null(), ~pl.col("absent")), rows.filter("absent")
-    if count := total(failed):
-        which = f": {_ids(failed['id'])}" if "id" in rows else ""
-        text = f"{counted(count, 'prediction')} missing{which}."
-        entries.append(Entry("failed", system, count, text))
+    empty, absent = rows.filter(pl.col("pred").is_null(), ~pl.col("absent")), rows.filter("absent")
+    entries = failed(system, len(empty), _which(empty))
     if count := len(absent):
         text = f"no row for {counted(count, 'item')}, taken as failed: {_ids(absent['id'])}."
         entries.append(Entry("absent", system, count, text))
@@ -162,6 +162,10 @@ def _failures(system: str, rows: pl.DataFrame) -> list[Entry]:
             )
             entries.append(Entry("note", system, 0, text))
     return entries
+
+
+def _which(rows: pl.DataFrame) -> str:
+    return f": {_ids(rows['id'])}" if "id" in rows else ""
 
 
 def _ids(ids: pl.Series) -> str:

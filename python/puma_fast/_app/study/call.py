@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-import puma_fast as pf
 from puma_fast._app.vocabulary import worded
 from puma_fast._messages import show
 
@@ -27,20 +26,11 @@ class Call:
 
     def make(self, function: Callable[..., Any], **settings: Any) -> Any:
         """`function` is `score`, `bootstrap` or `compare`."""
-        # A tally has an order of its own, so its rows cannot be traced.
-        place = None if "count" in self.rows else self._place
         return worded(
-            lambda: function(self.metric, *self._data(), **self.options, **settings),
+            lambda: function(self.metric, *self.data, **self.options, **settings),
             self.system,
-            place,
+            self._place,
         )
-
-    def _data(self) -> list[Any]:
-        if "count" not in self.rows:
-            return self.data
-        tally = pf.Tally()
-        tally.update(*self.data, counts=self.rows["count"].to_numpy())
-        return [tally]
 
     def _place(self, index: int) -> str:
         row = self.rows.row(index, named=True)

@@ -24,7 +24,7 @@ def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.
     if kind in ("ids", "json"):
         return _json(source, cells, kind)
     several_references = kind == "text" and strict and isinstance(cells.dtype, pl.List)
-    return cells if kind == "time" or several_references else _text(source, cells)
+    return cells if kind == "time" or several_references else as_text(cells, source.name)
 
 
 def replies(source: FileTable, name: str) -> pl.Series:
@@ -39,7 +39,7 @@ def replies(source: FileTable, name: str) -> pl.Series:
         cells = cells.list.first()
     if isinstance(cells.dtype, pl.Struct):
         cells = _json(source, cells, "json")
-    return _text(source, cells)
+    return as_text(cells, source.name)
 
 
 def names(source: FileTable, name: str, role: str, blank: str | None = None) -> pl.Series:
@@ -50,7 +50,7 @@ def names(source: FileTable, name: str, role: str, blank: str | None = None) -> 
     cells = source.frame[source.column(name)]
     if cells.dtype.is_float() and ((cells.abs() < 2.0**127) & (cells == cells.round())).all():
         cells = cells.cast(pl.Int128)
-    texts = _text(source, cells).str.strip_chars().str.strip_chars(PADDING)
+    texts = as_text(cells, source.name).str.strip_chars().str.strip_chars(PADDING)
     texts = texts.str.normalize("NFC").replace("", None)
     if blank is None and texts.has_nulls():
         place = source.where(texts.is_null().arg_true()[0], name)
@@ -70,8 +70,8 @@ def amounts(source: FileTable, name: str) -> pl.Series:
     return numbers
 
 
-def _text(source: FileTable, cells: pl.Series) -> pl.Series:
-    column = f"{source.name}: column {show(cells.name)}"
+def as_text(cells: pl.Series, source: str) -> pl.Series:
+    column = f"{source}: column {show(cells.name)}"
     if cells.dtype.is_nested():
         raise InputError(f"{column} holds lists or records, where one value a row is needed.")
     try:

@@ -19,6 +19,11 @@ _WHOLE = re.compile(r"\A(-?\d+)[.,]00?\Z")
 PADDING = "\x00\u200b\ufeff"
 """Invisible, but no space to `strip`. Fixed-width exports pad with the first."""
 _BOOLEANS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+# How R, Excel, pandas and databases write a missing value as text.
+_GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
+
+Changes = dict[str, str | None]
+"""For each spelling that is not its class's own, that class; None for a blank one."""
 
 
 def folded(label: str) -> str:
@@ -28,8 +33,11 @@ def folded(label: str) -> str:
 
 
 def counts_of(rows: pl.DataFrame, column: str) -> Counter[str]:
-    size = pl.col("count").sum() if "count" in rows else pl.len()
-    return Counter(dict(rows.drop_nulls(column).group_by(column).agg(size).sort(column).rows()))
+    return Counter(dict(rows.drop_nulls(column).group_by(column).len().sort(column).rows()))
+
+
+def respelled(labels: pl.Series, changes: Changes) -> pl.Series:
+    return labels.cast(pl.String).replace(changes) if changes else labels
 
 
 class Classes:
@@ -48,26 +56,25 @@ class Classes:
             key = _BOOLEANS.get(key, key)
         return self._names.get(key)
 
-    def respell(
-        self, rows: pl.DataFrame, column: str, system: str | None, audit: list[Entry]
-    ) -> pl.DataFrame:
-        """Labels that match no class stay as they are, and blank ones become null."""
-        counts = counts_of(rows, column)
-        matches = {label: self.find(label) for label in counts}
-        changes: dict[str, str | None] = {a: b for a, b in matches.items() if b not in (None, a)}
+    def changes(self, counts: Counter[str], system: str | None, audit: list[Entry]) -> Changes:
+        """Of a system's labels, or else the true ones. Those that match no class stay."""
+        matches = {label: self.find(label) for label in sorted(counts)}
+        changes: Changes = {a: b for a, b in matches.items() if b not in (None, a)}
         if changes:
             count = sum(counts[label] for label in changes)
             pairs = _some(f"{show(a)} as {show(b)}" for a, b in changes.items())
-            noun = "true label" if column == "truth" else "prediction"
+            noun = "true label" if system is None else "prediction"
             text = f"{counted(count, noun)} matched to a class by spelling: {pairs}."
             audit.append(Entry("normalised", system, count, text))
         blank = dict.fromkeys(label for label in counts if not folded(label))
-        if strays := Counter({a: counts[a] for a in counts if not matches[a] and a not in blank}):
+        if strays := Counter({a: counts[a] for a in matches if not matches[a] and a not in blank}):
             listed = _some(f"{show(label)} ({count:,})" for label, count in strays.most_common())
             text = f"{counted(strays.total(), 'prediction')} outside the classes, counted as wrong"
             audit.append(Entry("stray", system, strays.total(), f"{text}: {listed}."))
-        changes |= blank
-        return rows.with_columns(pl.col(column).replace(changes)) if changes else rows
+        if system is None and (gaps := [name for name in self.names if name in _GAP_MARKS]):
+            text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
+            audit.append(Entry("note", None, 0, text))
+        return changes | blank
 
     def options(self, options: dict[str, Any], pos_label: Any) -> dict[str, Any]:
         """The metrics' options, with the labels in them spelled as the classes are."""

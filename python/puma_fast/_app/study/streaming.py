@@ -1,187 +1,188 @@
-"""Files of any size, one at a time: reduced to their distinct rows, or left on Dask workers."""
+"""Wide files of any size, audited from counts and then scored batch by batch."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import partial
-from importlib import import_module
-from itertools import accumulate, groupby, islice
 from typing import Any
 
-import numpy as np
-import polars as pl
-
+import puma_fast as pf
+from puma_fast._api.arguments import by_family
 from puma_fast._app.request import Kinds, Request
-from puma_fast._app.study.answers import COUNT, check_distinct, expanded, gather
-from puma_fast._app.study.audit import audited
-from puma_fast._app.study.study import Entry, Study
-from puma_fast._base import Floats
+from puma_fast._app.study.answers import (
+    check_distinct,
+    check_has_rows,
+    check_truth_is_named,
+    expanded,
+    garbled,
+)
+from puma_fast._app.study.audit import failed, unlabelled
+from puma_fast._app.study.file_source import FileSource
+from puma_fast._app.study.labels import Changes, Classes, respelled
+from puma_fast._app.study.pieces import TRUTH, Census, Column, Piece, Survey
+from puma_fast._app.study.study import Entry, check_positive_class, metric_options, sole_negative
+from puma_fast._app.vocabulary import worded
 from puma_fast._messages import InputError
+from puma_fast._metrics import find
 from puma_fast._progress import progress_bar
-from puma_fast.io._parts import Part, by_name
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast.io import _parts
+from puma_fast.io._number_columns import is_typed
 from puma_fast.io._scan import Mapper, TableScan, scan_table
-from puma_fast.io._table import FileTable, stacked
 
-# Less is read whole, as the report reads it.
+# Less is read whole, as the report reads it, so that both commands print the same interval.
 _SMALL_BYTES = 1 << 20
-_FIRST = "\x00first"
-"""The column that says in which row each distinct row first occurs."""
+# Up to this size, decoded batches stay in memory between the library's passes.
+_HELD_BYTES = 1 << 27
 
 
-def can_stream(request: Request, kinds: Kinds) -> bool:
-    """Whether a row can be scored without finding its id or cluster in the other rows."""
+def is_chosen(request: Request, kinds: Kinds, on_workers: bool) -> bool:
+    """Whether to stream. A row must not need its id or cluster found in the other rows."""
     joined = request.id or request.system or request.run or request.cluster or request.per_file
     simple = {*kinds} <= {None, "label", "number"} and not (request.response or request.qrels)
-    return bool(request.pred) and simple and not joined
+    if not (request.pred and simple and not joined):
+        if on_workers:
+            raise InputError(
+                "--scheduler takes labels or numbers in wide files, named with --pred. Leave out "
+                "--id, --system, --run, --cluster, --response and --per-file, which need all rows "
+                "together."
+            )
+        return False
+    paths = expanded(request.files)
+    if on_workers and not all(map(os.path.isfile, paths)):
+        raise InputError("--scheduler needs files that every worker can open, not a pipe.")
+    return on_workers or sum(map(os.path.getsize, filter(os.path.isfile, paths))) >= _SMALL_BYTES
 
 
-def is_large(request: Request) -> bool:
-    """Small inputs take the report's way, so that both commands print the same interval."""
-    return (
-        sum(map(os.path.getsize, filter(os.path.isfile, expanded(request.files)))) >= _SMALL_BYTES
-    )
+def _need_all_rows(metrics: Iterable[str]) -> bool:
+    """Whether the library gathers the rows in one place, for each family that it reads them for."""
+    families = by_family([find(metric) for metric in metrics])
+    return not any(all(metric.additive for metric in family) for family in families)
 
 
-def tallied(request: Request, kinds: Kinds, client: Any = None) -> Study:
-    """A study of distinct rows with counts. With a Dask client, its workers read the files."""
-    scan = _scan(request, client)
-    # In the order of their first rows, they give the notes and errors that all the rows would.
-    counted = _counted_parts(scan, _mapper(client))
-    runs = [list(alike) for _, alike in groupby(scan.parts, key=lambda part: part.schema)]
-    with closing(counted):
-        tables = [_table(scan, run[0], _merged(islice(counted, len(run)))) for run in runs]
-    source = stacked(scan.name, tables)
-    source.notes, source.decimal = scan.notes, scan.decimal
-    return audited(gather({"": source}, request, kinds), request, kinds)
+class Stream:
+    """What a `Study` of the same files would give, without their rows in memory."""
 
+    def __init__(self, request: Request, kinds: Kinds, mapper: Mapper) -> None:
+        self._request, self._kinds, self._mapper = request, kinds, mapper
+        self._keys = {system: f"pred:{system}" for system in request.pred}
+        check_distinct(request.files)
+        scan = scan_table(request.files, request.columns, request.table, mapper)
+        check_truth_is_named(request, kinds, scan.parts[0].names)
+        check_has_rows(scan.name, scan.rows)
+        columns = self._columns(scan)
+        self._pieces = [Piece(own, columns) for own in scan.split(_parts.BATCH_ROWS // 4)]
+        self._census = Census()
+        self._surveys = self._surveyed(scan.rows)
+        if self._census.garbled.get(TRUTH) and is_typed(scan.schema[columns[TRUTH].name]):
+            # Stored numbers were spared this check, which names an infinite one's row.
+            scan.decimal_marks([columns[TRUTH].name], mapper=mapper)
 
-def partitioned(request: Request, kinds: Kinds, client: Any) -> tuple[list[Any], list[Entry]]:
-    """Numbers as Dask arrays with a partition for each file: any truth, then each system's."""
-    dask, da = import_module("dask"), import_module("dask.array")
+        self.audit = [Entry("note", None, 0, note) for note in dict.fromkeys(scan.notes)]
+        self._changes: dict[str, Changes] = {key: {} for key in columns}
+        self._options, self._classes = dict(request.options), Classes(Counter())
+        for system, key in self._keys.items():
+            self.audit += garbled(system, self._census.garbled.get(key, Counter()))
+        if kinds.truth == "label":
+            self._settle_spellings()
+        self._audit_gaps(scan)
+        self.audit.sort(key=lambda entry: entry.system or "")
 
-    scan, mapper = _scan(request, client), _mapper(client)
-    lenient = set(request.pred) - {request.truth}
-    named = [name for name in request.columns if name in (request.truth, *request.pred)]
-    scan = scan.with_numbers(named, lenient, mapper)
-    pieces = [piece for piece in scan.split() if piece.rows or not scan.rows]
-    surveys = list(mapper(partial(_survey, request=request, kinds=kinds), pieces))
-    width = len(request.pred) + (kinds.truth is not None)
-    blocks = [
-        da.from_delayed(
-            dask.delayed(partial(_numbers, piece, request, kinds))(), (width, size), float
-        )
-        for piece, (size, _) in zip(pieces, surveys, strict=True)
-    ]
-    entries = [Entry("note", None, 0, note) for note in scan.notes]
-    entries += _summed(entry for _, audit in surveys for entry in audit)
-    return list(da.concatenate(blocks, axis=1)), entries
+    def bootstrap(self, metrics: Sequence[str], system: str) -> list[BootstrapResult]:
+        """Metrics that keep the same rows share one call, and so its first pass."""
+        key = self._keys[system]
+        calls: dict[tuple[str, str | None], dict[str, dict[str, Any]]] = {}
+        for metric in metrics:
+            options, negative = metric_options(metric, self._options, False), None
+            if self._kinds.truth == "label":
+                check_positive_class(metric, self._options, self._classes.names)
+            if self._kinds.pred == "number" and options.get("pos_label") is not None:
+                scored = {true for true, pred in self._pairs(key) if true and pred}
+                negative = sole_negative(scored, options["pos_label"])
+            calls.setdefault((options["missing"], negative), {})[metric] = options
+        results: dict[str, BootstrapResult] = {}
+        for (_, negative), own in calls.items():
+            options = {name: value for each in own.values() for name, value in each.items()}
+            source = self._source(key, negative, _need_all_rows(own))
+            call = partial(pf.bootstrap, list(own), source, **options, **self._request.settings)
+            results |= worded(call, system, None)
+        return [results[metric] for metric in metrics]
 
+    def _source(self, key: str, negative: str | None, gathered: bool) -> FileSource:
+        """With `negative`, that is every labelled row's class."""
+        columns = {own: self._changes[own] for own in (TRUTH, key) if own in self._changes}
+        if negative is not None:
+            spellings = self._spellings(key, 0)
+            columns[TRUTH] = {
+                true: columns[TRUTH].get(true, true) and negative for true in spellings
+            }
+        return FileSource(self._pieces, self._surveys, columns, self._mapper, gathered)
 
-def _mapper(client: Any) -> Mapper:
-    def on_workers(work: Any, items: Sequence[Any]) -> Iterator[Any]:
-        return (future.result() for future in client.map(work, items, pure=False))
+    def _columns(self, scan: TableScan) -> dict[str, Column]:
+        truth, kinds = self._request.truth, self._kinds
+        named = {} if truth is None else {TRUTH: (truth, kinds.truth)}
+        named |= {key: (system, kinds.pred) for system, key in self._keys.items()}
+        numbers = list(dict.fromkeys(name for name, kind in named.values() if kind == "number"))
+        lenient = set(self._keys) - {truth if kinds.truth == "number" else None}
+        marks = dict.fromkeys(numbers, ".")
+        if not all(is_typed(scan.schema[name]) for name in numbers):
+            marks = scan.decimal_marks(numbers, lenient, self._mapper)
+        return {
+            key: Column(name, marks[name] if kind == "number" else None)
+            for key, (name, kind) in named.items()
+        }
 
-    return map if client is None else on_workers
+    def _surveyed(self, rows: int) -> list[Survey]:
+        # From a worker, only merged rows are few enough to be worth the trip.
+        room = _HELD_BYTES if self._mapper is map or self._pieces[0].merges else 0
+        surveys = []
+        with progress_bar("Reading", None) as bar:
+            for survey in self._mapper(lambda p: p.survey(room * p.scan.rows / rows), self._pieces):
+                self._census.add(survey.census)
+                surveys.append(survey._replace(census=Census()))
+                if bar:
+                    bar(len(surveys) / len(self._pieces))
+        return surveys
 
+    def _spellings(self, key: str, side: int) -> Counter[str]:
+        """Of the true labels (side 0), or of a system's (side 1)."""
+        counts: Counter[str] = Counter()
+        for pair, count in self._census.pairs[key].items():
+            if pair[side] is not None:
+                counts[pair[side]] += count
+        return counts
 
-def _scan(request: Request, client: Any) -> TableScan:
-    check_distinct(request.files)
-    paths = list(request.files)
-    if client is not None:
-        if not all(map(os.path.isfile, expanded(paths))):
-            raise InputError("--scheduler needs files that every worker can open, not a pipe.")
-        paths = list(map(os.path.abspath, expanded(paths)))
-    return scan_table(paths, request.columns, request.table, _mapper(client))
+    def _settle_spellings(self) -> None:
+        spellings = self._spellings(next(iter(self._keys.values())), 0)
+        self._classes = classes = Classes(spellings)
+        self._changes[TRUTH] = classes.changes(spellings, None, self.audit)
+        self._options = classes.options(self._options, self._request.pos_label)
+        if self._kinds.pred == "label":
+            for system, key in self._keys.items():
+                self._changes[key] = classes.changes(self._spellings(key, 1), system, self.audit)
 
+    def _pairs(self, key: str) -> Counter[tuple[Any, Any]]:
+        """The census's, respelled."""
+        of_truth, of_pred = self._changes.get(TRUTH, {}), self._changes[key]
+        pairs: Counter[tuple[Any, Any]] = Counter()
+        for (true, pred), count in self._census.pairs[key].items():
+            pairs[of_truth.get(true, true), of_pred.get(pred, pred)] += count
+        return pairs
 
-def _counted_parts(scan: TableScan, mapper: Mapper) -> Generator[pl.DataFrame, None, None]:
-    """Each file's distinct rows, whose first rows are numbered through all the files."""
-    offsets = accumulate((part.rows for part in scan.parts), initial=0)
-    with progress_bar("Reading", None) as bar:
-        for done, rows in enumerate(mapper(_distinct_rows, scan.parts), 1):
-            if bar:
-                bar(done / len(scan.parts))
-            yield rows.with_columns(pl.col(_FIRST) + next(offsets))
+    def _audit_gaps(self, scan: TableScan) -> None:
+        for system, key in self._keys.items():
+            pairs = self._pairs(key).items()
+            self.audit += failed(system, sum(n for (true, pred), n in pairs if true and not pred))
+        if count := sum(n for (true, _), n in pairs if not true):
+            first_place = partial(self._first_unlabelled, scan)
+            self.audit.append(unlabelled(count, scan.rows, first_place, self._request))
 
-
-def _distinct_rows(part: Part) -> pl.DataFrame:
-    def counted() -> Iterator[pl.DataFrame]:
+    def _first_unlabelled(self, scan: TableScan) -> str:
         offset = 0
-        for query in part.queries():
-            rows = part.collect(_grouped(query.with_row_index(_FIRST), part.schema, pl.len()))
-            yield rows.with_columns(pl.col(_FIRST) + offset)
-            offset += int(rows[COUNT].sum())
-
-    return _merged(counted())
-
-
-def _grouped(rows: pl.LazyFrame, schema: pl.Schema, count: pl.Expr) -> pl.LazyFrame:
-    keys = by_name(schema.names())
-    # polars groups -0.0 as 0.0, but as labels they are spelled apart.
-    floats = {
-        f"\x00sign{place}": by_name([name])
-        for place, (name, dtype) in enumerate(schema.items())
-        if dtype.is_float()
-    }
-    signs = [(1 / cells < 0).alias(sign) for sign, cells in floats.items()]
-    signed = [pl.when(sign).then(-cells.abs()).otherwise(cells) for sign, cells in floats.items()]
-    totals = count.cast(pl.Int64).alias(COUNT), pl.col(_FIRST).min().cast(pl.Int64)
-    return rows.group_by(keys, *signs).agg(totals).with_columns(signed).select(keys, COUNT, _FIRST)
-
-
-def _merged(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    def merge() -> pl.DataFrame:
-        if len(frames) == 1:
-            return frames[0]
-        schema = frames[0].drop(COUNT, _FIRST).schema
-        return _grouped(pl.concat(frames).lazy(), schema, pl.col(COUNT).sum()).collect()
-
-    frames: list[pl.DataFrame] = []
-    for rows in batches:
-        frames.append(rows)
-        # Merging once the new rows rival the old keeps the total cost near n log n.
-        if sum(map(len, frames[1:])) >= max(len(frames[0]), 1 << 16):
-            frames = [merge()]
-    return merge()
-
-
-def _table(scan: TableScan, first: Part, rows: pl.DataFrame) -> FileTable:
-    rows = rows.sort(_FIRST)
-    places = rows[_FIRST]
-    return FileTable(
-        first.name, rows.drop(_FIRST), first.names, [], [], lambda row: scan.place(places[row])
-    )
-
-
-def _study(piece: TableScan, request: Request, kinds: Kinds) -> Study:
-    (part,) = piece.parts
-    source = FileTable(part.name, part.read(), part.names, [], [], part.place, marks=piece.marks)
-    return audited(gather({"": source}, request, kinds), request, kinds)
-
-
-def _survey(piece: TableScan, request: Request, kinds: Kinds) -> tuple[int, list[Entry]]:
-    study = _study(piece, request, kinds)
-    return len(next(iter(study.answers.values()))), study.audit
-
-
-def _numbers(piece: TableScan, request: Request, kinds: Kinds) -> Floats:
-    frames = list(_study(piece, request, kinds).answers.values())
-    truth = [] if kinds.truth is None else [frames[0]["truth"]]
-    return np.stack([column.to_numpy() for column in [*truth, *(rows["pred"] for rows in frames)]])
-
-
-def _summed(entries: Iterable[Entry]) -> list[Entry]:
-    """One entry for what several files had to say."""
-    alike: dict[object, list[Entry]] = {}
-    for entry in entries:
-        alike.setdefault((entry.kind, entry.system) if entry.count else entry, []).append(entry)
-    summed = []
-    for first, *rest in alike.values():
-        if more := sum(entry.count for entry in rest):
-            text = f"{first.text} Other files have {more:,} more."
-            first = replace(first, count=first.count + more, text=text)
-        summed.append(first)
-    return summed
+        for truths in Piece(scan, self._pieces[0].columns).truths():
+            if len(gaps := respelled(truths, self._changes[TRUTH]).is_null().arg_true()):
+                return scan.place(offset + gaps[0])
+            offset += len(truths)
+        raise InputError(f"{scan.name} changed while it was read; score it once it is complete.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
@@ -42,8 +42,7 @@ class Study:
 
     A row is one answer: `pred`, which is null for a failure, and `absent`, which marks a failure
     that the input had no row for. `truth`, `cluster` and the `by:` columns are the item's. `run`,
-    `parsed`, `score`, `latency` and `tokens` are there if the input has them. With a `count`
-    column, a row stands for that many equal items.
+    `parsed`, `score`, `latency` and `tokens` are there if the input has them.
     """
 
     answers: dict[str, pl.DataFrame]
@@ -64,7 +63,7 @@ class Study:
 
     @property
     def size(self) -> int:
-        return total(self.items)
+        return len(self.items)
 
     def has(self, column: str) -> bool:
         return any(
@@ -138,11 +137,14 @@ class Study:
         kinds, rows = kinds_of(metric), paired.frames[0]
         options = metric_options(metric, self.options, valid_only) | paired.design()
         if kinds.truth == "label":
-            self._check_positive_class(metric)
+            check_positive_class(metric, self.options, self.classes)
         if kinds.pred == "label" and rows["truth"].n_unique() < len(self.classes):
             options["labels"] = _labels(options, self.classes)
         if kinds.pred == "number" and options.get("pos_label") is not None:
-            rows = _negatives_merged(paired.frames, options["pos_label"])
+            scored = reduce(and_, (frame["pred"].is_not_null() for frame in paired.frames))
+            present = rows["truth"].filter(scored).unique().to_list()
+            if negative := sole_negative(present, options["pos_label"]):
+                rows = rows.with_columns(truth=pl.lit(negative))
         truth = [] if kinds.truth is None else [_values(rows["truth"], kinds.truth)]
         predictions = [_values(frame["pred"], kinds.pred) for frame in paired.frames]
         if len(systems) > 1:
@@ -153,12 +155,13 @@ class Study:
         (system,) = systems
         return Call(metric, truth + predictions, options, rows, system, self.places.get(system))
 
-    def _check_positive_class(self, metric: str) -> None:
-        if "pos_label" in find(metric).options and self.options.get("pos_label") is None:
-            raise InputError(
-                f"The labels are {show_some(self.classes)}, so the positive one is not evident. "
-                f"Pass {how_to_set('pos_label')} for {metric} to score one class against the rest."
-            )
+
+def check_positive_class(metric: str, options: Mapping[str, Any], classes: Sequence[str]) -> None:
+    if "pos_label" in find(metric).options and options.get("pos_label") is None:
+        raise InputError(
+            f"The labels are {show_some(classes)}, so the positive one is not evident. "
+            f"Pass {how_to_set('pos_label')} for {metric} to score one class against the rest."
+        )
 
 
 def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> dict[str, Any]:
@@ -177,26 +180,16 @@ def _labels(options: Mapping[str, Any], classes: Sequence[str]) -> Any:
     return labels
 
 
-def _negatives_merged(frames: list[pl.DataFrame], positive: str) -> pl.DataFrame:
-    """The first frame, with the negative classes as one if no positive row has every score.
+def sole_negative(scored: Collection[str], positive: str) -> str | None:
+    """The class that stands for all, if the positive one is not among the scored rows' classes.
 
     Metrics of one score know only the classes of the rows that they keep, and take a positive
     class that is not among several for a misspelling.
     """
-    first = frames[0]
-    scored = reduce(and_, (rows["pred"].is_not_null() for rows in frames))
-    kept = first["truth"].filter(scored)
-    if kept.is_empty() or (kept == positive).any():
-        return first
-    return first.with_columns(truth=pl.lit(kept[0]))
+    return None if positive in scored else min(scored, default=None)
 
 
 def _values(column: pl.Series, kind: str) -> Any:
     if kind in ("ids", "json"):
         return [cell and json.loads(cell) for cell in column]
     return column.to_list() if column.dtype.is_nested() else column
-
-
-def total(rows: pl.DataFrame) -> int:
-    """How many rows of the input these stand for."""
-    return int(rows["count"].sum()) if "count" in rows else len(rows)

@@ -1,0 +1,149 @@
+"""Wide files in pieces, each of which is decoded and counted by itself, here or on a worker."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from puma_fast._app.study.cells import as_text
+from puma_fast.io import _parts
+from puma_fast.io._number_columns import as_numbers
+from puma_fast.io._scan import TableScan, as_type
+
+TRUTH = "truth"
+COUNT = "count"
+
+
+class Column(NamedTuple):
+    name: str
+    """As the files have it."""
+    mark: str | None
+    """The decimal mark of numbers; None for labels."""
+
+
+@dataclass
+class Census:
+    """All that the audit needs of some rows, by the key of the column."""
+
+    pairs: dict[str, Counter[tuple[Any, Any]]] = field(default_factory=dict)
+    """The rows with each true label and prediction. Any number is True, and a gap is None."""
+    garbled: dict[str, Counter[str]] = field(default_factory=dict)
+    """The cells that should have been numbers."""
+
+    def add(self, other: Census) -> None:
+        for key, pairs in other.pairs.items():
+            self.pairs.setdefault(key, Counter()).update(pairs)
+        for key, cells in other.garbled.items():
+            self.garbled.setdefault(key, Counter()).update(cells)
+
+
+class Survey(NamedTuple):
+    census: Census
+    length: int
+    """How many rows the batches have in all."""
+    held: pl.DataFrame | None
+    """Those rows, if there was room for them."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One file, or several short ones.
+
+    Its batches have the keys of `columns` for names. If all are labels, equal rows come merged,
+    with a COUNT.
+    """
+
+    scan: TableScan
+    columns: Mapping[str, Column]
+    """TRUTH, if there is one, and the predictions."""
+
+    @property
+    def merges(self) -> bool:
+        return all(column.mark is None for column in self.columns.values())
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return _recut(rows for _, rows in self._decoded())
+
+    def survey(self, room: float) -> Survey:
+        """One pass. The rows are held if they fit into `room` bytes."""
+        census, length = Census(), 0
+        room -= 0 if self.merges else 8 * len(self.columns) * self.scan.rows
+        # Filled in place, a column is never in memory twice, and the library takes it as it is.
+        keys = [key for key, column in self.columns.items() if column.mark and room >= 0]
+        numbers = {key: np.empty(self.scan.rows) for key in keys}
+        labels: list[pl.DataFrame] = []
+        for stored, rows in self._decoded():
+            census.add(self._census(stored, rows))
+            room -= rows.estimated_size() if self.merges else 0
+            if room >= 0:
+                for key, values in numbers.items():
+                    values[length : length + len(rows)] = rows[key].to_numpy()
+                labels.append(rows.drop(keys))
+            length += len(rows)
+        if room < 0 or not length:
+            return Survey(census, length, None)
+        columns = [*pl.concat(labels, rechunk=True), *map(pl.Series, numbers, numbers.values())]
+        return Survey(census, length, pl.DataFrame(columns))
+
+    def truths(self) -> Iterator[pl.Series]:
+        """Every row's true value, in order."""
+        truth = self.columns[TRUTH]
+        for part in self.scan.parts:
+            for stored in part.batches([truth.name]):
+                yield self._cells(stored, truth)
+
+    def _decoded(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Some rows at a time, as stored and as decoded."""
+        for part in self.scan.parts:
+            unmerged = ((stored, None) for stored in part.batches())
+            for stored, counts in part.distinct() if self.merges else unmerged:
+                rows = {key: self._cells(stored, column) for key, column in self.columns.items()}
+                yield stored, pl.DataFrame(rows if counts is None else rows | {COUNT: counts})
+
+    def _cells(self, stored: pl.DataFrame, column: Column) -> pl.Series:
+        cells = stored[column.name]
+        if column.mark is not None:
+            return as_numbers(cells, column.mark)
+        labels = as_text(as_type(cells, self.scan.schema[column.name]), self.scan.name)
+        # A category takes 4 bytes, and a string 16.
+        return labels if self.merges else labels.cast(pl.Categorical)
+
+    def _census(self, stored: pl.DataFrame, rows: pl.DataFrame) -> Census:
+        census = Census()
+        for key, column in self.columns.items():
+            if key != TRUTH:
+                census.pairs[key] = self._pairs(rows, key)
+            cells = stored[column.name]
+            if column.mark is not None and rows[key].null_count() > cells.null_count():
+                cells = as_type(cells.filter(rows[key].is_null()), self.scan.schema[column.name])
+                texts = cells.cast(pl.String).drop_nulls().alias(key)
+                census.garbled[key] = Counter(dict(texts.value_counts().rows()))
+        return census
+
+    def _pairs(self, rows: pl.DataFrame, key: str) -> Counter[tuple[Any, Any]]:
+        sides = []
+        for own in (TRUTH, key):
+            if own in rows and self.columns[own].mark is None:
+                sides.append(pl.col(own))
+            elif own in rows and rows[own].has_nulls():
+                sides.append(pl.when(pl.col(own).is_not_null()).then(True).alias(own))
+        size = (pl.col(COUNT).sum() if self.merges else pl.len()).alias(COUNT)
+        groups = rows.group_by(sides).agg(size).to_dicts() if sides else [{COUNT: len(rows)}]
+        return Counter({(g.get(TRUTH, True), g.get(key, True)): g[COUNT] for g in groups})
+
+
+def _recut(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same rows in batches of one length: random draws follow the cuts."""
+    waiting: pl.DataFrame | None = None
+    for rows in frames:
+        waiting = rows if waiting is None or waiting.is_empty() else pl.concat([waiting, rows])
+        while len(waiting) >= _parts.BATCH_ROWS:
+            yield waiting[: _parts.BATCH_ROWS].rechunk()
+            waiting = waiting[_parts.BATCH_ROWS :]
+    if waiting is not None and len(waiting):
+        yield waiting.rechunk()
