@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,13 +12,17 @@ from typing import Any
 from unittest.mock import patch
 
 from benches.case import Case
+from benches.cases import command
 from benches.floors import floor
+from benches.process import peak_bytes
 from benches.timing import best_time, in_subprocess, timed
 
 
 def other_costs(case: Case, data: tuple, backend: str) -> dict[str, Any]:
     costs = {"floor": floor(case, data)}
-    if sys.platform == "linux":
+    if sys.platform == "linux" and case.ours is command.score_as_process:
+        costs["extra_bytes"] = command.extra_peak_bytes(*data)
+    elif sys.platform == "linux":
         costs["extra_bytes"] = in_subprocess(_extra_peak_bytes, case)
     if backend == "rust":
         costs |= _variations(case, data)
@@ -75,4 +78,4 @@ def _extra_peak_bytes(case: Case) -> int:
 
 
 def _peak_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return peak_bytes(Path("/proc/self/status").read_text())

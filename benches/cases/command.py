@@ -18,6 +18,7 @@ import polars as pl
 
 from benches.case import Case, Peer
 from benches.cases.core import MILLION, NAMES, f1_of_tables, labels, table_by_hand
+from benches.process import COMMAND, measured
 from puma_fast._app.cli import main
 
 COLUMNS = ["truth", "pred"]
@@ -47,6 +48,14 @@ def file_of(ending, rng, rows):
 def score_as_process(path, *_):
     out = subprocess.check_output([sys.executable, "-m", "puma_fast", "score", path, *FLAGS])
     return json.loads(out)[0]["estimate"]
+
+
+def extra_peak_bytes(path, *_):
+    """What the whole file adds to the peak memory of the command's own process."""
+    head, whole = (
+        measured(COMMAND, "score", own, *FLAGS) for own in (path.with_stem("head"), path)
+    )
+    return whole.peak_bytes - head.peak_bytes
 
 
 def allowance(path, *_):
