@@ -1,6 +1,6 @@
 """The clock, the subprocess, and the timing of peers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,15 @@ def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
     while perf_counter() < deadline:
         best = min(best, timed(call)[0])
     return best
+
+
+def in_turns(calls: Sequence[Callable[[], Any]], budget: float) -> list[float]:
+    """Each call's least time. They take turns, so that a slow spell of the machine hits all."""
+    deadline = perf_counter() + budget
+    rounds = [[timed(call)[0] for call in calls]]
+    while perf_counter() < deadline:
+        rounds.append([timed(call)[0] for call in calls])
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def in_subprocess(function: Callable[..., Any], case: Case, *arguments: Any) -> Any:

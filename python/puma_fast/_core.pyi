@@ -33,6 +33,12 @@ Blocks
     (resamples, strata). Row i of `out` is resample `first + i`, whose random stream depends on
     that number and `key` alone.
 
+Tables
+    A table is `(values, bins, counts)`, and has as many columns as its `origin` has entries. With
+    no `bins`, `values` lists the columns. Otherwise it is sparse: for each `(first, columns)` in
+    `bins`, row i has the matching array's entry i in column `first + columns[i]`. Row i occurs
+    `counts[i]` times, or once if `counts` is empty.
+
 Joined bytes
     In `(data, offsets)`, string i is `data[offsets[i]:offsets[i + 1]]`.
 """
@@ -43,6 +49,7 @@ from puma_fast._base import Array, Floats, Ints
 
 _Ranking = tuple[Array, Array]
 _Factors = tuple[float, float, float]
+_Table = tuple[list[Floats], list[tuple[int, Ints]], Ints]
 _Joined = tuple[Array, Ints]
 
 def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array) -> None:
@@ -106,6 +113,19 @@ def concordance_gradient(
     weights: Array, x: _Ranking, y: _Ranking, factors: _Factors, groups: Array, out: Floats
 ) -> None:
     """The gradient of `concordance`. `groups` is scratch space: a uint32 per cell."""
+def cross_products(table: _Table, origin: Floats, threads: int, out: Floats) -> None:
+    """For the rows less `origin`: the sums of the product of each two columns, then of each column.
+
+    `out` is (columns + 1, columns). A sparse table's origin must be zero.
+    """
+
+def far_rows(
+    table: _Table, origin: Floats, whitening: Floats, limit: float, threads: int
+) -> tuple[Ints, Floats]:
+    """The rows that occur where `(row - origin) @ whitening` has a squared length over `limit`.
+
+    Also those lengths. `whitening` is square and upper triangular.
+    """
 
 def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
     """The distinct rows, sorted and flattened, each followed by its count. None past `limit`."""

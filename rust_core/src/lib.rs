@@ -16,6 +16,7 @@ pub mod pool;
 pub mod random;
 pub mod ranks;
 pub mod sampler;
+pub mod scatter;
 pub mod simd;
 pub mod sorting;
 pub mod sums;

@@ -23,7 +23,7 @@ from puma_fast._intervals.estimate import estimate_together
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
-from puma_fast._metrics.custom import define_function
+from puma_fast._metrics.custom import define_function, takes_keyword
 from puma_fast._results.bootstrap import BootstrapResult
 
 
@@ -38,6 +38,7 @@ def bootstrap(
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
     method: str = "auto",
+    exact: bool | None = None,
     strata: Any = None,
     cluster: Any = None,
     rng: Seed = None,
@@ -55,6 +56,9 @@ def bootstrap(
         alternative: "two-sided", "less" (an upper bound) or "greater" (a lower bound).
         method: "auto" picks what covers best, and the result names it. Otherwise "percentile",
             "basic", "BCa", "normal" or, for sum metrics, "studentized".
+        exact: Whether every resample must draw every row. By default, and under "auto" only, over
+            10,000 rows take a shortcut that is far faster and moves no end by more than 0.05
+            standard errors. False allows it under any method. The result's `exact` says which.
         strata: A label per row. Each stratum keeps its size in every resample.
         cluster: A label per row. Whole clusters are resampled, as for issues within projects.
         rng: A seed or a Generator. The signature gives the seed even if there is none.
@@ -65,11 +69,13 @@ def bootstrap(
     >>> print(bootstrap("accuracy", [1] * 20, [1] * 20))
     accuracy = 1 [0.8389, 1] (95% Wilson interval, n = 20)
     """
-    settings = Settings.checked(
-        n_resamples, confidence_level, alternative, method, rng, workers, progress
-    )
     weights = options.get("sample_weight")
     given = data_of(data, sample_weight=weights, strata=strata, cluster=cluster)
+    if exact is not None and callable(metric) and takes_keyword(metric, "exact", given.arity):
+        options["exact"], exact = exact, None
+    settings = Settings.checked(
+        n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
+    )
     if callable(metric):
         definitions = [define_function(metric, given.arity, options)]
         options = {name: options[name] for name in FOR_EVERY_METRIC.intersection(options)}
@@ -77,7 +83,7 @@ def bootstrap(
         definitions = metrics_of(metric, given.arity, options, bootstrap)
     options, results = options_of(options), {}
     with np.errstate(all="ignore"), using_threads(settings.workers):
-        scores = scores_of(definitions, given, options)
+        scores = scores_of(definitions, given, options, settings.leverage_limit)
         settings.check_room(sum(len(score.value) for score in scores))
         for group in _by_reduction(scores):
             for estimate in estimate_together(group, settings):

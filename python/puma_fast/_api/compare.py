@@ -54,6 +54,7 @@ def compare(
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
     method: str = "auto",
+    exact: bool | None = None,
     strata: Any = None,
     cluster: Any = None,
     rng: Seed = None,
@@ -83,7 +84,7 @@ def compare(
     (2.0, 0.25)
     """
     settings = Settings.checked(
-        n_resamples, confidence_level, alternative, method, rng, workers, progress
+        n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
     )
     test, paired = one_of(test, "test", TESTS), flag(paired, "paired")
     correction = one_of(_SPELLINGS.get(str(correction), correction), "correction", CORRECTIONS)
@@ -95,7 +96,7 @@ def compare(
     with np.errstate(all="ignore"), using_threads(settings.workers):
         scores = []
         for group in by_family(definitions):
-            samples = _samples(group, given, options, paired)
+            samples = _samples(group, given, options, paired, settings.leverage_limit)
             scores += [
                 [Score.of(definition, sample, options, system) for sample, system in samples]
                 for definition in group
@@ -138,18 +139,25 @@ def _check_one_truth(family: Family, given: Batch) -> None:
 
 
 def _samples(
-    definitions: list[Definition], given: Batch | Source, options: Mapping[str, Any], paired: bool
+    definitions: list[Definition],
+    given: Batch | Source,
+    options: Mapping[str, Any],
+    paired: bool,
+    leverage_limit: float | None,
 ) -> list[tuple[Sample, int]]:
     """Each system's sample, and its place there."""
     family = definitions[0].family
-    if paired:
-        if isinstance(given, Batch):
-            _check_one_truth(family, given)
-        sample = collect(source_of(given, family), definitions, options)
-        return [(sample, system) for system in range(len(given.systems))]
-    assert isinstance(given, Batch)
-    alone = (_alone(given, name) for name in given.systems)
-    return [(collect(source_of(batch, family), definitions, options), 0) for batch in alone]
+
+    def sample_of(data: Batch | Source) -> Sample:
+        return collect(source_of(data, family), definitions, options, leverage_limit)
+
+    if not paired:
+        assert isinstance(given, Batch)
+        return [(sample_of(_alone(given, name)), 0) for name in given.systems]
+    if isinstance(given, Batch):
+        _check_one_truth(family, given)
+    sample = sample_of(given)
+    return [(sample, system) for system in range(len(given.systems))]
 
 
 def _alone(given: Batch, system: str | None) -> Batch:
@@ -202,6 +210,7 @@ def _comparison(
         )
         for name, estimate in estimates.items()
     }
+    exact = all(score.exact for score in scores.values())
     details = {
         "metric": first.definition.name,
         "n": first.sample.rows if paired else [score.n for score in scores.values()],
@@ -209,6 +218,7 @@ def _comparison(
         "test": outcomes[0].test,
         "correction": correction,
         "method": settings.method,
+        "exact": exact,
         **stated_options(first, options),
     }
     notes = gathered({name: score.notes for name, score in scores.items()})
@@ -224,4 +234,5 @@ def _comparison(
         correction,
         list(dict.fromkeys(notes)),
         settings.signature(details),
+        exact,
     )

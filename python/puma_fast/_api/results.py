@@ -25,6 +25,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         "metric": definition.name,
         "n": score.sample.rows,
         "method": f"auto:{found.method}" if settings.auto else settings.method,
+        "exact": estimate.exact,
         **stated_options(score, options),
     }
     return BootstrapResult(
@@ -40,6 +41,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         notes=[*score.notes, *_design_notes(score.sample), *found.notes],
         signature=settings.signature(details),
         bootstrap_distribution=_distribution(estimate),
+        exact=estimate.exact,
     )
 
 
@@ -64,6 +66,7 @@ def difference_result(
         shaped(minimum_detectable(estimate)),
         [*found.notes, *outcome.notes],
         _distribution(estimate),
+        estimate.exact,
     )
 
 

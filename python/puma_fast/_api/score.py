@@ -50,12 +50,15 @@ def score(metric: One | Several, *data: Any, **options: Any) -> Any:
 
 
 def scores_of(
-    definitions: Sequence[Definition], data: Batch | Source, options: Mapping[str, Any]
+    definitions: Sequence[Definition],
+    data: Batch | Source,
+    options: Mapping[str, Any],
+    leverage_limit: float | None = None,
 ) -> list[Score]:
     """One system's score on each metric. Each family reads the data once."""
     scores = []
     for group in by_family(definitions):
-        sample = collect(source_of(data, group[0].family), group, options)
+        sample = collect(source_of(data, group[0].family), group, options, leverage_limit)
         scores += [Score.of(definition, sample, options) for definition in group]
     warn_of(note for found in scores for note in found.notes)
     return scores

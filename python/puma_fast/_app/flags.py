@@ -118,6 +118,7 @@ def _statistics(subparser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--resamples", type=int, metavar="N", help="default: 9999")
     add("--confidence", type=float, metavar="LEVEL", help="default: 0.95")
+    add("--exact", action="store_true", help="draw every row in every resample, however many")
     about = "a metric's option, such as beta=2; repeats"
     add("--option", action="append", type=_option, dest="options", metavar="NAME=VALUE", help=about)
 

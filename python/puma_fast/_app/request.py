@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from puma_fast._app.vocabulary import setting, wording
-from puma_fast._inputs.options import one_of, probability, whole_number
+from puma_fast._inputs.options import flag, one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
 from puma_fast._metrics.definition import Kind
@@ -106,6 +106,7 @@ class Request:
     seed: int = 0
     resamples: int = 9999
     confidence: float = 0.95
+    exact: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -136,6 +137,7 @@ class Request:
         whole_number(self.seed, setting("seed"), 0, 2**63)
         whole_number(self.resamples, setting("resamples"), 2, 10**7)
         probability(self.confidence, setting("confidence"))
+        flag(self.exact, setting("exact"))
         if not self.files:
             raise InputError("No file was given; name at least one.")
         for name in ("metric", "pred", "response", "system", "by"):
@@ -171,6 +173,7 @@ class Request:
             "rng": self.seed,
             "n_resamples": self.resamples,
             "confidence_level": self.confidence,
+            "exact": self.exact or None,
         }
 
     @property

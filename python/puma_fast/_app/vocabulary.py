@@ -20,7 +20,7 @@ _SETTINGS = {
     "rng": "seed",
     "n_resamples": "resamples",
     "confidence_level": "confidence",
-    **{name: name for name in ("metric", "pos_label", "against", "cluster", "table")},
+    **{name: name for name in ("metric", "pos_label", "against", "cluster", "table", "exact")},
 }
 _TRUTHS = ("y_true", "references", "tokens", "start", "request")
 _PREDICTIONS = ("y_pred", "predictions", "run", "responses", "values", "logprobs", "marks")

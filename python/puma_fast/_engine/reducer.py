@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
 from puma_fast._engine.sampler import Sampler
+from puma_fast._engine.terms import Terms
 
 Fused = Callable[[int, slice, Ints | None], Floats]
 """From a key, some resamples and their draws per stratum (if not the sampler's) to totals."""
@@ -47,6 +48,13 @@ class Reducer(ABC):
 
     def per_unit(self, design: Design) -> Floats:
         """What one unit adds to each total of an additive reducer: (width, units)."""
+        raise NotImplementedError
+
+    def terms(self, design: Design) -> Terms | None:
+        """As `per_unit`, but sparse where it can be, and without a last total that counts rows.
+
+        None if the table would be too large.
+        """
         raise NotImplementedError
 
     def linearised(self, design: Design) -> Linearised | None:

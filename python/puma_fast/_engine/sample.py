@@ -39,6 +39,8 @@ class Part(NamedTuple):
         return self.cells[0].design
 
 
+Question = tuple[int | None, Fact[Any]]
+"""A fact of one system. With None it is of all together, and is found from a whole `Part`."""
 Plan = Callable[[Part], tuple[Design, list[Reducer]]]
 """What to resample in a part."""
 
@@ -63,8 +65,8 @@ class Sample:
     """Otherwise, what `reduce` calls."""
     most_values: int | None = None
     """The greatest length that a merged fact may have."""
-    known: dict[tuple[int, Fact[Any]], Any] = field(default_factory=dict)
-    """The facts that have been found, by system."""
+    known: dict[Question, Any] = field(default_factory=dict)
+    """The facts that have been found."""
 
     @classmethod
     def of(cls, part: Part, readings: Sequence[Reading]) -> Sample:
@@ -111,15 +113,24 @@ class Sample:
         merged: T = self.each_part(work, merge)
         return merged
 
-    def find(self, system: int, fact: Fact[T]) -> T:
-        key, most_values = (system, fact), self.most_values
-        if key not in self.known:
-            self.known[key] = self.reduce(
-                lambda part: fact.find(part.cells[system]),
-                lambda values: fact.merged(values, most_values),
-            )
-        value: T = self.known[key]
+    def find(self, system: int | None, fact: Fact[T]) -> T:
+        self.find_all([(system, fact)])
+        value: T = self.known[system, fact]
         return value
+
+    def find_all(self, questions: Sequence[Question]) -> None:
+        """Find those that are not yet known, in one pass."""
+        new, most_values = [q for q in questions if q not in self.known], self.most_values
+
+        def work(part: Any) -> list[Any]:
+            return [fact.find(part if s is None else part.cells[s]) for s, fact in new]
+
+        def merge(parts: list[list[Any]]) -> list[Any]:
+            each = zip(new, zip(*parts, strict=True), strict=True)
+            return [fact.merged(list(values), most_values) for (_, fact), values in each]
+
+        if new:
+            self.known.update(zip(new, self.reduce(work, merge), strict=True))
 
     def resample(
         self, plan: Plan, formulas: Sequence[Formula], count: int, key: int, bar: OnProgress

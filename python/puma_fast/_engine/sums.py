@@ -8,10 +8,13 @@ from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Fused, Reducer
 from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler
+from puma_fast._engine.terms import Terms
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import slices
 
 _ALL_ONES = np.empty((0, 0))
+# Numbers in a table with every total of every unit: 256 MB.
+_MOST_DENSE = 1 << 25
 
 
 class Sums(Reducer):
@@ -35,6 +38,11 @@ class Sums(Reducer):
 
     def per_unit(self, design: Design) -> Floats:
         return design.fold(np.vstack([self.values, np.ones(design.cells)]))
+
+    def terms(self, design: Design) -> Terms:
+        if design.sample_weight is None and design.cluster is None:
+            return Terms.dense(self.values)
+        return Terms.dense(self.per_unit(design))
 
     def fused(self, design: Design, sampler: Sampler) -> Fused:
         # Where every unit weighs one, the total weight is just the number of draws.
@@ -78,3 +86,26 @@ class Bins(Reducer):
         for row, bins in enumerate(self.bins):
             values[bins, np.arange(design.cells)] += self.values[row] if len(self.values) else 1
         return design.fold(values)
+
+    def terms(self, design: Design) -> Terms | None:
+        if design.cluster is not None or design.strata is not None:
+            small = self.width * len(design.unit_counts()) <= _MOST_DENSE
+            return Terms.dense(self._folded(design)) if small else None
+        return Terms(self.width, self._weighted(design), [(0, bins) for bins in self.bins])
+
+    def _weighted(self, design: Design) -> list[Floats]:
+        """For each row of `bins`, what one row of each cell adds."""
+        weights = design.sample_weight
+        if not len(self.values):
+            return [np.ones(design.cells) if weights is None else weights] * len(self.bins)
+        return list(self.values if weights is None else self.values * weights)
+
+    def _folded(self, design: Design) -> Floats:
+        units, entries = np.arange(design.cells), self._weighted(design)
+        if design.cluster is not None:
+            units, entries = design.cluster, [entry * design.row_counts() for entry in entries]
+        size = len(design.unit_counts())
+        table = np.zeros(self.width * size)
+        for bins, entry in zip(self.bins, entries, strict=True):
+            table += np.bincount(bins * size + units, entry, len(table))
+        return table.reshape(self.width, size)

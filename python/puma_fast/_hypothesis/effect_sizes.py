@@ -57,7 +57,9 @@ def items_of_pair(first: Score, second: Score) -> Callable[[Part], list[Floats]]
 
 def cohens_d(difference: Estimate) -> CohensD:
     """Of the items of two scores that have items, on plain samples."""
-    first, second = difference.scores
+    # A stand-in for a mean has items too, and far fewer.
+    stand_ins = all(score.statistic.items for score in difference.resampled)
+    first, second = difference.resampled if stand_ins else difference.scores
     if difference.paired:
         n, gap, deviation = _summary_of_differences(first, second)
         error, degrees_of_freedom = np.float64(deviation / math.sqrt(n)), n - 1

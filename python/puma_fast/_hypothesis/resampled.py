@@ -26,8 +26,8 @@ def can_swap(difference: Estimate) -> bool:
 
 def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
     """Each unit's two answers trade places on a coin toss. All pairs share the tosses."""
-    scores = list(dict.fromkeys(score for d in differences for score in d.scores))
-    pairs = [[scores.index(score) for score in d.scores] for d in differences]
+    scores = list(dict.fromkeys(score for d in differences for score in d.resampled))
+    pairs = [[scores.index(score) for score in d.resampled] for d in differences]
     sample, formula, settings = scores[0].sample, scores[0].formula, differences[0].settings
 
     def swapped_differences(kept: list[Floats], swapped: list[Floats]) -> list[Floats]:
@@ -41,8 +41,9 @@ def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
     name = "exact permutation" if exhaustive else "permutation"
     # A random sample of the swaps may lack the observed one, so that is added.
     observed = 0 if exhaustive else 1
-    unit = "cluster" if sample.clustered else "row"
-    notes = too_few_for_significance(sample.units, unit, settings.alternative)
+    data = differences[0].scores[0].sample
+    unit = "cluster" if data.clustered else "row"
+    notes = too_few_for_significance(data.units, unit, settings.alternative)
     extremity = {"less": np.negative, "greater": np.positive}.get(settings.alternative, np.abs)
     outcomes = []
     for difference, null in zip(differences, nulls, strict=True):

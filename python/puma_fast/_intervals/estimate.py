@@ -13,6 +13,7 @@ from puma_fast._intervals import auto, formulas
 from puma_fast._intervals.jackknife import Jackknife, jackknife
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
+from puma_fast._intervals.shortcut import stand_ins
 from puma_fast._intervals.studentized import Pivots, pivots
 from puma_fast._messages import InputError, argument
 from puma_fast._progress import progress_bar
@@ -27,6 +28,8 @@ class Estimate:
 
     scores: tuple[Score, ...]
     """One, or the two whose difference this is."""
+    resampled: tuple[Score, ...]
+    """The same, or their stand-ins if the shortcut was taken."""
     settings: Settings
     method: str
     """The caller's, or the one that "auto" picked."""
@@ -38,23 +41,29 @@ class Estimate:
     def __sub__(self, other: Estimate) -> Estimate:
         """They are paired if they are on one sample, and must then come from the same resamples."""
         scores, settings = (*self.scores, *other.scores), self.settings
+        resampled = (*self.resampled, *other.resampled)
         method = auto.method_for_difference(*scores) if settings.auto else settings.method
         paired = scores[0].sample is scores[1].sample
         left_out = studentized = None
         if _needs_jackknife(method, scores) and paired:
-            left_out = _jackknife(scores, settings)
+            left_out = _jackknife(resampled, settings)
         elif _needs_jackknife(method, scores):
-            a, b = (e.jackknife or _jackknife(e.scores, e.settings) for e in (self, other))
+            a, b = (e.jackknife or _jackknife(e.resampled, e.settings) for e in (self, other))
             left_out = a.minus_independent(b)
         if method == "studentized" and paired:
-            studentized = _pivots(scores, settings)
+            studentized = _pivots(resampled, settings)
         elif method == "studentized" and self.pivots and other.pivots:
             errors = np.hypot(self.pivots.errors, other.pivots.errors)
             studentized = Pivots(self.pivots.scores - other.pivots.scores, errors)
         distribution = self.distribution - other.distribution
         if gap := scores[0].statistic.offset - scores[1].statistic.offset:
             distribution += gap
-        return Estimate(scores, settings, method, distribution, left_out, studentized)
+        return Estimate(scores, resampled, settings, method, distribution, left_out, studentized)
+
+    @property
+    def exact(self) -> bool:
+        """Whether every resample drew every unit."""
+        return self.resampled == self.scores
 
     @property
     def paired(self) -> bool:
@@ -124,33 +133,46 @@ def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estim
             f"{argument('cluster')} has one value" if sample.clustered else "The data has one row"
         )
         raise InputError(f"{what}; an interval needs at least two to resample.")
-    needs = {score: _method_with_needs(score, settings) for score in scores}
+    resampled = dict(zip(scores, stand_ins(scores, settings) or scores, strict=True))
+    needs = {score: _method_with_needs(score, resampled[score], settings) for score in scores}
     # Studentizing a few sums has drawn their resamples already.
     distributions = {
         score: studentized.scores[1:]
         for score, (_, _, studentized) in needs.items()
-        if studentized and score.reduction.kind.dense
+        if studentized and resampled[score].reduction.kind.dense
     }
     if others := [score for score in scores if score not in distributions]:
-        plan = plan_of([(score.system, score.reduction) for score in others])
-        count, key = settings.n_resamples, settings.key(RESAMPLES)
-        with progress_bar(others[0].definition.name, settings.progress) as bar:
-            drawn = sample.resample(plan, [score.formula for score in others], count, key, bar)
+        drawn = _distributions([resampled[score] for score in others], settings)
         distributions.update(zip(others, drawn, strict=True))
     return [
-        Estimate((score,), settings, method, distributions[score], left_out, studentized)
+        Estimate(
+            (score,),
+            (resampled[score],),
+            settings,
+            method,
+            distributions[score],
+            left_out,
+            studentized,
+        )
         for score, (method, left_out, studentized) in needs.items()
     ]
 
 
+def _distributions(scores: Sequence[Score], settings: Settings) -> list[Floats]:
+    plan = plan_of([(score.system, score.reduction) for score in scores])
+    count, key = settings.n_resamples, settings.key(RESAMPLES)
+    with progress_bar(scores[0].definition.name, settings.progress) as bar:
+        return scores[0].sample.resample(plan, [score.formula for score in scores], count, key, bar)
+
+
 def _method_with_needs(
-    score: Score, settings: Settings
+    score: Score, resampled: Score, settings: Settings
 ) -> tuple[str, Jackknife | None, Pivots | None]:
     method = auto.method_for_score(score) if settings.auto else settings.method
-    left_out = _jackknife([score], settings) if method in ("BCa", "jackknife") else None
+    left_out = _jackknife([resampled], settings) if method in ("BCa", "jackknife") else None
     if settings.auto and method == "BCa" and left_out and auto.is_too_skewed(score, left_out):
         method = "studentized"
-    return method, left_out, _pivots([score], settings) if method == "studentized" else None
+    return method, left_out, _pivots([resampled], settings) if method == "studentized" else None
 
 
 def _needs_jackknife(method: str, scores: Sequence[Score]) -> bool:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import VERSION, Floats
+from puma_fast._base import VERSION, Floats, cached_property
 from puma_fast._engine.resampling import stream_key
 from puma_fast._inputs.arrays import as_array
 from puma_fast._inputs.options import as_seed, flag, one_of, probability, whole_number
+from puma_fast._intervals.formulas import normal_quantiles
 from puma_fast._kernels.threads import MAX_THREADS
 from puma_fast._messages import InputError, argument, show
 
@@ -22,7 +23,9 @@ ALTERNATIVES = ("two-sided", "less", "greater")
 MOST_VALUES = 10**8
 
 # Each use of a seed has streams of its own.
-RESAMPLES, JACKKNIFE, PRIOR, SWAPS = range(4)
+RESAMPLES, JACKKNIFE, PRIOR, SWAPS, CHECK = range(5)
+# The most that the shortcut may move the end of an interval, in standard errors.
+_MOST_SHIFT = 0.046
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Settings:
     seed: int
     workers: int | None
     progress: bool | None
+    exact: bool | None = None
     stream: int = 0
     """Tells apart samples that must be resampled independently."""
 
@@ -47,6 +51,7 @@ class Settings:
         rng: Any,
         workers: Any,
         progress: Any,
+        exact: Any = None,
     ) -> Settings:
         return cls(
             whole_number(n_resamples, "n_resamples", 2, MOST_VALUES),
@@ -56,6 +61,7 @@ class Settings:
             as_seed(rng),
             None if workers in (None, -1) else whole_number(workers, "workers", 1, MAX_THREADS),
             None if progress is None else flag(progress, "progress"),
+            None if exact is None else flag(exact, "exact"),
         )
 
     @property
@@ -66,6 +72,19 @@ class Settings:
     def sides(self) -> list[int]:
         """Which bounds the interval has: 0 is the lower, and 1 the upper."""
         return {"less": [1], "greater": [0]}.get(self.alternative, [0, 1])
+
+    @cached_property
+    def leverage_limit(self) -> float | None:
+        """The leverage above which the shortcut draws a unit exactly; None if it is not allowed.
+
+        The skewness that is lost is at most its root. At z standard errors out, a skewness g moves
+        an end of BCa or of the studentized interval by g (2 z^2 + 1) / 6, and any other's by less.
+        """
+        if self.exact or (self.exact is None and not self.auto):
+            return None
+        z = max(abs(float(normal_quantiles(self.tails())[0])), 1.96)
+        # With more resamples their own error is smaller, and ours must not stand out beside it.
+        return min((6 * _MOST_SHIFT / (2 * z * z + 1)) ** 2, 16 / self.n_resamples)
 
     def key(self, purpose: int) -> int:
         return stream_key(self.seed, purpose, self.stream)

@@ -169,6 +169,17 @@ class _Calls(Reducer):
             ) from None
 
 
+def takes_keyword(function: Callable[..., Any], name: str, arity: int) -> bool:
+    """Whether the function can be given this keyword after so many positional arguments."""
+    import inspect
+
+    try:
+        inspect.signature(function).bind_partial(*[None] * arity, **{name: None})
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def define_function(
     function: Callable[..., Any], arity: int, options: Mapping[str, Any]
 ) -> Definition:

@@ -15,6 +15,8 @@ COHENS_G = {"negligible": 0.0, "small": 0.05, "medium": 0.15, "large": 0.25}
 WILCOXON_R = {"negligible": 0.0, "small": 0.1, "medium": 0.3, "large": 0.5}
 CORRELATION = {"weak": 0.0, "moderate": 0.5, "strong": math.nextafter(0.7, 1)}
 
+APPROXIMATE = "approximate resampling"
+
 
 def magnitude(effect: float, words: Mapping[str, float]) -> str | None:
     """The word for an effect's size, whatever its sign; None for NaN."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._messages import Note
-from puma_fast._results.base import ConfidenceInterval, Result, with_interval
+from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, with_interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +33,13 @@ class BootstrapResult(Result):
     """The version, settings and seed."""
     bootstrap_distribution: Floats = field(repr=False)
     """Resamples on the last axis, with NaN for an undefined one."""
+    exact: bool = True
+    """False if the resamples took the shortcut for large samples. The estimate is always exact."""
 
     def __str__(self) -> str:
         how = f"{100 * self.confidence_level:g}% {self.method} interval, n = {self.n:,}"
+        if not self.exact:
+            how += f", {APPROXIMATE}"
         if np.ndim(self.estimate) == 0:
             score = with_interval(self.estimate, self.confidence_interval, self.standard_error)
             lines = [f"{self.metric} = {score} ({how})"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._messages import Note, show, show_some
-from puma_fast._results.base import ConfidenceInterval, Result, number, with_interval
+from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, number, with_interval
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.markup import Table, html_text, latex_text, markdown_text, terminal_text
 
@@ -43,6 +43,8 @@ class Difference(Result):
     """The true difference that this sample would detect with 80% power, before any correction."""
     notes: list[Note]
     bootstrap_distribution: Floats = field(repr=False)
+    exact: bool = True
+    """False if the resamples took the shortcut for large samples."""
 
 
 def p_text(pvalue: float) -> str:
@@ -63,6 +65,8 @@ class Comparison(Result):
     correction: str
     notes: list[Note]
     signature: str
+    exact: bool = True
+    """False if any resamples took the shortcut for large samples."""
 
     def __getitem__(self, pair: tuple[str, str]) -> Difference:
         for found in self.differences:
@@ -140,6 +144,8 @@ class Comparison(Result):
         direction = {True: " Higher is better.", False: " Lower is better.", None: ""}
         how = f"Test: {tests}, {self.alternative}. Differences: {methods} intervals."
         how += f" Effect size: {effects}."
+        if not self.exact:
+            how += f" Intervals and p-values are from {APPROXIMATE}."
         return [how + direction[self.higher_is_better], *self.notes]
 
     def __repr__(self) -> str:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from puma_fast._engine.facts import Fact, Reading
-from puma_fast._engine.sample import Facts, Part, Sample
+from puma_fast._engine.facts import Reading, totals_of
+from puma_fast._engine.sample import Facts, Part, Question, Sample
+from puma_fast._engine.shortcut import summary_of
 from puma_fast._messages import InputError, argument, keyword, naming
 from puma_fast._metrics.definition import Definition
 from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, TRUE_LABELS
@@ -18,18 +19,23 @@ from puma_fast._sources.source import Batch, Source
 from puma_fast._sources.table import Table
 
 T = TypeVar("T")
-_Known = dict[tuple[int, Fact[Any]], Any]
 
 # Past this many distinct rows, adding up each batch's totals beats gathering the rows.
 FEW_CELLS = 1 << 16
 
 
 def collect(
-    source: Source, definitions: Sequence[Definition], options: Mapping[str, Any]
+    source: Source,
+    definitions: Sequence[Definition],
+    options: Mapping[str, Any],
+    leverage_limit: float | None = None,
 ) -> Sample:
-    """The source's data, ready for these metrics, which are of one family."""
+    """The source's data, ready for these metrics, which are of one family.
+
+    `leverage_limit` is that of the shortcut, if the caller may take it.
+    """
     reader = _with_inferred_options(Reader.of(definitions, source.arity, options), source)
-    collector = _Collector.of(reader, source)
+    collector = _Collector.of(reader, source, leverage_limit)
     found = source.reduce(collector.read, collector.merge)
     if found is None:
         raise InputError(f"{argument(reader.family.names[0])} is empty; pass at least one item.")
@@ -54,7 +60,9 @@ def collect(
         return source.reduce(on_batch, merge)
 
     weighted = "sample_weight" in source.design
-    return Sample(readings, sizes, weighted, None, each_part, source.most_cells, found.known)
+    sample = Sample(readings, sizes, weighted, None, each_part, source.most_cells, found.known)
+    collector.anticipate(sample)
+    return sample
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class _Found:
     """The rows that are left in each batch that has any."""
     table: Table | None
     """Those rows, unless there are none or too many."""
-    known: _Known
+    known: dict[Question, Any]
     """If there are too many, some of their facts."""
 
 
@@ -82,16 +90,19 @@ class _Collector:
     most_values: int | None
     needs_all_rows: str | None
     """The metric or keyword that cannot do without the rows in one place, if any."""
+    leverage_limit: float | None
 
     @classmethod
-    def of(cls, reader: Reader, source: Source) -> _Collector:
+    def of(cls, reader: Reader, source: Source, leverage_limit: float | None) -> _Collector:
         needs = [definition.name for definition in reader.definitions if not definition.additive]
         needs += [keyword(name) for name in ("cluster", "strata") if name in source.design]
         # Label pairs may have thousands of totals, which cost more to send than the pairs do.
-        few = source.batched and not needs and not reader.family.discrete
+        pairs = reader.family.discrete and "sample_weight" not in source.design
+        few = source.batched and not needs and not pairs
         most_kept = FEW_CELLS if few else source.most_cells
         most_merged = most_kept or (FEW_CELLS if source.batched else None)
-        return cls(reader, most_kept, most_merged, source.most_cells, needs[0] if needs else None)
+        need = needs[0] if needs else None
+        return cls(reader, most_kept, most_merged, source.most_cells, need, leverage_limit)
 
     def read(self, batch: Batch) -> _Found:
         readings, table = self.reader.read(batch, self.most_merged)
@@ -127,15 +138,27 @@ class _Collector:
         if found.table is None or self.needs_all_rows:
             return replace(found, table=None)
         family, sample = self.reader.family, Sample.of(found.table.part(), found.readings)
-        for system in range(len(found.readings)):
-            facts = Facts(sample, system)
-            if family.arguments[0].kind == "label":
-                # These rows may lack a class, so no metric can be prepared on them alone.
-                facts.find(LABEL_PAIR_COUNTS if family.discrete else TRUE_LABELS)
-            else:
-                for definition in self.reader.definitions:
-                    facts.totals(definition.statistic(facts, self.reader.options).reduction)
+        if family.arguments[0].kind == "label":
+            # These rows may lack a class, so no metric can be prepared on them alone.
+            labels = LABEL_PAIR_COUNTS if family.discrete else TRUE_LABELS
+            sample.find_all([(system, labels) for system in range(len(found.readings))])
+        else:
+            self.anticipate(sample)
         return replace(found, table=None, known=sample.known)
+
+    def anticipate(self, sample: Sample) -> None:
+        """Find every metric's totals and summary in one pass."""
+        questions: list[Question] = []
+        for definition in self.reader.definitions:
+            statistics = [
+                (system, definition.statistic(Facts(sample, system), self.reader.options))
+                for system in range(len(sample.readings))
+            ]
+            reductions = tuple((system, statistic.reduction) for system, statistic in statistics)
+            questions += [(system, totals_of(reduction)) for system, reduction in reductions]
+            if self.leverage_limit is not None:
+                questions.append((None, summary_of(reductions, self.leverage_limit)))
+        sample.find_all(list(dict.fromkeys(questions)))
 
 
 def _with_inferred_options(reader: Reader, source: Source) -> Reader:

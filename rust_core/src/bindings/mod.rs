@@ -9,6 +9,7 @@ mod json;
 mod reducers;
 mod rows;
 mod sampling;
+mod scatter;
 mod strings;
 mod text;
 
@@ -22,6 +23,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     reducers::register(module)?;
     rows::register(module)?;
     sampling::register(module)?;
+    scatter::register(module)?;
     strings::register(module)?;
     text::register(module)
 }

@@ -46,6 +46,7 @@ def report(
     seed: int = 0,
     resamples: int = 9999,
     confidence: float = 0.95,
+    exact: bool = False,
     options: Mapping[str, Any] | None = None,
 ) -> Report:
     """Write up a file of predictions, as `puma-fast report` does. Needs the `report` extra.

@@ -288,6 +288,11 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
         f"For {title(metric)} we used {'; '.join(how)}.",
         f"Bootstrap intervals rest on {request.resamples:,} resamples.",
     ]
+    if not all(r.exact for by_metric in analysis.scores.values() for r in by_metric.values()):
+        sentences.append(
+            "Resampling was approximate: only the most influential units were drawn one by one, "
+            "and the total of the others was taken as Gaussian."
+        )
     if analysis.runs:
         sentences.append("An item was resampled together with all of its runs.")
     if analysis.task == "classification":

@@ -26,6 +26,7 @@ from puma_fast._kernels.twins.rows import (
     encode_strings,
 )
 from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums
+from puma_fast._kernels.twins.scatter import cross_products, far_rows
 from puma_fast._kernels.twins.sorting import sort_order
 from puma_fast._kernels.twins.text import count_overlaps
 
@@ -35,6 +36,7 @@ __all__ = [
     "concordance_gradient",
     "count_overlaps",
     "curve_gradient",
+    "cross_products",
     "curve_sums",
     "distinct_rows",
     "draw_counts",
@@ -42,6 +44,7 @@ __all__ = [
     "draw_sums",
     "encode_spans",
     "encode_strings",
+    "far_rows",
     "rank_products",
     "rank_products_gradient",
     "select",

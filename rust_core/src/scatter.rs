@@ -1,0 +1,314 @@
+//! Two passes over a table of rows: their cross products, and the rows that lie far out.
+
+use std::ops::Range;
+
+use crate::pool;
+use crate::simd::{widest, without_gathers};
+
+/// Rows per task. It is fixed, so that the threads cannot change the order of any sum.
+const CHUNK: usize = 1 << 15;
+/// Rows of a dense table that are centred at once, and then stay in the L1 cache.
+const BLOCK: usize = 256;
+const LANES: usize = 8;
+
+/// Rows of `origin.len()` numbers, from which `origin` is taken before anything else.
+pub struct Table<'a> {
+    /// With no `bins`, the columns. Otherwise each row's few entries that are not zero.
+    pub values: Vec<&'a [f64]>,
+    /// For each of `values`: the columns of its entries, counted from a first one.
+    pub bins: Vec<(usize, &'a [i64])>,
+    /// How often each row occurs. Empty means once.
+    pub counts: &'a [i64],
+    pub origin: &'a [f64],
+}
+
+impl Table<'_> {
+    #[inline(always)]
+    fn count(&self, row: usize) -> f64 {
+        self.counts.get(row).map_or(1.0, |&count| count as f64)
+    }
+
+    /// The columns and values of a sparse row.
+    #[inline(always)]
+    fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let both = self.bins.iter().zip(&self.values);
+        both.map(move |((first, bins), values)| (first + bins[row] as usize, values[row]))
+    }
+
+    /// Copies dense rows into `block`, less the origin and padded with zeros.
+    #[inline(always)]
+    fn centre(&self, rows: Range<usize>, block: &mut [[f64; BLOCK]]) {
+        for ((values, origin), centred) in self.values.iter().zip(self.origin).zip(block) {
+            for (centred, value) in centred.iter_mut().zip(&values[rows.clone()]) {
+                *centred = value - origin;
+            }
+            centred[rows.len()..].fill(0.0);
+        }
+    }
+
+    fn in_chunks<R: Send>(
+        &self,
+        threads: usize,
+        work: impl Fn(Range<usize>) -> R + Sync,
+    ) -> Vec<R> {
+        pool::map(threads, pool::ranges(self.values[0].len(), CHUNK), &work)
+    }
+}
+
+fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(BLOCK)
+        .map(move |start| start..end.min(start + BLOCK))
+}
+
+#[inline(always)]
+fn dot(a: &[f64; BLOCK], b: &[f64; BLOCK]) -> f64 {
+    let mut lanes = [0.0; 2 * LANES];
+    let pairs = a.as_chunks::<{ 2 * LANES }>().0.iter();
+    for (a, b) in pairs.zip(b.as_chunks::<{ 2 * LANES }>().0) {
+        for lane in 0..2 * LANES {
+            lanes[lane] += a[lane] * b[lane];
+        }
+    }
+    lanes.iter().sum()
+}
+
+/// Fills `out` with the sums of the product of each two columns, and last a row of plain sums.
+///
+/// A sparse table's origin must be zero.
+pub fn cross_products(table: &Table, threads: usize, out: &mut [f64]) {
+    let width = table.origin.len();
+    let parts = table.in_chunks(threads, |rows| {
+        let mut sums = vec![0.0; (width + 1) * width];
+        if table.bins.is_empty() {
+            widest(
+                #[inline(always)]
+                || dense_products(table, rows, &mut sums),
+            );
+        } else {
+            sparse_products(table, rows, &mut sums);
+        }
+        sums
+    });
+    out.fill(0.0);
+    for part in parts {
+        for (total, sum) in out.iter_mut().zip(part) {
+            *total += sum;
+        }
+    }
+    // Each product of two columns went to one side of the diagonal only.
+    for i in 0..width {
+        for j in 0..i {
+            let both = out[i * width + j] + out[j * width + i];
+            (out[i * width + j], out[j * width + i]) = (both, both);
+        }
+    }
+}
+
+#[inline(always)]
+fn dense_products(table: &Table, rows: Range<usize>, sums: &mut [f64]) {
+    let width = table.origin.len();
+    let mut block = vec![[0.0; BLOCK]; width];
+    let (mut counts, mut counted) = ([1.0; BLOCK], [0.0; BLOCK]);
+    for rows in blocks(rows) {
+        if let Some(given) = table.counts.get(rows.clone()) {
+            for (count, &given) in counts.iter_mut().zip(given) {
+                *count = given as f64;
+            }
+        }
+        table.centre(rows, &mut block);
+        for (i, column) in block.iter().enumerate() {
+            for row in 0..BLOCK {
+                counted[row] = counts[row] * column[row];
+            }
+            for (j, other) in block[..=i].iter().enumerate() {
+                sums[i * width + j] += dot(&counted, other);
+            }
+            sums[width * width + i] += dot(&counts, column);
+        }
+    }
+}
+
+fn sparse_products(table: &Table, rows: Range<usize>, sums: &mut [f64]) {
+    let width = table.origin.len();
+    let mut entries = vec![(0, 0.0); table.values.len()];
+    for row in rows {
+        let count = table.count(row);
+        for (place, (column, value)) in table.entries(row).enumerate() {
+            let counted = count * value;
+            for &(other, earlier) in &entries[..place] {
+                let sides = if other == column { 2.0 } else { 1.0 };
+                sums[column * width + other] += sides * counted * earlier;
+            }
+            sums[column * width + column] += counted * value;
+            sums[width * width + column] += counted;
+            entries[place] = (column, value);
+        }
+    }
+}
+
+/// The rows that occur and whose squared length exceeds `limit`, with that length, once they are
+/// multiplied by `whitening`. That is square and upper triangular, with a row per column.
+pub fn far_rows(table: &Table, whitening: &[f64], limit: f64, threads: usize) -> Vec<(usize, f64)> {
+    let parts = table.in_chunks(threads, |rows| {
+        let mut far = Vec::new();
+        let found = |row: usize, length: f64| {
+            if table.count(row) > 0.0 {
+                far.push((row, length));
+            }
+        };
+        if table.bins.is_empty() {
+            widest(
+                #[inline(always)]
+                || dense_lengths(table, rows, whitening, limit, found),
+            );
+        } else {
+            without_gathers(
+                #[inline(always)]
+                || sparse_lengths(table, rows, whitening, limit, found),
+            );
+        }
+        far
+    });
+    parts.concat()
+}
+
+#[inline(always)]
+fn dense_lengths(
+    table: &Table,
+    rows: Range<usize>,
+    whitening: &[f64],
+    limit: f64,
+    mut found: impl FnMut(usize, f64),
+) {
+    const TILE: usize = 4 * LANES;
+    let width = table.origin.len();
+    let mut block = vec![[0.0; BLOCK]; width];
+    for rows in blocks(rows) {
+        table.centre(rows.clone(), &mut block);
+        for tile in 0..rows.len().div_ceil(TILE) {
+            let mut lengths = [0.0; TILE];
+            for axis in 0..width {
+                let mut along = [0.0; TILE];
+                for (j, column) in block[..=axis].iter().enumerate() {
+                    let (factor, values) = (
+                        whitening[j * width + axis],
+                        column.as_chunks::<TILE>().0[tile],
+                    );
+                    for lane in 0..TILE {
+                        along[lane] += factor * values[lane];
+                    }
+                }
+                for lane in 0..TILE {
+                    lengths[lane] += along[lane] * along[lane];
+                }
+            }
+            if lengths
+                .iter()
+                .fold(false, |any, &length| any | (length > limit))
+            {
+                for (row, length) in (rows.start + tile * TILE..rows.end).zip(lengths) {
+                    if length > limit {
+                        found(row, length);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn sparse_lengths(
+    table: &Table,
+    rows: Range<usize>,
+    whitening: &[f64],
+    limit: f64,
+    mut found: impl FnMut(usize, f64),
+) {
+    // The matrix is padded to whole vectors, and gets a last row for the image of the origin.
+    let width = table.origin.len();
+    let vectors = width.div_ceil(LANES);
+    let mut matrix = vec![[0.0; LANES]; (width + 1) * vectors];
+    for (place, factor) in whitening.iter().enumerate() {
+        let (column, axis) = (place / width, place % width);
+        matrix[column * vectors + axis / LANES][axis % LANES] = *factor;
+        matrix[width * vectors + axis / LANES][axis % LANES] -= factor * table.origin[column];
+    }
+    let mut entries = vec![(0, 0.0); table.values.len()];
+    for row in rows {
+        for (slot, (column, value)) in entries.iter_mut().zip(table.entries(row)) {
+            *slot = (column * vectors, value);
+        }
+        let mut squares = [0.0; LANES];
+        for vector in 0..vectors {
+            let mut along = matrix[width * vectors + vector];
+            for &(start, value) in &entries {
+                let factors = &matrix[start + vector];
+                for lane in 0..LANES {
+                    along[lane] += value * factors[lane];
+                }
+            }
+            for lane in 0..LANES {
+                squares[lane] += along[lane] * along[lane];
+            }
+        }
+        let [a, b, c, d]: [f64; 4] = std::array::from_fn(|lane| squares[lane] + squares[lane + 4]);
+        let length = (a + c) + (b + d);
+        if length > limit {
+            found(row, length);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::on_every_path;
+
+    /// Row i is (i, 0) if i is even, and (0, i) if it is odd.
+    fn both_forms(rows: usize, check: impl Fn(&Table)) {
+        let all: Vec<f64> = (0..rows).map(|i| i as f64).collect();
+        let parity: Vec<i64> = (0..rows as i64).map(|i| i % 2).collect();
+        let of_parity =
+            |p: f64| -> Vec<f64> { all.iter().map(|&i| i * f64::from(i % 2.0 == p)).collect() };
+        let (even, odd) = (of_parity(0.0), of_parity(1.0));
+        let (counts, origin) = (&[][..], &[0.0, 0.0][..]);
+        check(&Table {
+            values: vec![&even, &odd],
+            bins: vec![],
+            counts,
+            origin,
+        });
+        check(&Table {
+            values: vec![&all],
+            bins: vec![(0, &parity)],
+            counts,
+            origin,
+        });
+    }
+
+    #[test]
+    fn cross_products_match_closed_forms_on_every_path() {
+        for k in [1, 127, 128, 20_000] {
+            both_forms(2 * k, |table| {
+                let found = on_every_path(|| {
+                    let mut out = [0.0; 6];
+                    cross_products(table, 1, &mut out);
+                    out
+                });
+                let squares = [2 * k * (k - 1) * (2 * k - 1) / 3, k * (4 * k * k - 1) / 3];
+                let expected = [squares[0], 0, 0, squares[1], k * (k - 1), k * k];
+                assert_eq!(found, expected.map(|sum| sum as f64));
+            });
+        }
+    }
+
+    #[test]
+    fn far_rows_are_those_past_the_limit_on_every_path() {
+        both_forms(40_001, |table| {
+            let far =
+                on_every_path(|| far_rows(table, &[1.0, 0.0, 0.0, 0.5], 39_997f64.powi(2), 1));
+            assert_eq!(far, [39_998, 40_000].map(|row| (row, (row * row) as f64)));
+        });
+    }
+}
