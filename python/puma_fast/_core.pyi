@@ -113,6 +113,7 @@ def concordance_gradient(
     weights: Array, x: _Ranking, y: _Ranking, factors: _Factors, groups: Array, out: Floats
 ) -> None:
     """The gradient of `concordance`. `groups` is scratch space: a uint32 per cell."""
+
 def cross_products(table: _Table, origin: Floats, threads: int, out: Floats) -> None:
     """For the rows less `origin`: the sums of the product of each two columns, then of each column.
 

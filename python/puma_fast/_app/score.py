@@ -15,7 +15,7 @@ from puma_fast._app.study.layouts import load
 from puma_fast._app.study.study import Entry, Study, metric_options
 from puma_fast._app.study.workers import workers_at
 from puma_fast._messages import InputError
-from puma_fast._results.base import number
+from puma_fast._results.base import APPROXIMATE, number
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.markup import Table, terminal_text
 
@@ -81,11 +81,10 @@ def to_text(scores: list[Score], confidence: float) -> str:
         names = [f"{result.metric} {label}" for label in result.labels or ()]
         names = names if np.ndim(result.estimate) else [result.metric]
         columns = (result.estimate, *result.confidence_interval, result.standard_error)
+        method = result.method if result.exact else f"{result.method}, {APPROXIMATE}"
         for name, *values, error in zip(names, *map(np.atleast_1d, columns), strict=True):
             estimate, low, high = (number(value, error) for value in values)
-            rows.append(
-                [one.system, name, estimate, f"[{low}, {high}]", f"{one.items:,}", result.method]
-            )
+            rows.append([one.system, name, estimate, f"[{low}, {high}]", f"{one.items:,}", method])
         notes += map(str, one.audit)
         siblings = [other.result.notes for other in scores if other.system == one.system]
         for note in remarks(result.notes):
