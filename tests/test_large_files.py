@@ -424,6 +424,11 @@ def test_a_stored_infinity_is_no_true_value(tmp_path):
     assert "row 301, column 'y': 'inf' is not" in at_any_size(saved(tmp_path, rows), MAE)
 
 
+def test_stored_bytes_are_no_numbers(tmp_path):
+    rows = pl.DataFrame({"y": [1, 2], "p": [b"1", b"\xff"]})
+    assert "column 'p' holds Binary, not numbers" in at_any_size(saved(tmp_path, rows), MAE)
+
+
 def test_a_positive_class_without_any_score_is_no_misspelling(tmp_path):
     text = "y,p\n1,\n" + "2,0.5\n3,0.25\n" * 150
     ((estimate, n, _),) = at_any_size(saved(tmp_path, text), ROC_AUC.replace("roc_auc", "brier"))

@@ -262,8 +262,10 @@ def _from_polars(data: Any, name: str) -> Labels | None:
             with suppress(pl.exceptions.InvalidOperationError):
                 data = data.cast(pl.Enum(sample.unique().drop_nulls().cast(pl.String)))
                 break
-    codes = data.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return _from_categories(codes, data.dtype.categories.to_list(), name)
+    codes = data.to_physical()
+    if codes.has_nulls():
+        codes = codes.cast(pl.Int32).fill_null(-1)
+    return _from_categories(codes.to_numpy(), data.dtype.categories.to_list(), name)
 
 
 def _from_arrow(data: Any, name: str) -> Labels | None:

@@ -19,10 +19,14 @@ _THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE][+-]?[0-9]+)?$"
 _WITH_COMMA = r"^[+-]?[0-9]{1,99},[0-9]+$"
 
 
-def check_holds_numbers(dtype: pl.DataType, name: str, source: str) -> None:
+def holds_numbers(dtype: pl.DataType) -> bool:
     import polars as pl
 
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
+def check_holds_numbers(dtype: pl.DataType, name: str, source: str) -> None:
+    if not holds_numbers(dtype):
         raise InputError(f"{source}: column {show(name)} holds {dtype}, not numbers.")
 
 

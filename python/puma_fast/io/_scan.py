@@ -15,6 +15,7 @@ from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import (
     Witnesses,
     check_holds_numbers,
+    holds_numbers,
     is_typed,
     joined,
     settled_mark,
@@ -128,8 +129,8 @@ def _open(file: File, columns: Sequence[str], table: str | None, hold: bool) -> 
 def _witnesses(part: Part, columns: Sequence[str]) -> dict[str, Witnesses]:
     found: dict[str, Witnesses] = {name: {} for name in columns}
     types = {name: part.schema[name] for name in columns}
-    # Whole numbers cannot be wrong, and lists are refused by their type.
-    unsure = [n for n, t in types.items() if t.is_float() or not (is_typed(t) or t.is_nested())]
+    # Whole numbers cannot be wrong, and lists and bytes are refused by their type.
+    unsure = [n for n, t in types.items() if t.is_float() or (holds_numbers(t) and not is_typed(t))]
     offset = 0
     for batch in part.batches(unsure) if unsure else ():
         for name in unsure:

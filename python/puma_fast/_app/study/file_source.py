@@ -97,9 +97,9 @@ def _worked(
 
 def _labelled(truths: pl.Series) -> pl.Series | None:
     """The rows that have a true value, unless all do. Held numbers have NaN for a gap."""
-    given = (
-        truths.is_not_nan().fill_null(False) if truths.dtype.is_float() else truths.is_not_null()
-    )
+    given = truths.is_not_null()
+    if truths.dtype.is_float():
+        given &= truths.is_not_nan()
     return None if given.all() else given
 
 

@@ -87,7 +87,7 @@ class Piece:
             length += len(rows)
         if room < 0 or not length:
             return Survey(census, length, None)
-        columns = [*pl.concat(labels, rechunk=True), *map(pl.Series, numbers, numbers.values())]
+        columns = [*pl.concat(labels), *map(pl.Series, numbers, numbers.values())]
         return Survey(census, length, pl.DataFrame(columns))
 
     def truths(self) -> Iterator[pl.Series]:
