@@ -61,72 +61,52 @@ pub fn curve_gradient<W: Weight, const SHARE: bool>(
     [of_marked, of_others, of_area]: [f64; 3],
     out: &mut [f64],
 ) {
-    // A cell's derivative has a sum over the groups below it. A first walk finds the sum over all.
-    let whole = if SHARE {
-        walk_curve::<W, SHARE>(weights, by, marked, |_, _, _| {})
-    } else {
-        let others = marked.iter().enumerate();
-        let others =
-            others.map(|(cell, &mark)| weight_of(weights, cell).masked(-i32::from(mark == 0)));
-        [
-            0.0,
-            W::real(others.fold(W::Wide::default(), |sum, weight| sum + weight.wide())),
-        ]
-    };
-    walk_curve::<W, SHARE>(
-        weights,
-        by,
-        marked,
-        #[inline(always)]
-        |group, below, partial| {
-            prefetch_at(out, upcoming(below, AHEAD));
-            let by_mark = [
-                of_others + of_area * (whole[0] + partial[0]),
-                of_marked + of_area * (whole[1] + partial[1]),
-            ];
-            for &cell in group {
-                out[cell as usize] = by_mark[usize::from(marked[cell as usize] != 0)];
-            }
-        },
-    );
-}
-
-/// Gives `visit` the area's derivatives for each group's unmarked and marked cells, each less a
-/// constant. Returns those constants.
-#[inline(always)]
-fn walk_curve<W: Weight, const SHARE: bool>(
-    weights: &[W],
-    by: Ranking,
-    marked: &[u8],
-    mut visit: impl FnMut(&[u32], &[u32], [f64; 2]),
-) -> [f64; 2] {
+    // A cell's derivative has a sum over the groups below it. The walk takes off the groups above,
+    // and a last pass adds the sum over all, which `passed` then holds. Pairs are indexed by mark.
     let (mut above, mut others, mut passed) = (0.0, 0.0, [0.0; 2]);
     each_group(
         by,
         #[inline(always)]
         |group, below| {
+            prefetch_at(marked, upcoming(below, AHEAD));
+            prefetch_at(out, upcoming(below, AHEAD));
             let (mut tied, mut tied_others) = (0.0, 0.0);
             for &cell in group {
-                let weight = real_weight(weights, cell);
-                let own = weight * f64::from(marked[cell as usize]);
-                (tied, tied_others) = (tied + own, tied_others + (weight - own));
+                let (weight, mark) = (real_weight(weights, cell), marked[cell as usize]);
+                tied += by_mark([0.0, weight], mark);
+                tied_others += by_mark([weight, 0.0], mark);
             }
             (above, others) = (above + tied, others + tied_others);
+            let derivatives;
             if SHARE {
                 let inverse = 1.0 / f64::max(above + others, f64::MIN_POSITIVE);
                 let (share, step) = (above * inverse, tied * inverse);
-                visit(group, below, [-passed[0], share - passed[1]]);
+                derivatives = [-passed[0], share - passed[1]];
                 passed = [passed[0] - step * share, passed[1] + step * (1.0 - share)];
             } else {
-                visit(
-                    group,
-                    below,
-                    [above - 0.5 * tied, 0.5 * tied_others - others],
-                );
+                derivatives = [above - 0.5 * tied, 0.5 * tied_others - others];
+                passed[1] = others;
+            }
+            for &cell in group {
+                out[cell as usize] = by_mark(derivatives, marked[cell as usize]);
             }
         },
     );
-    passed
+    widest(
+        #[inline(always)]
+        || {
+            for (out, &mark) in out.iter_mut().zip(marked) {
+                let of_area = of_area * (by_mark(passed, mark) + *out);
+                *out = by_mark([of_others, of_marked], mark) + of_area;
+            }
+        },
+    )
+}
+
+/// `pair[mark]`, for a mark of 0 or 1, without a branch that would be mispredicted.
+#[inline(always)]
+fn by_mark(pair: [f64; 2], mark: u8) -> f64 {
+    pair[0].masked(i32::from(mark) - 1) + pair[1].masked(-i32::from(mark))
 }
 
 /// The gradient of `ranks::rank_products`. `scratch` has an entry per cell.

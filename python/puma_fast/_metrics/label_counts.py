@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Ints
+from puma_fast._base import Array, Bools, Ints
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.facts import Fact
 from puma_fast._inputs.labels import Labels, joined_labels
+from puma_fast._kernels import kernels
+from puma_fast._kernels.threads import thread_count
 
 Distinct = tuple[list[Any], Ints]
 """The labels that occur (None for absent), and each entry's place among them."""
@@ -82,6 +84,31 @@ def _sorted(distinct: Distinct) -> Distinct:
     return distinct if ordered == labels else (ordered, looked_up(distinct, ordered))
 
 
+def _code_counts(cells: Cells) -> tuple[Labels, Ints]:
+    """The distinct true labels, with their codes as they are, and the cells that hold each."""
+    labels: Labels = cells.columns[0]
+    threads = thread_count() if len(cells) > 1 << 16 else 1
+    found = kernels.distinct_rows([labels.codes], len(cells), threads)
+    assert found is not None
+    return Labels(found[0::2].copy(), labels.names, labels.kind), found[1::2].copy()
+
+
+def is_class(cells: Cells, label: Any) -> Bools:
+    """The cells whose true label is this one."""
+    distinct = cells.derive(_code_counts)[0]
+    for code in distinct.codes.tolist():
+        if distinct.label(code) == label:
+            return np.asarray(cells.columns[0].codes == code)
+    return np.zeros(len(cells), bool)
+
+
+def _true_counts(cells: Cells) -> LabelCounts:
+    if cells.design.counts is not None or cells.design.sample_weight is not None:
+        return _counted(cells, 1)
+    labels, rows = cells.derive(_code_counts)
+    return LabelCounts([labels.distinct()], rows, rows, rows).grouped()
+
+
 def _counted(cells: Cells, width: int) -> LabelCounts:
     design, columns = cells.design, [distinct_labels(cells, place) for place in range(width)]
     if design.sample_weight is not None:
@@ -108,5 +135,5 @@ def _merged(parts: list[LabelCounts]) -> LabelCounts:
     ).grouped()
 
 
-TRUE_LABELS = Fact(bind(_counted, 1), _merged)
+TRUE_LABELS = Fact(_true_counts, _merged)
 LABEL_PAIR_COUNTS = Fact(bind(_counted, 2), _merged)

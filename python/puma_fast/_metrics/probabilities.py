@@ -16,8 +16,8 @@ from puma_fast._engine.sums import Bins
 from puma_fast._inputs.options import whole_number
 from puma_fast._messages import InputError, Note, argument, row_at
 from puma_fast._metrics.definition import UNIT, Argument, Definition, Family, Rows
-from puma_fast._metrics.label_counts import distinct_labels, looked_up
-from puma_fast._metrics.scores import every_class, is_class, one_class, read_scores, score_columns
+from puma_fast._metrics.label_counts import distinct_labels, is_class, looked_up
+from puma_fast._metrics.scores import every_class, one_class, read_scores, score_columns
 from puma_fast._metrics.statistic import Allowance, Observed, Statistic, mean_of
 
 _Forecasts = Callable[[Cells], tuple[Floats, Bools]]

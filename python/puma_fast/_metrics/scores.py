@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Floats
+from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.facts import Reduction
 from puma_fast._engine.ranks import Curves, Ranking, rank_each
@@ -19,7 +19,7 @@ from puma_fast._messages import InputError, Note, argument, counted, keyword, ro
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
-from puma_fast._metrics.label_counts import TRUE_LABELS, distinct_labels, looked_up
+from puma_fast._metrics.label_counts import TRUE_LABELS, is_class, looked_up
 from puma_fast._metrics.statistic import Allowance, Observed, Statistic
 
 
@@ -79,12 +79,6 @@ def column_classes(known: list[Any], names: Sequence[Any], labels: Any) -> list[
 def every_class(facts: Facts, labels: Any) -> list[Any]:
     """For a column of scores per class: the classes, in the columns' order."""
     return column_classes(facts.find(TRUE_LABELS).true_labels, score_columns(facts), labels)
-
-
-def is_class(cells: Cells, label: Any) -> Bools:
-    """The cells whose true label is this one."""
-    known, places = distinct_labels(cells, 0)
-    return np.asarray(places == (known.index(label) if label in known else -1))
 
 
 def _rankings(cells: Cells) -> list[Ranking]:
