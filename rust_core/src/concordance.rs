@@ -1,7 +1,7 @@
 //! Weighted counts of concordant and discordant pairs, in O(n log n).
 
 use crate::pool;
-use crate::ranks::{Ranking, untied, weight_of};
+use crate::ranks::{Ranking, prefetch_weight, untied, weight_of};
 use crate::simd::{AHEAD, prefetch, prefetch_at, widest};
 use crate::weight::Weight;
 
@@ -104,6 +104,7 @@ pub fn concordance<W: Weight>(
     let (mut distinct, mut seen, mut lower, mut untied_y) = (0, zero, zero, zero);
     for (place, (&cell, &open)) in y.order.iter().zip(y.opens).enumerate() {
         prefetch_at(groups, y.order.get(place + AHEAD));
+        prefetch_weight(weights, y.order.get(place + AHEAD));
         let weight = weight_of(weights, cell as usize).wide();
         lower = if open != 0 { seen } else { lower };
         distinct += u32::from(open);
@@ -135,7 +136,7 @@ fn along_x<W: Weight, const DEPTH: usize>(
         || {
             let (mut inserted, mut balance, mut untied_x) = (zero, zero, zero);
             let (mut batch, mut waiting) = ([(0, W::default()); BATCH], Vec::new());
-            let mut closes = x.opens[1..].iter();
+            let (mut closes, mut upcoming) = (x.opens[1..].iter(), x.order.iter().skip(BATCH));
             for order in x.order.chunks(BATCH) {
                 for (slot, &cell) in batch.iter_mut().zip(order) {
                     *slot = (
@@ -144,6 +145,9 @@ fn along_x<W: Weight, const DEPTH: usize>(
                     );
                 }
                 for (place, &(key, weight)) in batch[..order.len()].iter().enumerate() {
+                    let next = upcoming.next();
+                    prefetch_at(groups, next);
+                    prefetch_weight(weights, next);
                     tree.prefetch(batch[(place + 12) % BATCH].0);
                     let below = tree.below(key);
                     let through = if distinct == groups.len() {

@@ -5,7 +5,7 @@
 
 use crate::concordance::Tree;
 use crate::pool;
-use crate::ranks::{Ranking, weight_of};
+use crate::ranks::{Ranking, prefetch_weight, weight_of};
 use crate::simd::{AHEAD, prefetch_at, widest};
 use crate::weight::Weight;
 
@@ -70,6 +70,7 @@ pub fn curve_gradient<W: Weight, const SHARE: bool>(
         |group, below| {
             prefetch_at(marked, upcoming(below, AHEAD));
             prefetch_at(out, upcoming(below, AHEAD));
+            prefetch_weight(weights, upcoming(below, AHEAD));
             let (mut tied, mut tied_others) = (0.0, 0.0);
             for &cell in group {
                 let (weight, mark) = (real_weight(weights, cell), marked[cell as usize]);
@@ -143,6 +144,7 @@ fn through_ranks<W: Weight>(
         #[inline(always)]
         |group, below| {
             prefetch_at(out, upcoming(below, AHEAD));
+            prefetch_weight(weights, upcoming(below, AHEAD));
             let tied = group_weight(weights, group);
             for &cell in group {
                 out[cell as usize] = above + above + tied - total;
@@ -156,6 +158,7 @@ fn through_ranks<W: Weight>(
         #[inline(always)]
         |group, below| {
             prefetch_at(out, upcoming(below, AHEAD));
+            prefetch_weight(weights, upcoming(below, AHEAD));
             let (mut tied, mut ranks) = (0.0, 0.0);
             for &cell in group {
                 let weight = real_weight(weights, cell);
@@ -192,6 +195,7 @@ pub fn concordance_gradient<W: Weight>(
         #[inline(always)]
         |group, below| {
             prefetch_at(out, upcoming(below, AHEAD));
+            prefetch_weight(weights, upcoming(below, AHEAD));
             prefetch_at(groups, upcoming(below, AHEAD));
             let tied = group_weight(weights, group);
             let part = of_untied_y * (total - tied) - of_balance * (above + above + tied - total);
@@ -231,6 +235,7 @@ fn add_along_x<W: Weight, const DEPTH: usize>(
                 #[inline(always)]
                 |group, below| {
                     prefetch_at(out, upcoming(below, AHEAD));
+                    prefetch_weight(weights, upcoming(below, AHEAD));
                     prefetch_at(groups, upcoming(below, AHEAD));
                     if let Some(&cell) = upcoming(below, AHEAD / 4) {
                         tree.prefetch(key(cell));

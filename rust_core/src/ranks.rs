@@ -24,6 +24,14 @@ pub fn weight_of<W: Weight>(weights: &[W], cell: usize) -> W {
     weights[cell.min(weights.len() - 1)]
 }
 
+/// Prefetches a cell's weight, if there is a cell.
+#[inline(always)]
+pub fn prefetch_weight<W: Weight>(weights: &[W], cell: Option<&u32>) {
+    if weights.len() > 1 {
+        prefetch_at(weights, cell);
+    }
+}
+
 /// For each of the rising `targets`, the cell at which the running weight first exceeds it,
 /// or else the last cell that has any weight.
 pub fn select<W: Weight>(weights: &[W], order: &[u32], targets: &[f64], out: &mut [i64]) {
@@ -79,7 +87,10 @@ fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: 
                 .zip(cells)
                 .for_each(|(slot, (&weight, &mark))| split(slot, weight, mark));
         } else {
-            for (slot, &cell) in slots.zip(&ranking.order[cells]).rev() {
+            let upcoming = &ranking.order[end.saturating_sub(AHEAD)..][..opens.len()];
+            for ((slot, &cell), next) in slots.zip(&ranking.order[cells]).zip(upcoming).rev() {
+                prefetch_weight(weights, Some(next));
+                prefetch_at(marked, Some(next));
                 split(
                     slot,
                     weight_of(weights, cell as usize),
@@ -225,7 +236,9 @@ fn write_ranks<W: Weight>(weights: &[W], by: Ranking, scratch: &mut [[W; 2]]) ->
         let stretch = end.saturating_sub(STRETCH);
         if untied(&by.opens[stretch..end]) {
             for place in (stretch..end).rev() {
-                prefetch_at(scratch, by.order.get(place.wrapping_sub(AHEAD)));
+                let upcoming = by.order.get(place.wrapping_sub(AHEAD));
+                prefetch_at(scratch, upcoming);
+                prefetch_weight(weights, upcoming);
                 let cell = by.order[place];
                 let weight = weight_of(weights, cell as usize);
                 scratch[cell as usize] = [weight, above + above + weight];
