@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+import puma_fast as pf
 from puma_fast._engine.design import Design
 from puma_fast._engine.ranks import Concordance, Curves, RankProducts, rank
 from puma_fast._kernels.threads import using_threads
@@ -128,3 +129,37 @@ def test_a_weightless_top_score_has_a_finite_influence():
     design = Design(4, 4, None, np.array([1.0, 1.0, 0.0, 0.0]))
     curves = Curves([rank(np.arange(4.0))], [np.array([True, False, True, False])], share=True)
     assert np.isfinite(curves.linearised(design).columns).all()
+
+
+@pytest.mark.parametrize("positives", [100, 2000, 3900])
+@pytest.mark.parametrize(("gap", "decimals"), [(0, 12), (1, 0), (3, 12)])
+def test_the_bound_on_an_aucs_error_holds(positives, gap, decimals):
+    rng, marked, design = np.random.default_rng(0), np.arange(4000) < positives, Design(4000, 4000)
+    curves = Curves([rank((rng.normal(size=4000) + gap * marked).round(decimals))], [marked])
+    linear, weights = curves.linearised(design), design.sampler().counts(0, slice(0, 400))
+    errors = areas(first_order(linear, weights)) - areas(curves.totals(weights))
+    assert 0.5 < np.sqrt(np.mean(errors**2)) / linear.most_error < 1.1
+
+
+def outlying_weight(rows):
+    return {"sample_weight": np.where(np.arange(rows) == 0, 150.0, 1.0)}
+
+
+@pytest.mark.parametrize(
+    ("design", "resamples"),
+    [
+        (lambda rows: {}, 0),
+        (lambda rows: {"cluster": np.arange(rows) // 2}, 2),
+        (outlying_weight, 8),
+    ],
+)
+def test_a_large_sample_is_checked_as_far_as_it_needs(design, resamples, monkeypatch):
+    (x, y), checked, totals = data(500_000), [], Curves.totals
+
+    def counted(self, weights):
+        checked.append(len(weights))
+        return totals(self, weights)
+
+    monkeypatch.setattr(Curves, "totals", counted)
+    assert not pf.bootstrap("roc_auc", x > 0, y, n_resamples=99, rng=0, **design(len(x))).exact
+    assert sum(checked) == 1 + resamples

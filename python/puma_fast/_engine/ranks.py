@@ -97,15 +97,25 @@ class _LinearCurve(NamedTuple):
         marked, others, area = self.observed
         return float(area / (marked if self.share else marked * others))
 
-    def columns(self, weights: Array, ranking: Ranking, marks: Bools) -> list[Floats]:
+    @property
+    def most_error(self) -> float:
+        """For the share of pairs, on a plain design, to second order.
+
+        The error is the part of a pair's outcome that neither row explains alone, and a product of
+        the rows' own parts with the changes of the two weights. Their variances add up to no more
+        than that of a mean of marked * others independent outcomes.
+        """
+        marked, others, _ = self.observed
+        return math.sqrt(max(self.score * (1 - self.score), 0) / (marked * others))
+
+    def fill(self, weights: Array, ranking: Ranking, marks: Bools, columns: Floats) -> None:
         marked, others, _ = self.observed.tolist()
         slopes = (1.0, 0.0) if self.share else (others, marked)
         factors = (-self.score * slopes[0], -self.score * slopes[1], 1.0)
-        gradient = np.empty(len(marks))
         kernels.curve_gradient(
-            weights, ranking, marks.view(np.uint8), self.share, factors, gradient
+            weights, ranking, marks.view(np.uint8), self.share, factors, columns[0]
         )
-        return [gradient, (marks if self.marked_rows <= 0.5 else ~marks).astype(np.float64)]
+        columns[1] = marks if self.marked_rows <= 0.5 else ~marks
 
     def totals(self, change: Floats, rarer: Floats, weight: Floats) -> list[Floats]:
         marked, others = rarer, weight - rarer
@@ -147,8 +157,9 @@ class Curves(_Ranked):
         for its, marked in zip(observed, self.marked, strict=True):
             rows = np.count_nonzero(marked) if design.counts is None else design.counts @ marked
             curves.append(_LinearCurve(its, self.share, int(rows) / design.rows))
-        pairs = parallel_map(
-            lambda k: curves[k].columns(weights, self.rankings[k], self.marked[k]),
+        columns = np.empty((len(curves), 2, design.cells))
+        parallel_map(
+            lambda k: curves[k].fill(weights, self.rankings[k], self.marked[k], columns[k]),
             range(len(curves)),
         )
 
@@ -158,7 +169,9 @@ class Curves(_Ranked):
                 found += curve.totals(sums[:, 2 * k], sums[:, 2 * k + 1], sums[:, -1])
             return np.column_stack(found)
 
-        return Linearised([column for pair in pairs for column in pair], totals)
+        bounded = design.plain and not self.share
+        most_error = max(curve.most_error for curve in curves) if bounded else math.inf
+        return Linearised(columns.reshape(-1, design.cells), totals, most_error)
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """Sort the cells, and merge the neighbours that the area cannot tell apart."""
@@ -219,7 +232,7 @@ class RankProducts(_Ranked):
             found[:, 0] = correlation + sums[:, 0] / sums[:, 1]
             return found
 
-        return Linearised([influence], totals)
+        return Linearised(influence[None], totals)
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """Put the cells in the order of the side with fewer ties, which then reads in sequence."""

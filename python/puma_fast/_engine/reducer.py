@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
@@ -18,10 +19,12 @@ Fused = Callable[[int, slice, Ints | None], Floats]
 class Linearised(NamedTuple):
     """A reducer that is not additive, to first order in the weights, as one that is."""
 
-    columns: list[Floats]
-    """What a row of weight one adds to each of a few sums, for each cell."""
+    columns: Floats
+    """What a row of weight one adds to each of a few sums: (sums, cells)."""
     totals: Callable[[Floats], Floats]
     """From those sums, and then the total weight, to totals that its formulas can take."""
+    most_error: float = math.inf
+    """A bound on the root mean square error of a resample's score, where one is known."""
 
 
 class Reducer(ABC):

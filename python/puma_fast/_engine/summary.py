@@ -117,6 +117,12 @@ class Summary:
     strata: Ints | None = None
     """Each heavy cell's stratum. With strata, the mean of each one's light units is such a cell."""
 
+    def most_leverage(self) -> float:
+        """A bound on any unit's leverage. With strata it is a loose one."""
+        deviations = self.heavy.T - self.light.mean
+        whitened = np.einsum("ij,jk", deviations, self.light.factors[1])
+        return float((whitened**2).sum(axis=1).max(initial=self.limit))
+
     def as_cells(self) -> tuple[Floats, Design]:
         """A few cells whose resamples have the distribution of the summarised units'."""
         deviations, count = self.light.as_cells()

@@ -67,6 +67,8 @@ class Labels:
             places = codes if occurs.all() else (occurs.cumsum() - 1)[codes]
         else:
             present, places = np.unique(codes, return_inverse=True)
+        if self.names is None:
+            return present.astype(self.kind).tolist(), places
         return [self.label(code) for code in present.tolist()], places
 
     def in_order(self) -> Labels:

@@ -10,7 +10,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.cells import column
-from puma_fast._engine.resampling import Formula, fitting_weights, in_chunks
+from puma_fast._engine.resampling import Formula, fitting_weights
 from puma_fast._engine.sample import Facts, plan_of
 from puma_fast._engine.shortcut import (
     Reductions,
@@ -23,12 +23,20 @@ from puma_fast._engine.shortcut import (
 from puma_fast._engine.sums import Sums
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import CHECK, Settings
+from puma_fast._kernels.threads import parallel_map
 from puma_fast._metrics.statistic import Statistic, all_columns, sums_of
 
 # A first-order form is used only if, on so many exact resamples, its errors have a root mean square
 # under this share of the standard error. The error at an interval's end can be twice that.
 _CHECKS = 8
 _MOST_ERROR = 0.02
+# Fewer resamples settle it if their errors are this small, as they are on a million rows. They let
+# a true error of 0.05 through once in a hundred, and all the checks once in 250.
+_FIRST_CHECKS = 2
+_CLEARLY_SMALL = 0.005
+# But an error may come from one unit, which they could both hold just once. So no unit may have
+# more leverage than this.
+_MOST_LEVERAGE = 0.02
 
 
 def stand_ins(scores: Sequence[Score], settings: Settings) -> list[Score] | None:
@@ -92,16 +100,21 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
     forms = [form for reducer in reducers if (form := reducer.linearised(design))]
     if len(forms) < len(scores):
         return None
-    sums = [Sums(np.asarray(form.columns)) for form in forms]
-    found = stand_in(summarised(design, sums, limit), [s.width for s in sums], sample.rows)
-    if found is None:
+    sums = [Sums(form.columns) for form in forms]
+    summarised_sums = summarised(design, sums, limit)
+    found = stand_in(summarised_sums, [s.width for s in sums], sample.rows)
+    if found is None or summarised_sums.summary is None:
         return None
     formulas = [_composed(s.formula, form.totals) for s, form in zip(scores, forms, strict=True)]
     replaced = [
         _on_stand_in(score, found, system, formula)
         for system, (score, formula) in enumerate(zip(scores, formulas, strict=True))
     ]
-    sampler, key = design.sampler(), settings.key(CHECK)
+    key = settings.key(CHECK)
+    standard_errors = _standard_errors(replaced, key)
+    if _are_small(_bounds([form.most_error for form in forms]), standard_errors, _MOST_ERROR):
+        return replaced
+    sampler = design.sampler()
 
     def errors(resamples: slice) -> list[Floats]:
         """Both forms get the same weights, so what differs is the error itself, with no noise."""
@@ -113,21 +126,46 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
             )
         ]
 
-    step = min(fitting_weights(design, reducers), _CHECKS)
-    return replaced if _are_small(in_chunks(errors, _CHECKS, step), replaced, key) else None
+    def checked(first: int, stop: int) -> Floats:
+        """(systems, resamples, scores)."""
+        step = fitting_weights(design, reducers)
+        parts = [slice(start, min(start + step, stop)) for start in range(first, stop, step)]
+        return np.concatenate(parallel_map(errors, parts), axis=1)
+
+    first = checked(0, _FIRST_CHECKS)
+    even = summarised_sums.summary.most_leverage() <= _MOST_LEVERAGE
+    if even and _are_small(_root_mean_squares(first), standard_errors, _CLEARLY_SMALL):
+        return replaced
+    every = np.concatenate([first, checked(_FIRST_CHECKS, _CHECKS)], axis=1)
+    return replaced if _are_small(_root_mean_squares(every), standard_errors, _MOST_ERROR) else None
 
 
 def _composed(formula: Formula, totals: Formula) -> Formula:
     return lambda sums: formula(totals(sums))
 
 
-def _are_small(errors: list[Floats], scores: Sequence[Score], key: int) -> bool:
-    """Beside the standard error of each score, and of each difference between two."""
+def _with_differences(systems: Sequence[Floats]) -> list[Floats]:
+    return [*systems, *(a - b for a, b in combinations(systems, 2))]
+
+
+def _standard_errors(scores: Sequence[Score], key: int) -> list[Floats]:
+    """Roughly: of each score, and then of each difference between two."""
     plan = plan_of([(score.system, score.reduction) for score in scores])
     drawn = scores[0].sample.resample(plan, [score.formula for score in scores], 256, key, None)
-    cases = list(zip(errors, drawn, strict=True))
-    cases += [(a[0] - b[0], a[1] - b[1]) for a, b in combinations(cases, 2)]
-    return all(
-        (np.sqrt(np.mean(error**2, axis=0)) <= _MOST_ERROR * values.std(axis=0) + 1e-13).all()
-        for error, values in cases
-    )
+    return [values.std(axis=0) for values in _with_differences(drawn)]
+
+
+def _root_mean_squares(errors: Floats) -> list[Floats]:
+    return [np.sqrt(np.mean(error**2, axis=0)) for error in _with_differences(list(errors))]
+
+
+def _bounds(errors: list[float]) -> list[float]:
+    """From bounds on the scores' errors, those and bounds on their differences' errors."""
+    return [*errors, *(a + b for a, b in combinations(errors, 2))]
+
+
+def _are_small(
+    errors: Sequence[Floats | float], standard_errors: list[Floats], share: float
+) -> bool:
+    pairs = zip(errors, standard_errors, strict=True)
+    return all((error <= share * standard_error + 1e-13).all() for error, standard_error in pairs)
