@@ -1,4 +1,4 @@
-"""95% intervals on a million synthetic predictions, with the time that each takes."""
+"""Default calls on a million synthetic predictions, with the time that each takes."""
 
 from time import perf_counter
 
@@ -12,29 +12,38 @@ ROWS = 1_000_000
 def main() -> None:
     rng = np.random.default_rng(0)
     classes = np.array(["bug", "feature", "question", "documentation", "other"], dtype=object)
-    labels = rng.choice(classes, ROWS)
-    guesses = np.where(rng.random(ROWS) < 0.7, labels, rng.choice(classes, ROWS))
+    labels, users = rng.choice(classes, ROWS), rng.integers(ROWS // 10, size=ROWS)
+    old, new = (
+        np.where(rng.random(ROWS) < skill, labels, rng.choice(classes, ROWS))
+        for skill in (0.70, 0.71)
+    )
     effort = rng.lognormal(1.0, 0.6, ROWS)
     estimates = effort * rng.lognormal(0.0, 0.4, ROWS)
+    calls = {
+        "macro-F1": lambda: pf.bootstrap("f1_macro", labels, new),
+        "MAE": lambda: pf.bootstrap("mae", effort, estimates),
+        "MdAE": lambda: pf.bootstrap("mdae", effort, estimates),
+        "ROC AUC": lambda: pf.bootstrap("roc_auc", effort > 5, estimates),
+        "Spearman": lambda: pf.bootstrap("spearman", effort, estimates),
+        "macro-F1 gain, by user": lambda: pf.compare(
+            "f1_macro", labels, {"new": new, "old": old}, cluster=users
+        )["new", "old"],
+    }
 
-    print(f"{ROWS:,} synthetic rows, {pf.backend()} backend")
+    print(
+        f"{ROWS:,} synthetic rows of {ROWS // 10:,} users, 9,999 resamples, {pf.backend()} backend"
+    )
     if pf.backend() == "numba":
         print("Times include Numba's compilation on the first run; it is cached for the next.")
-    print(f"\n{'metric':10}{'estimate':>9}  {'95% interval':18}{'resamples':>10}{'time':>11}")
-    for metric, data, n_resamples in [
-        ("f1_macro", (labels, guesses), 9999),
-        ("mdae", (effort, estimates), 9999),
-        ("mae", (effort, estimates), 1000),
-        ("roc_auc", (effort > 5, estimates), 1000),
-    ]:
+    print(f"\n{'':24}{'estimate':>8}  {'95% interval':18}{'resampling':12}{'time':>8}")
+    for name, call in calls.items():
         start = perf_counter()
-        result = pf.bootstrap(metric, *data, n_resamples=n_resamples, rng=0)
+        result = call()
         milliseconds = 1000 * (perf_counter() - start)
-        interval = f"[{result.confidence_interval.low:.4f}, {result.confidence_interval.high:.4f}]"
-        print(
-            f"{metric:10}{result.estimate:9.4f}  {interval:18}"
-            f"{n_resamples:10,}{milliseconds:8,.0f} ms"
-        )
+        estimate = result.estimate if hasattr(result, "estimate") else result.difference
+        interval = "[{:.4f}, {:.4f}]".format(*result.confidence_interval)
+        resampling = "exact" if result.exact else "approximate"
+        print(f"{name:24}{estimate:8.4f}  {interval:18}{resampling:12}{milliseconds:5,.0f} ms")
 
 
 if __name__ == "__main__":

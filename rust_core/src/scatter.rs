@@ -28,11 +28,15 @@ impl Table<'_> {
         self.counts.get(row).map_or(1.0, |&count| count as f64)
     }
 
-    /// The columns and values of a sparse row.
+    /// Copies sparse rows into `block`, which gets each row's columns and values in turn.
     #[inline(always)]
-    fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let both = self.bins.iter().zip(&self.values);
-        both.map(move |((first, bins), values)| (first + bins[row] as usize, values[row]))
+    fn interleave(&self, rows: Range<usize>, block: &mut [(usize, f64)]) {
+        for (place, ((first, bins), values)) in self.bins.iter().zip(&self.values).enumerate() {
+            let entries = bins[rows.clone()].iter().zip(&values[rows.clone()]);
+            for (row, (&bin, &value)) in block.chunks_exact_mut(self.bins.len()).zip(entries) {
+                row[place] = (first + bin as usize, value);
+            }
+        }
     }
 
     /// Copies dense rows into `block`, less the origin and padded with zeros.
@@ -53,6 +57,17 @@ impl Table<'_> {
     ) -> Vec<R> {
         pool::map(threads, pool::ranges(self.values[0].len(), CHUNK), &work)
     }
+}
+
+/// Evaluates `$body` with `$name` as `$count`, which is a constant there if it is small.
+macro_rules! unrolled {
+    ($count:expr, |$name:ident| $body:expr) => {
+        match $count {
+            $name @ 2 => $body,
+            $name @ 3 => $body,
+            $name => $body,
+        }
+    };
 }
 
 fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
@@ -86,7 +101,9 @@ pub fn cross_products(table: &Table, threads: usize, out: &mut [f64]) {
                 || dense_products(table, rows, &mut sums),
             );
         } else {
-            sparse_products(table, rows, &mut sums);
+            unrolled!(table.bins.len(), |entries| sparse_products(
+                table, entries, rows, &mut sums
+            ));
         }
         sums
     });
@@ -129,20 +146,23 @@ fn dense_products(table: &Table, rows: Range<usize>, sums: &mut [f64]) {
     }
 }
 
-fn sparse_products(table: &Table, rows: Range<usize>, sums: &mut [f64]) {
+#[inline(always)]
+fn sparse_products(table: &Table, entries: usize, rows: Range<usize>, sums: &mut [f64]) {
     let width = table.origin.len();
-    let mut entries = vec![(0, 0.0); table.values.len()];
-    for row in rows {
-        let count = table.count(row);
-        for (place, (column, value)) in table.entries(row).enumerate() {
-            let counted = count * value;
-            for &(other, earlier) in &entries[..place] {
-                let sides = if other == column { 2.0 } else { 1.0 };
-                sums[column * width + other] += sides * counted * earlier;
+    let mut block = vec![(0, 0.0); BLOCK * entries];
+    for rows in blocks(rows) {
+        table.interleave(rows.clone(), &mut block);
+        for (row, entries) in rows.zip(block.chunks_exact(entries)) {
+            let count = table.count(row);
+            for (place, &(column, value)) in entries.iter().enumerate() {
+                let counted = count * value;
+                for &(other, earlier) in &entries[..place] {
+                    let sides = if other == column { 2.0 } else { 1.0 };
+                    sums[column * width + other] += sides * counted * earlier;
+                }
+                sums[column * width + column] += counted * value;
+                sums[width * width + column] += counted;
             }
-            sums[column * width + column] += counted * value;
-            sums[width * width + column] += counted;
-            entries[place] = (column, value);
         }
     }
 }
@@ -165,7 +185,11 @@ pub fn far_rows(table: &Table, whitening: &[f64], limit: f64, threads: usize) ->
         } else {
             without_gathers(
                 #[inline(always)]
-                || sparse_lengths(table, rows, whitening, limit, found),
+                || {
+                    unrolled!(table.bins.len(), |entries| sparse_lengths(
+                        table, entries, rows, whitening, limit, found
+                    ))
+                },
             );
         }
         far
@@ -220,11 +244,13 @@ fn dense_lengths(
 #[inline(always)]
 fn sparse_lengths(
     table: &Table,
+    entries: usize,
     rows: Range<usize>,
     whitening: &[f64],
     limit: f64,
     mut found: impl FnMut(usize, f64),
 ) {
+    const LANES: usize = 4;
     // The matrix is padded to whole vectors, and gets a last row for the image of the origin.
     let width = table.origin.len();
     let vectors = width.div_ceil(LANES);
@@ -234,28 +260,26 @@ fn sparse_lengths(
         matrix[column * vectors + axis / LANES][axis % LANES] = *factor;
         matrix[width * vectors + axis / LANES][axis % LANES] -= factor * table.origin[column];
     }
-    let mut entries = vec![(0, 0.0); table.values.len()];
-    for row in rows {
-        for (slot, (column, value)) in entries.iter_mut().zip(table.entries(row)) {
-            *slot = (column * vectors, value);
-        }
-        let mut squares = [0.0; LANES];
-        for vector in 0..vectors {
-            let mut along = matrix[width * vectors + vector];
-            for &(start, value) in &entries {
-                let factors = &matrix[start + vector];
-                for lane in 0..LANES {
-                    along[lane] += value * factors[lane];
+    let (factors, image) = matrix.split_at(width * vectors);
+    let (mut block, mut squares) = (vec![(0, 0.0); BLOCK * entries], [[0.0; LANES]; BLOCK]);
+    for rows in blocks(rows) {
+        table.interleave(rows.clone(), &mut block);
+        squares.fill([0.0; LANES]);
+        for (vector, image) in image.iter().enumerate() {
+            for (squares, entries) in squares.iter_mut().zip(block.chunks_exact(entries)) {
+                let mut along = *image;
+                for &(column, value) in entries {
+                    let factors = factors[column * vectors + vector];
+                    along = std::array::from_fn(|lane| along[lane] + value * factors[lane]);
                 }
-            }
-            for lane in 0..LANES {
-                squares[lane] += along[lane] * along[lane];
+                *squares = std::array::from_fn(|lane| squares[lane] + along[lane] * along[lane]);
             }
         }
-        let [a, b, c, d]: [f64; 4] = std::array::from_fn(|lane| squares[lane] + squares[lane + 4]);
-        let length = (a + c) + (b + d);
-        if length > limit {
-            found(row, length);
+        for (row, squares) in rows.zip(&squares) {
+            let length = squares.iter().sum();
+            if length > limit {
+                found(row, length);
+            }
         }
     }
 }

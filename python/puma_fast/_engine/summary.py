@@ -69,6 +69,21 @@ class Scatter:
             self.magnitude + other.magnitude + between.diagonal(),
         )
 
+    def without(self, part: Scatter) -> Scatter:
+        """As precise as this one only if the part holds little of its variance."""
+        n = self.n - part.n
+        mean = self.mean + (self.mean - part.mean) * (part.n / n)
+        between = np.outer(part.mean - mean, part.mean - mean) * (n * part.n / self.n)
+        return Scatter(n, mean, self.products - part.products - between, self.magnitude)
+
+    def holds_little_in(self, part: Scatter) -> bool:
+        """Whether the part has under half of the units, and of the variance in every direction."""
+        if 2 * part.n >= self.n:
+            return False
+        whitening = self.factors[1]
+        share = whitening.T @ (self.products - self.without(part).products) @ whitening
+        return bool(np.isfinite(share).all() and np.linalg.eigvalsh(share)[-1] < 0.5)
+
     @cached_property
     def factors(self) -> tuple[list[Floats], Floats]:
         """Cholesky's: axes whose outer products add up to `products`, and the whitening matrix.
@@ -163,7 +178,7 @@ def merged(summaries: list[Summary | None]) -> Summary | None:
 def _summary(
     terms: Terms, counts: Ints | None, limit: float, known: Scatter | None
 ) -> Summary | None:
-    found = _peeled(lambda counts: terms, counts, limit, known)
+    found = _peeled(terms, counts, limit, known)
     if found is None:
         return None
     light, heavy = found
@@ -203,7 +218,7 @@ def _within_strata(
 
 
 def _peeled(
-    terms_of: Callable[[Ints | None], Terms],
+    table: Terms | Callable[[Ints | None], Terms],
     counts: Ints | None,
     limit: float,
     known: Scatter | None,
@@ -212,18 +227,19 @@ def _peeled(
 
     A resample may lack every heavy unit, so the light ones must be fairly Gaussian by themselves
     too, or a sum of squares could come out negative. Later rounds see to that. Their limit is that
-    of the first times the rank, since leverages add up to the rank.
+    of the first times the rank, since leverages add up to the rank. `table` is a function of the
+    light units' counts if it depends on them.
     """
     heavy = np.empty(0, np.int64)
     for later in range(_MOST_ROUNDS):
-        terms = terms_of(counts)
+        terms = table(counts) if callable(table) else table
         light = Scatter.of(terms, counts) if known is None else known + Scatter.of(terms, counts)
         if not np.isfinite(light.products).all():
             return None
         if not light.n:
             return light, heavy
         axes, whitening = light.factors
-        most = limit * (max(len(axes), 1) if later else 1) - 1 / light.n
+        most = limit * (max(len(axes), 2) if later else 1) - 1 / light.n
         # Taking those past half the limit too saves most of the rounds.
         least = min(most, most / 2) if later else most
         far, leverages = kernels.far_rows(
@@ -234,6 +250,13 @@ def _peeled(
         heavy = np.sort(np.append(heavy, far))
         if len(heavy) * terms.width > _MOST_ENTRIES:
             return None
+        if not (later or callable(table)):
+            # The usual case needs no later round: no leverage has even doubled.
+            taken = Scatter.of(
+                Terms.dense(terms.take(far)), None if counts is None else counts[far]
+            )
+            if light.holds_little_in(taken):
+                return light.without(taken), heavy
         counts = np.ones(len(terms), np.int64) if counts is None else counts.copy()
         counts[far] = 0
     return None

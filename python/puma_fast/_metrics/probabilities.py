@@ -73,23 +73,27 @@ def _binned_gaps(cells: Cells, forecasts: _Forecasts, n_bins: int) -> tuple[Ints
     """Each cell's bin, and its outcome less its probability."""
     probability, happened = forecasts(cells)
     # Bins are closed on the right, as in scikit-learn's calibration_curve.
-    bins = (np.arange(1, n_bins) / n_bins).searchsorted(probability)
-    return bins.astype(np.int64, copy=False), happened - probability
+    # This gives what a search among the edges would, four times faster.
+    edges = np.append(-1, np.arange(1, n_bins + 1) / n_bins)
+    bins = (probability * n_bins).astype(np.int64)
+    bins -= probability <= edges.take(bins)
+    return bins, happened - probability
 
 
 def _gap_sums(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Bins:
     """Each bin's total gap, and then the total weight."""
     bins, values = cells.derive(gaps)
-    return Bins(
-        np.stack([bins, np.full_like(bins, n_bins)]),
-        n_bins + 1,
-        np.stack([values, np.ones(len(bins))]),
-    )
+    places, entries = np.empty((2, len(bins)), np.int64), np.empty((2, len(bins)))
+    places[0], places[1], entries[0], entries[1] = bins, n_bins, values, 1
+    return Bins(places, n_bins + 1, entries)
 
 
 def _gap_squares(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Floats:
     bins, values = cells.derive(gaps)
-    return np.asarray(np.bincount(bins, cells.design.cell_weights(2) * values**2, n_bins), float)
+    squares, design = values * values, cells.design
+    if design.counts is not None or design.sample_weight is not None:
+        squares *= design.cell_weights(2)
+    return np.asarray(np.bincount(bins, squares, n_bins), float)
 
 
 def _ece(facts: Facts, *, pos_label: Any = None, labels: Any = None, n_bins: Any = 10) -> Statistic:

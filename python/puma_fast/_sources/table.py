@@ -15,6 +15,9 @@ from puma_fast._engine.sample import Part
 from puma_fast._inputs.labels import Labels
 from puma_fast._messages import InputError, argument, show
 
+# Rows of different clusters never merge, so with many clusters the search is given up early.
+_MOST_CLUSTERED_CELLS = 1 << 15
+
 
 @dataclass(frozen=True)
 class Table:
@@ -48,6 +51,8 @@ class Table:
         if kept is not None:
             columns = [column[kept] for column in columns]
             counts = None if counts is None else counts[kept]
+        if limit is None and "cluster" in self.design:
+            limit = min(len(columns[0]) // 4, _MOST_CLUSTERED_CELLS)
         columns, counts = merge_rows(columns, counts, limit=limit)
         design = dict(zip(self.design, columns[len(columns) - len(self.design) :], strict=True))
         return Table([[columns[place] for place in own] for own in places], design, counts)
