@@ -119,11 +119,13 @@ def sound_arguments(kernel):
     weights, ranking = np.ones((2, 3), np.uint32), (u32(2, 0, 1), u8(1, 1, 0))
     plan = {"blocks": i64([0, 3, 3, 0, 0]), "draws": i64([3])}
     seed, out = {"key": 1, "first": 0}, np.empty((2, 3))
+    summed = {"values": np.ones((3, 4)), **seed, "out": np.empty((2, 4))}
     pairs = {"weights": weights, "x": ranking, "y": ranking}
     gradient = {"weights": weights[:1], "factors": (1.0, 2.0, 3.0), "out": np.empty(3)}
     return {
         "draw_counts": {**plan, "cells": u32(), **seed, "out": out},
-        "draw_sums": {**plan, "values": np.ones((3, 3)), **seed, "out": out},
+        "draw_sums": {**plan, "groups": i64(0), **summed},
+        "half_sums": {"offsets": i64(0, 3), **summed},
         "draw_halves": {"counts": i64(1, 2, 3), **seed, "out": out},
         "weighted_sums": {"weights": weights, "values": np.ones((3, 3)), "out": out},
         "binned_sums": {
@@ -188,8 +190,16 @@ MISFITS = [
     ("draw_counts", "cells", u32(0, 1, 3)),
     ("draw_counts", "out", np.empty((2, 0))),
     ("draw_sums", "blocks", i64([0, 4, 4, 0, 0])),
-    ("draw_sums", "values", np.ones((3, 6))),
+    ("draw_sums", "groups", i64()),
+    ("draw_sums", "groups", i64(1)),
+    ("draw_sums", "values", np.ones((3, 9))),
+    ("draw_sums", "out", np.empty((2, 6))),
     ("draw_sums", "out", np.empty((2, 2))),
+    ("half_sums", "offsets", i64(0)),
+    ("half_sums", "offsets", i64(0, 4)),
+    ("half_sums", "offsets", i64(2, 1)),
+    ("half_sums", "values", np.ones((3, 5))),
+    ("half_sums", "out", np.empty((2, 6))),
     ("draw_halves", "counts", i64()),
     ("draw_halves", "counts", i64(1, -1, 1)),
     ("draw_halves", "out", np.empty((2, 4))),

@@ -1,7 +1,7 @@
 """The sampler against the exact multinomial. Seeds are fixed, so no test can fail by chance."""
 
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -102,10 +102,25 @@ def test_a_resample_is_the_same_in_any_chunk_kernel_or_backend(sampler):
     twin = np.empty_like(drawn)
     twins.draw_counts(sampler.blocks, sampler.draws, sampler.slots, 5, 0, twin)
     np.testing.assert_array_equal(drawn, twin)
-    for columns in range(1, 6):
+    for columns in range(1, 11):
         values = np.random.default_rng(1).random((columns, sampler.cells))
         sums = sampler.sums(sampler.lay_out(values), 5, slice(0, 300))
-        np.testing.assert_allclose(sums, drawn @ values.T, rtol=1e-13)
+        np.testing.assert_allclose(sums[:columns, 0], values @ drawn.T, rtol=1e-13)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 5])
+def test_groups_are_summed_apart_and_are_no_strata(columns):
+    rng = np.random.default_rng(0)
+    counts, strata = rng.choice([1, 2, 60], 900, p=[0.6, 0.38, 0.02]), rng.integers(2, size=900)
+    groups, values = rng.integers(3, size=900), rng.random((columns, 900))
+    sampler = Sampler(900, counts, strata, groups)
+    drawn = sampler.counts(5, slice(0, 3000))
+    sums = sampler.sums(sampler.lay_out(values), 5, slice(0, 3000))
+    for group in range(3):
+        expected = (values * (groups == group)) @ drawn.T
+        np.testing.assert_allclose(sums[:columns, group], expected, rtol=1e-13)
+        rows, own = counts[strata == 1].sum(), (strata == 1) & (groups == group)
+        assert fits(drawn[:, own].sum(axis=1), stats.binom(rows, counts[own].sum() / rows)) > ALPHA
 
 
 def test_halves_are_independent_fair_binomials():
@@ -117,3 +132,14 @@ def test_halves_are_independent_fair_binomials():
     for column, count in zip(picked.T, counts, strict=True):
         assert fits(column, stats.binom(count, 0.5)) > ALPHA
     assert np.abs(np.corrcoef(picked.T) - np.eye(8)).max() < 0.025
+
+
+@pytest.mark.parametrize("columns", [1, 2, 4, 8])
+def test_half_sums_add_up_the_rows_that_the_coins_pick(columns):
+    # A group starts on a new word of coins, so as whole words these are the coins of the halves.
+    offsets, values = np.array([0, 64, 64, 195]), np.random.default_rng(0).random((195, columns))
+    picked, sums = np.empty((20, 195), np.uint32), np.empty((20, 3 * columns))
+    kernels.draw_halves(np.ones(195, np.int64), 3, 7, picked)
+    kernels.half_sums(offsets, values, 3, 7, sums)
+    expected = [picked[:, a:b] @ values[a:b] for a, b in pairwise(offsets)]
+    np.testing.assert_allclose(sums, np.hstack(expected), rtol=1e-13)

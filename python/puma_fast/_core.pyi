@@ -55,11 +55,22 @@ _Joined = tuple[Array, Ints]
 def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, out: Array) -> None:
     """How often each resample holds each cell. `cells` maps slots to cells; if empty, i to i."""
 
-def draw_sums(blocks: Ints, draws: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
-    """The same resamples' totals of `values`, which has a row per slot and 1 to 5 columns."""
+def draw_sums(
+    blocks: Ints, draws: Ints, groups: Ints, values: Floats, key: int, first: int, out: Floats
+) -> None:
+    """The same resamples' totals of `values`, which has a row per slot and 1, 2, 4 or 8 columns.
+
+    `groups` gives each block's group. A row of `out` has the totals of each group in turn.
+    """
 
 def draw_halves(counts: Ints, key: int, first: int, out: Array) -> None:
     """How many of each cell's `counts` rows a fair coin picks, per resample."""
+
+def half_sums(offsets: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
+    """Per resample, the totals of the rows of `values` that a fair coin picks.
+
+    Group i is `values[offsets[i]:offsets[i + 1]]`. The columns and `out` are as for `draw_sums`.
+    """
 
 def weighted_sums(weights: Array, values: Floats, out: Floats) -> None:
     """`weights @ values.T`."""

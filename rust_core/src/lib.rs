@@ -20,5 +20,6 @@ pub mod scatter;
 pub mod simd;
 pub mod sorting;
 pub mod sums;
+pub mod swaps;
 pub mod text;
 pub mod weight;

@@ -3,7 +3,7 @@
 //! Conditional binomials split a stratum's draws across its blocks. A heavy block is one cell
 //! and needs nothing more; a light block holds up to 1,024 rows, which are drawn one by one.
 
-use crate::binomial::{binomial, binomials};
+use crate::binomial::binomials;
 use crate::random::Stream;
 use crate::simd::{widest, without_gathers};
 use crate::weight::Weight;
@@ -87,10 +87,16 @@ impl<'a, T: Copy> Wheel<'a, T> {
         }
     }
 
-    /// Calls `take(lane, entry)` until `draws` entries were hits, and returns the misses.
+    /// Calls `take(lane, load(entry))` until `draws` entries were hits, and returns the misses.
     #[inline(always)]
-    fn spin(self, stream: &mut Stream, draws: u64, take: impl FnMut(usize, T)) -> u64 {
-        let read = |index: usize| self.entries[index];
+    fn spin<U: Copy>(
+        self,
+        stream: &mut Stream,
+        draws: u64,
+        load: impl Fn(&'a T) -> U,
+        take: impl FnMut(usize, U),
+    ) -> u64 {
+        let read = |index: usize| load(&self.entries[index]);
         // A full wheel has no misses. Given constant sizes, the compiler drops the code for them.
         if self.hits == BLOCK {
             assert!(self.entries.len() == BLOCK);
@@ -178,7 +184,7 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
             without_gathers(
                 #[inline(always)]
                 move || {
-                    let misses = wheel.spin(stream, draws, |_, cell| {
+                    let misses = wheel.spin(stream, draws, u32::clone, |_, cell| {
                         // SAFETY: the wheel holds only the block's cells, which were found in range.
                         *unsafe { counts.get_unchecked_mut(cell as usize) } += W::from(1);
                     });
@@ -191,13 +197,23 @@ pub fn draw_counts<W: Weight>(plan: &Plan, cells: &[u32], width: usize, out: &mu
     });
 }
 
-/// Fills `out` with each resample's totals of `values`, which has a row per slot.
-/// The resamples are those of `draw_counts`, but no counts are ever stored.
-pub fn draw_sums<const D: usize>(plan: &Plan, values: &[[f64; D]], out: &mut [[f64; D]]) {
+/// Fills `out` with each resample's totals of `values`, which has a row per slot, for each of
+/// `width` groups. `groups` gives each block's. The resamples are those of `draw_counts`, but no
+/// counts are ever stored.
+pub fn draw_sums<const D: usize>(
+    plan: &Plan,
+    groups: &[i64],
+    values: &[[f64; D]],
+    width: usize,
+    out: &mut [[f64; D]],
+) {
     out.fill([0.0; D]);
-    let mut room = Vec::new();
-    plan.walk(out.len(), |slot, rows, streams, draws| {
-        let resamples = out.iter_mut().zip(streams).zip(draws);
+    let (mut room, mut block) = (Vec::new(), 0);
+    plan.walk(out.len() / width, |slot, rows, streams, draws| {
+        let group = groups[block] as usize;
+        block += 1;
+        let totals = out.chunks_exact_mut(width).map(|row| &mut row[group]);
+        let resamples = totals.zip(streams).zip(draws);
         let Some(size) = rows else {
             for ((sums, _), &draws) in resamples {
                 add(sums, &values[slot].map(|value| value * draws as f64));
@@ -208,10 +224,19 @@ pub fn draw_sums<const D: usize>(plan: &Plan, values: &[[f64; D]], out: &mut [[f
         without_gathers(
             #[inline(always)]
             move || {
+                // Six running sums of wide rows would not fit in the registers.
+                let used = if D <= 2 { DIGITS } else { DIGITS / 2 };
                 for ((sums, stream), &draws) in resamples {
                     let (mut lanes, mut block) = ([[0.0; D]; DIGITS], [0.0; D]);
-                    wheel.spin(stream, draws, |lane, row| add(&mut lanes[lane], &row));
-                    lanes.iter().for_each(|lane| add(&mut block, lane));
+                    wheel.spin(
+                        stream,
+                        draws,
+                        #[inline(always)]
+                        |row| row,
+                        #[inline(always)]
+                        |lane, row| add(&mut lanes[lane % used], row),
+                    );
+                    lanes[..used].iter().for_each(|lane| add(&mut block, lane));
                     add(sums, &block);
                 }
             },
@@ -220,35 +245,10 @@ pub fn draw_sums<const D: usize>(plan: &Plan, values: &[[f64; D]], out: &mut [[f
 }
 
 #[inline(always)]
-fn add<const D: usize>(sums: &mut [f64; D], values: &[f64; D]) {
+pub(crate) fn add<const D: usize>(sums: &mut [f64; D], values: &[f64; D]) {
     for column in 0..D {
         sums[column] += values[column];
     }
-}
-
-/// Fills each row of `out` with how many of each cell's `counts` rows a fair coin picks.
-pub fn draw_halves<W: Weight>(counts: &[i64], key: u64, first: u64, out: &mut [W]) {
-    without_gathers(
-        #[inline(always)]
-        || {
-            for (resample, picked) in (first..).zip(out.chunks_exact_mut(counts.len())) {
-                let mut stream = Stream::new(key, resample);
-                let (mut coins, mut left) = (0u64, 0);
-                for (picked, &count) in picked.iter_mut().zip(counts) {
-                    if count >= 64 {
-                        *picked = W::from_count(binomial(&mut stream, count as u64, 1, 2));
-                        continue;
-                    }
-                    if left < count {
-                        (coins, left) = (stream.word(), 64);
-                    }
-                    *picked = W::from((coins & ((1 << count) - 1)).count_ones() as u8);
-                    coins >>= count;
-                    left -= count;
-                }
-            }
-        },
-    )
 }
 
 #[cfg(test)]
@@ -278,7 +278,7 @@ mod tests {
         });
         let sums = on_every_path(|| {
             let mut sums = [[9.0]; 4];
-            draw_sums(&PLAN, &values, &mut sums);
+            draw_sums(&PLAN, &[0; 3], &values, 1, &mut sums);
             sums
         });
         for (counts, [sum]) in counts.chunks(1125).zip(sums) {
@@ -286,17 +286,5 @@ mod tests {
             let terms = counts.iter().zip(&values).map(|(&n, [v])| f64::from(n) * v);
             assert!((terms.sum::<f64>() - sum).abs() < 1e-8);
         }
-    }
-
-    #[test]
-    fn halves_stay_within_their_cells_on_every_path() {
-        let counts = [1, 63, 2, 64, 1000];
-        let picked = on_every_path(|| {
-            let mut picked = [0u32; 50];
-            draw_halves(&counts, 1, 0, &mut picked);
-            picked
-        });
-        let mut pairs = picked.iter().zip(counts.iter().cycle());
-        assert!(pairs.all(|(&picked, &count)| i64::from(picked) <= count));
     }
 }

@@ -8,6 +8,12 @@ pub fn weighted_sums<W: Weight>(weights: &[W], values: &[f64], cells: usize, out
     if values.is_empty() {
         return;
     }
+    if weights.len() >= 4 * TILE_ROWS * cells && values.len() >= 3 * cells {
+        return widest(
+            #[inline(always)]
+            || tiled_product(weights, values, cells, out),
+        );
+    }
     widest(
         #[inline(always)]
         || {
@@ -41,6 +47,65 @@ fn dot<W: Weight>(weights: &[W], values: &[f64]) -> f64 {
         total += weight.into() * value;
     }
     total
+}
+
+/// A tile of totals stays in registers, so each number that is loaded serves several products.
+const TILE_ROWS: usize = 4;
+const TILE_COLUMNS: usize = 8;
+/// Cells taken together, so that their values stay in the cache.
+const DEPTH: usize = 256;
+
+/// One cell's values for a tile, on one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line([f64; TILE_COLUMNS]);
+
+/// `weighted_sums` for enough resamples to pay for transposing the values.
+#[inline(always)]
+fn tiled_product<W: Weight>(weights: &[W], values: &[f64], cells: usize, out: &mut [f64]) {
+    let (width, most) = (values.len() / cells, cells.min(DEPTH));
+    let mut strips = vec![Line::default(); most * width.div_ceil(TILE_COLUMNS)];
+    let mut panel = [[0.0; DEPTH]; TILE_ROWS];
+    out.fill(0.0);
+    for start in (0..cells).step_by(DEPTH) {
+        let depth = DEPTH.min(cells - start);
+        for (column, values) in values.chunks_exact(cells).enumerate() {
+            let strip = &mut strips[column / TILE_COLUMNS * most..];
+            for (line, &value) in strip.iter_mut().zip(&values[start..][..depth]) {
+                line.0[column % TILE_COLUMNS] = value;
+            }
+        }
+        let tiles = weights.chunks(TILE_ROWS * cells);
+        for (weights, out) in tiles.zip(out.chunks_mut(TILE_ROWS * width)) {
+            for (reals, weights) in panel.iter_mut().zip(weights.chunks_exact(cells)) {
+                for (real, &weight) in reals.iter_mut().zip(&weights[start..][..depth]) {
+                    *real = weight.into();
+                }
+            }
+            for (place, strip) in strips.chunks_exact(most).enumerate() {
+                // Rows and columns past the last are computed too, and never read.
+                let tile = tile_product(&panel, &strip[..depth]);
+                for (totals, sums) in out.chunks_exact_mut(width).zip(&tile) {
+                    for (total, sum) in totals[place * TILE_COLUMNS..].iter_mut().zip(&sums.0) {
+                        *total += sum;
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn tile_product(panel: &[[f64; DEPTH]; TILE_ROWS], strip: &[Line]) -> [Line; TILE_ROWS] {
+    let mut tile = [Line::default(); TILE_ROWS];
+    for (cell, line) in (0..DEPTH).zip(strip) {
+        for (sums, weights) in tile.iter_mut().zip(panel) {
+            for column in 0..TILE_COLUMNS {
+                sums.0[column] += weights[cell] * line.0[column];
+            }
+        }
+    }
+    tile
 }
 
 /// Sparse sums: for each row of `bins`, a cell adds its weight to the bin named there, times the
@@ -96,6 +161,24 @@ mod tests {
             });
             let n = f64::from(n);
             assert!((total / (n * (n + 1.0) * (2.0 * n + 1.0) / 60.0) - 1.0).abs() < 1e-14);
+        }
+    }
+
+    #[test]
+    fn tiles_of_any_shape_match_a_plain_product_on_every_path() {
+        for (resamples, cells, width) in [(16, 1, 3), (17, 256, 8), (19, 257, 9), (22, 700, 21)] {
+            let weights: Vec<u32> = (0..resamples * cells).map(|i| i as u32 % 7).collect();
+            let values: Vec<f64> = (0..width * cells).map(|i| (i % 11) as f64).collect();
+            let totals = on_every_path(|| {
+                let mut out = vec![9.0; resamples * width];
+                weighted_sums(&weights, &values, cells, &mut out);
+                out
+            });
+            for (place, &total) in totals.iter().enumerate() {
+                let row = &weights[place / width * cells..][..cells];
+                let terms = row.iter().zip(&values[place % width * cells..]);
+                assert_eq!(total, terms.map(|(&w, v)| f64::from(w) * v).sum::<f64>());
+            }
         }
     }
 }

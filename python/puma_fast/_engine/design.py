@@ -50,10 +50,10 @@ class Design:
         """The number of units in the data, and so in a resample."""
         return self.rows if self.cluster is None else int(self.cluster.max()) + 1
 
-    def sampler(self) -> Sampler:
+    def sampler(self, groups: Ints | None = None) -> Sampler:
         if self.cluster is None:
-            return Sampler(self.cells, self.counts, self.strata)
-        return Sampler(self.units(), None, self.strata)
+            return Sampler(self.cells, self.counts, self.strata, groups)
+        return Sampler(self.units(), None, self.strata, groups)
 
     def weights(self, unit_counts: Array) -> Array:
         """The cells' weights, for each row of counts of units."""

@@ -7,13 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
-from puma_fast._base import Array, Floats, Ints
+from puma_fast._base import Array, Floats
 from puma_fast._engine.design import Design
-from puma_fast._engine.sampler import Sampler
 from puma_fast._engine.terms import Terms
-
-Fused = Callable[[int, slice, Ints | None], Floats]
-"""From a key, some resamples and their draws per stratum (if not the sampler's) to totals."""
 
 
 class Linearised(NamedTuple):
@@ -64,11 +60,7 @@ class Reducer(ABC):
         """About the design's observed weights, where it is exact. None if there is no such form."""
         return None
 
-    # Three ways to resample faster than by weights. A reducer need offer none.
-
-    def fused(self, design: Design, sampler: Sampler) -> Fused | None:
-        """The totals of the sampler's resamples, added up as the units are drawn."""
-        return None
+    # Two ways to resample faster than by weights. A reducer need offer none.
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """An equivalent with fewer or better ordered cells, for a plain design."""

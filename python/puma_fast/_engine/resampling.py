@@ -8,6 +8,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
+from puma_fast._engine.joint import Joint
 from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.sampler import count_type
 from puma_fast._kernels import kernels
@@ -19,9 +20,8 @@ Task = tuple[Reducer, Formula]
 OnSwaps = Callable[[list[Floats], list[Floats]], list[Floats]]
 """From each reducer's totals over the units that are kept, and over those that are swapped."""
 
-# Per chunk: weights that stay in the L2 cache, or draws that take about 10 ms.
+# Per chunk: weights that stay in the L2 cache.
 _CHUNK_WEIGHTS = 1 << 18
-_CHUNK_DRAWS = 1 << 25
 
 
 def unchanged(totals: Floats) -> Floats:
@@ -79,20 +79,23 @@ def resample(
 
     `draws` is the number of rows in each resample, where the design is only a part of a sample.
     """
-    sampler = design.sampler()
     reducers = list(dict.fromkeys(reducer for reducer, _ in tasks))
-    fused = {r: totals for r in reducers if (totals := r.fused(design, sampler))}
-    by_weights = [reducer for reducer in reducers if reducer not in fused]
+    joint = Joint(design, reducers)
+    by_weights = [reducer for reducer in reducers if reducer not in joint.readers]
+    fused = None
+    if joint.readers:
+        fused = joint.draws(design.units() if draws is None else int(draws.max()))
+    sampler = fused.sampler if fused else design.sampler()
 
     def work(chunk: slice) -> list[Floats]:
         rows = None if draws is None else draws[chunk, None]
-        totals = {reducer: add_up(key, chunk, rows) for reducer, add_up in fused.items()}
+        totals = fused.totals(key, chunk, rows) if fused else {}
         if by_weights:
             weights = design.weights(sampler.counts(key, chunk, rows))
             totals.update({reducer: reducer.totals(weights) for reducer in by_weights})
         return [formula(totals[reducer]) for reducer, formula in tasks]
 
-    fitting = _CHUNK_DRAWS // (sampler.cost * max(1, sum(reducer.width - 1 for reducer in fused)))
+    fitting = fused.fitting if fused else resamples
     if by_weights:
         fitting = min(fitting, fitting_weights(design, by_weights))
     threaded = all(reducer.threaded for reducer in reducers)
@@ -140,24 +143,35 @@ def random_swaps(
     exhaustive: bool,
     on_progress: OnProgress = None,
 ) -> list[Floats]:
-    """`work` on `count` choices, by a fair coin per unit, of the units to swap; or on them all."""
+    """`work` on `count` choices, by a fair coin per unit, of the units to swap; or on them all.
+
+    What it gives for each chunk of the choices is joined along the first axis.
+    """
     counts, units = design.unit_counts(), design.units()
     every_unit: Array = counts.astype(count_type(units))
 
-    def split(chunk: slice) -> list[Floats]:
+    def by_weights(chunk: slice) -> list[Floats]:
         swapped = np.empty((chunk.stop - chunk.start, len(counts)), every_unit.dtype)
         if exhaustive:
             coins = np.arange(chunk.start, chunk.stop)[:, None] >> np.arange(units) & 1
             swapped[:] = np.add.reduceat(coins, counts.cumsum() - counts, axis=1)
         else:
             kernels.draw_halves(counts, key, chunk.start, swapped)
-        # Subtracting totals would be cheaper, but rounding would leave traces of absent classes.
         sides = design.weights(every_unit - swapped), design.weights(swapped)
         return work(*([reducer.totals(weights) for reducer in reducers] for weights in sides))
 
+    def jointly(chunk: slice) -> list[Floats]:
+        return work(*([side[reducer] for reducer in reducers] for side in swaps.totals(chunk)))
+
+    joint = Joint(design, [] if exhaustive else list(dict.fromkeys(reducers)))
+    if all(reducer in joint.readers for reducer in reducers):
+        swaps = joint.swaps((key, stream_key(key, 0, 0)))
+        split, fitting = jointly, swaps.fitting
+    else:
+        split, fitting = by_weights, fitting_weights(design, reducers)
     count = 2**units if exhaustive else count
-    step = chunk_length(count, fitting_weights(design, reducers))
-    return in_chunks(split, count, step, on_progress=on_progress)
+    chunks = parallel_map(split, slices(count, chunk_length(count, fitting)), None, on_progress)
+    return [np.concatenate(arrays) for arrays in zip(*chunks, strict=True)]
 
 
 def evaluate(

@@ -6,11 +6,13 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._kernels import kernels
+from puma_fast._kernels.threads import slices
 
 BLOCK = 1024
 # A binomial draw costs about as much as drawing this many rows one by one.
 HEAVY = 48
-MOST_FUSED_COLUMNS = 5
+MOST_FUSED_COLUMNS = 8
+_CACHE_LINE = 64
 
 
 def count_type(rows: int) -> type:
@@ -18,27 +20,64 @@ def count_type(rows: int) -> type:
     return np.uint32 if rows < 2**31 else np.float64
 
 
+def narrowed(keys: Ints) -> Array:
+    """In the least type that holds them: NumPy sorts 16 bits by radix, ten times faster."""
+    return keys.astype(np.min_scalar_type(keys.max()))
+
+
+def fused_tables(columns: Floats, rows: Array | None) -> list[Floats]:
+    """`columns[:, rows].T`, cut and padded with zeros to the widths that the kernels take."""
+    if len(columns) == 1:
+        return [np.ascontiguousarray(columns[0] if rows is None else columns[0][rows])[:, None]]
+    length, tables = columns.shape[1] if rows is None else len(rows), []
+    for part in slices(len(columns), MOST_FUSED_COLUMNS):
+        used = part.stop - part.start
+        # Rows that straddle cache lines are slower to load, so three columns cost more than four.
+        width = 1 << (used - 1).bit_length()
+        room = np.zeros(length * width + _CACHE_LINE // 8)
+        start = -room.ctypes.data % _CACHE_LINE // 8
+        tables.append(room[start : start + length * width].reshape(length, width))
+        tables[-1][:, :used] = (columns[part] if rows is None else columns[part].take(rows, 1)).T
+    return tables
+
+
 class Sampler:
     """Draws as many rows as each stratum has, uniformly and with replacement.
 
     Resample i depends on `key` and i alone. `strata` numbers the strata from 0, with none empty.
+    So does `groups`, which leaves the distribution as it is, and lets `sums` total each apart.
     """
 
-    def __init__(self, cells: int, counts: Ints | None = None, strata: Ints | None = None) -> None:
+    def __init__(
+        self,
+        cells: int,
+        counts: Ints | None = None,
+        strata: Ints | None = None,
+        groups: Ints | None = None,
+    ) -> None:
         self.cells = cells
-        if counts is None and strata is None:
+        if counts is None and strata is None and groups is None:
             self.slots = np.empty(0, np.uint32)
             runs = np.array([cells]), np.array([0]), np.array([False])
         else:
-            counts = np.ones(cells, np.int64) if counts is None else counts
-            strata = np.zeros(cells, np.int64) if strata is None else strata
-            order = np.lexsort((counts < HEAVY, strata))
-            counts, strata, heavy = counts[order], strata[order], counts[order] >= HEAVY
+            keys = [narrowed(key) for key in (groups, strata) if key is not None]
+            order = np.lexsort(keys if counts is None else [counts < HEAVY, *keys])
+            counts = np.ones(cells, np.int64) if counts is None else counts[order]
+            heavy = counts >= HEAVY
             self.slots = np.repeat(order.astype(np.uint32), np.where(heavy, 1, counts))
-            # A run is one heavy cell, or all the light cells of a stratum.
-            starts = np.flatnonzero(np.append(True, heavy[:-1] | (strata[1:] != strata[:-1])))
-            runs = np.add.reduceat(counts, starts), strata[starts], heavy[starts]
+            # A run is one heavy cell, or all the light cells of a group in a stratum.
+            opens = np.append(True, heavy[:-1])
+            for key in (key[order] for key in keys):
+                opens[1:] |= key[1:] != key[:-1]
+            starts = np.flatnonzero(opens)
+            of_runs = np.zeros_like(starts) if strata is None else strata[order[starts]]
+            runs = np.add.reduceat(counts, starts), of_runs, heavy[starts]
         self.blocks, self.draws = _cut_into_blocks(*runs)
+        self.groups = np.zeros(len(self.blocks), np.int64)
+        """Each block's."""
+        if groups is not None:
+            self.groups = groups[self.slots[self.blocks[:, 0]]]
+        self._group_count = int(self.groups.max()) + 1
         self._count_type = count_type(int(self.draws.sum()))
 
     @property
@@ -53,18 +92,24 @@ class Sampler:
         kernels.draw_counts(self.blocks, draws, self.slots, key, resamples.start, out)
         return out
 
-    def lay_out(self, values: Floats) -> Floats:
-        """`values`, which has a column per cell, in the form that `sums` reads."""
-        return np.ascontiguousarray(values.T[self.slots] if len(self.slots) else values.T)
+    def lay_out(self, columns: Floats) -> list[Floats]:
+        """`columns`, each with an entry per cell, in the form that `sums` reads."""
+        return fused_tables(columns, self.slots if len(self.slots) else None)
 
     def sums(
-        self, laid_out: Floats, key: int, resamples: slice, draws: Ints | None = None
+        self, tables: list[Floats], key: int, resamples: slice, draws: Ints | None = None
     ) -> Floats:
-        """Totals over the resamples that `counts` would give."""
-        out = np.empty((resamples.stop - resamples.start, laid_out.shape[1]))
+        """(columns, groups, resamples) totals over the resamples that `counts` would give.
+
+        Columns of zeros may follow those that were laid out.
+        """
+        count, sums = resamples.stop - resamples.start, []
         draws = self.draws if draws is None else draws
-        kernels.draw_sums(self.blocks, draws, laid_out, key, resamples.start, out)
-        return out
+        for table in tables:
+            out = np.empty((count, self._group_count * table.shape[1]))
+            kernels.draw_sums(self.blocks, draws, self.groups, table, key, resamples.start, out)
+            sums.append(out.reshape(count, self._group_count, -1).T)
+        return sums[0] if len(sums) == 1 else np.concatenate(sums)
 
 
 def _cut_into_blocks(rows: Array, strata: Array, heavy: Array) -> tuple[Ints, Ints]:

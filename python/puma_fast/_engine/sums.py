@@ -6,15 +6,20 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
-from puma_fast._engine.reducer import Fused, Reducer
-from puma_fast._engine.sampler import MOST_FUSED_COLUMNS, Sampler
+from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.terms import Terms
 from puma_fast._kernels import kernels
-from puma_fast._kernels.threads import slices
 
 _ALL_ONES = np.empty((0, 0))
 # Numbers in a table with every total of every unit: 256 MB.
 _MOST_DENSE = 1 << 25
+
+
+def weighted_sums(weights: Array, values: Floats) -> Floats:
+    """`weights @ values.T`, without BLAS, whose threads would change the bits."""
+    sums = np.empty((len(weights), len(values)))
+    kernels.weighted_sums(weights, values, sums)
+    return sums
 
 
 class Sums(Reducer):
@@ -27,8 +32,7 @@ class Sums(Reducer):
         self.width = len(values) + 1
 
     def totals(self, weights: Array) -> Floats:
-        sums = np.empty((len(weights), len(self.values)))
-        kernels.weighted_sums(weights, self.values, sums)
+        sums = weighted_sums(weights, self.values)
         return np.column_stack([sums, weights.sum(axis=1, dtype=weights.dtype)])
 
     def observed_totals(self, design: Design) -> Floats:
@@ -43,23 +47,6 @@ class Sums(Reducer):
         if design.sample_weight is None and design.cluster is None:
             return Terms.dense(self.values)
         return Terms.dense(self.per_unit(design))
-
-    def fused(self, design: Design, sampler: Sampler) -> Fused:
-        # Where every unit weighs one, the total weight is just the number of draws.
-        unweighted = design.sample_weight is None and design.cluster is None
-        values = self.values if unweighted else self.per_unit(design)
-        tables = [sampler.lay_out(values[part]) for part in slices(len(values), MOST_FUSED_COLUMNS)]
-
-        def totals(key: int, resamples: slice, draws: Ints | None) -> Floats:
-            columns: list[Array] = [
-                sampler.sums(table, key, resamples, draws).T for table in tables
-            ]
-            if unweighted:
-                count = resamples.stop - resamples.start
-                columns.append(np.full((1, count), design.rows) if draws is None else draws.T)
-            return np.vstack(columns).T
-
-        return totals
 
 
 class Bins(Reducer):
@@ -81,16 +68,28 @@ class Bins(Reducer):
         return totals.T
 
     def per_unit(self, design: Design) -> Floats:
-        """The table is dense, so this is only for few bins."""
-        values = np.zeros((self.width, design.cells))
+        """The table is dense, so this is only for few bins, or few units."""
+        if design.cluster is not None:
+            return self.by_group(design.cluster, design.units(), design.cell_weights())
+        return design.fold(self.by_group(np.arange(design.cells), design.cells))
+
+    def by_group(
+        self, groups: Ints, count: int, weights: Floats | None = None, cells: Ints | None = None
+    ) -> Floats:
+        """(width, count): the totals of each group, given those of all cells or of `cells`."""
+        totals = np.zeros(self.width * count)
+        which = slice(None) if cells is None else cells
         for row, bins in enumerate(self.bins):
-            values[bins, np.arange(design.cells)] += self.values[row] if len(self.values) else 1
-        return design.fold(values)
+            terms = weights
+            if len(self.values):
+                terms = self.values[row][which] * (1 if weights is None else weights)
+            totals += np.bincount(bins[which] * count + groups, terms, len(totals))
+        return totals.reshape(self.width, count)
 
     def terms(self, design: Design) -> Terms | None:
         if design.cluster is not None or design.strata is not None:
             small = self.width * len(design.unit_counts()) <= _MOST_DENSE
-            return Terms.dense(self._folded(design)) if small else None
+            return Terms.dense(self.per_unit(design)) if small else None
         return Terms(self.width, self._weighted(design), [(0, bins) for bins in self.bins])
 
     def _weighted(self, design: Design) -> list[Floats]:
@@ -99,13 +98,3 @@ class Bins(Reducer):
         if not len(self.values):
             return [np.ones(design.cells) if weights is None else weights] * len(self.bins)
         return list(self.values if weights is None else self.values * weights)
-
-    def _folded(self, design: Design) -> Floats:
-        units, entries = np.arange(design.cells), self._weighted(design)
-        if design.cluster is not None:
-            units, entries = design.cluster, [entry * design.row_counts() for entry in entries]
-        size = len(design.unit_counts())
-        table = np.zeros(self.width * size)
-        for bins, entry in zip(self.bins, entries, strict=True):
-            table += np.bincount(bins * size + units, entry, len(table))
-        return table.reshape(self.width, size)

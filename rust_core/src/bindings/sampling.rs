@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use super::arrays::{either_weight, input, output};
 use super::checks::{self, backstop, require};
 use crate::sampler::{self, BLOCK, Plan};
+use crate::swaps;
 
 /// A checked plan for `resamples` resamples, whose blocks fill exactly `slots` slots.
 fn plan<'a>(
@@ -76,32 +77,80 @@ fn draw_counts(
     })
 }
 
+/// The instance of a function that is generic over the columns of `values`.
+macro_rules! for_columns {
+    ($function:ident, $columns:expr) => {
+        match $columns {
+            1 => $function::<1>,
+            2 => $function::<2>,
+            4 => $function::<4>,
+            8 => $function::<8>,
+            _ => {
+                return Err(PyValueError::new_err(
+                    "values must have 1, 2, 4 or 8 columns",
+                ))
+            }
+        }
+    };
+}
+
 #[pyfunction]
 fn draw_sums(
     blocks: PyReadonlyArray2<i64>,
     draws: PyReadonlyArray2<i64>,
+    groups: PyReadonlyArray1<i64>,
     values: PyReadonlyArray2<f64>,
     key: u64,
     first: u64,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    fn run<const D: usize>(plan: &Plan, values: &[f64], out: &mut [f64]) {
-        sampler::draw_sums::<D>(plan, values.as_chunks().0, out.as_chunks_mut().0);
+    fn run<const D: usize>(
+        plan: &Plan,
+        groups: &[i64],
+        values: &[f64],
+        width: usize,
+        out: &mut [f64],
+    ) {
+        let (values, out) = (values.as_chunks().0, out.as_chunks_mut().0);
+        sampler::draw_sums::<D>(plan, groups, values, width, out);
     }
     backstop(|| {
         let (resamples, slots, columns) = (out.shape()[0], values.shape()[0], values.shape()[1]);
-        let run = match columns {
-            1 => run::<1>,
-            2 => run::<2>,
-            3 => run::<3>,
-            4 => run::<4>,
-            5 => run::<5>,
-            _ => return Err(PyValueError::new_err("values must have 1 to 5 columns")),
-        };
-        checks::shape("out", &out, [resamples, columns])?;
+        let run = for_columns!(run, columns);
+        let width = (out.shape()[1] / columns).max(1);
+        checks::shape("out", &out, [resamples, width * columns])?;
         let plan = plan(&blocks, &draws, key, first, resamples, slots)?;
+        let (groups, values, out) = (input(&groups)?, input(&values)?, output(&mut out)?);
+        checks::length("groups", groups.len(), plan.blocks.len())?;
+        checks::below("groups", groups, width)?;
+        blocks
+            .py()
+            .detach(|| run(&plan, groups, values, width, out));
+        Ok(())
+    })
+}
+
+#[pyfunction]
+fn half_sums(
+    offsets: PyReadonlyArray1<i64>,
+    values: PyReadonlyArray2<f64>,
+    key: u64,
+    first: u64,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    fn run<const D: usize>(offsets: &[i64], values: &[f64], key: u64, first: u64, out: &mut [f64]) {
+        let (values, out) = (values.as_chunks().0, out.as_chunks_mut().0);
+        swaps::half_sums::<D>(offsets, values, key, first, out);
+    }
+    backstop(|| {
+        let (py, rows, columns) = (values.py(), values.shape()[0], values.shape()[1]);
+        let run = for_columns!(run, columns);
+        let offsets = input(&offsets)?;
+        let width = offsets.len().max(2) - 1;
+        checks::offsets("offsets", offsets, width, rows)?;
+        checks::shape("out", &out, [out.shape()[0], width * columns])?;
         let (values, out) = (input(&values)?, output(&mut out)?);
-        blocks.py().detach(|| run(&plan, values, out));
+        py.detach(|| run(offsets, values, key, first, out));
         Ok(())
     })
 }
@@ -121,7 +170,7 @@ fn draw_halves(
             let out = output(&mut out)?;
             py.detach(|| {
                 checks::below("counts", counts, usize::MAX)?;
-                sampler::draw_halves(counts, key, first, out);
+                swaps::draw_halves(counts, key, first, out);
                 Ok(())
             })
         })
@@ -131,5 +180,6 @@ fn draw_halves(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(draw_counts, module)?)?;
     module.add_function(wrap_pyfunction!(draw_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(half_sums, module)?)?;
     module.add_function(wrap_pyfunction!(draw_halves, module)?)
 }

@@ -25,7 +25,7 @@ from puma_fast._kernels.twins.rows import (
     encode_spans,
     encode_strings,
 )
-from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums
+from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums, half_sums
 from puma_fast._kernels.twins.scatter import cross_products, far_rows
 from puma_fast._kernels.twins.sorting import sort_order
 from puma_fast._kernels.twins.text import count_overlaps
@@ -45,6 +45,7 @@ __all__ = [
     "encode_spans",
     "encode_strings",
     "far_rows",
+    "half_sums",
     "rank_products",
     "rank_products_gradient",
     "select",

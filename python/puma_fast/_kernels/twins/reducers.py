@@ -21,8 +21,41 @@ def _dot(weights: Array, values: Floats) -> float:
     return total
 
 
-@jit
 def weighted_sums(weights: Array, values: Floats, out: Floats) -> None:
+    tiled = len(weights) >= 16 and len(values) >= 3
+    (_tiled_product if tiled else _dots)(weights, values, out)
+
+
+@partial(jit, fastmath={"reassoc"})
+def _tiled_product(weights: Array, values: Floats, out: Floats) -> None:
+    """Four resamples by two columns at a time. At the edges, the last ones are repeated."""
+    panel, last = np.empty((4, 512)), len(values) - 1
+    out.fill(0.0)
+    for start in range(0, values.shape[1], 512):
+        depth = min(512, values.shape[1] - start)
+        for top in range(0, len(weights), 4):
+            for row in range(4):
+                source = min(top + row, len(weights) - 1)
+                for k in range(depth):
+                    panel[row, k] = weights[source, u64(start + k)]
+            for j in range(0, len(values), 2):
+                a = b = c = d = e = f = g = h = 0.0
+                following = min(j + 1, last)
+                for k in range(depth):
+                    x, y = values[j, u64(start + k)], values[following, u64(start + k)]
+                    a, b = a + panel[0, k] * x, b + panel[0, k] * y
+                    c, d = c + panel[1, k] * x, d + panel[1, k] * y
+                    e, f = e + panel[2, k] * x, f + panel[2, k] * y
+                    g, h = g + panel[3, k] * x, h + panel[3, k] * y
+                tile = (a, b), (c, d), (e, f), (g, h)
+                for row in range(min(4, len(weights) - top)):
+                    out[top + row, j] += tile[row][0]
+                    if j < last:
+                        out[top + row, j + 1] += tile[row][1]
+
+
+@jit
+def _dots(weights: Array, values: Floats, out: Floats) -> None:
     for i in range(len(weights)):
         for j in range(len(values)):
             out[i, j] = 0.0

@@ -1,12 +1,13 @@
-"""Twins of random.rs, binomial.rs and sampler.rs. They draw the same resamples, word for word.
+"""Twins of random.rs, binomial.rs, sampler.rs and swaps.rs, which draw the same, word for word.
 
 A stream is a tuple of four words, which each helper returns advanced, so that it stays in
-registers. The three are one file because Numba's cache notices changes in one file only.
+registers. The four are one file because Numba's cache notices changes in one file only.
 """
 
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -243,29 +244,105 @@ def draw_counts(blocks: Ints, draws: Ints, cells: Array, key: int, first: int, o
             _store(states, i, _count_draws(_load(states, i), taken[i], wheel, mask, hits, out[i]))
 
 
+def draw_sums(
+    blocks: Ints, draws: Ints, groups: Ints, values: Floats, key: int, first: int, out: Floats
+) -> None:
+    kernel = _sums_by_replay if values.shape[1] <= 2 else _sums_by_counts
+    kernel(blocks, draws, groups, values, key, first, out)
+
+
+@inlined
+def _add_heavy(row: Floats, taken: Ints, start: int, out: Floats) -> None:
+    for i in range(len(out)):
+        for j in range(len(row)):
+            out[i, u64(start + j)] += row[j] * taken[i]
+
+
 @jit
-def draw_sums(blocks: Ints, draws: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
+def _sums_by_replay(
+    blocks: Ints, draws: Ints, groups: Ints, values: Floats, key: int, first: int, out: Floats
+) -> None:
     states = _new_states(key, first, len(out))
     left, taken = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
     wheel, columns = np.empty(BLOCK), values.shape[1]
     out.fill(0.0)
-    for block in blocks:
+    for place, block in enumerate(blocks):
         _split(block, draws, states, left, taken)
-        slot, size = block[0], block[1]
+        slot, size, start = block[0], block[1], groups[place] * columns
+        if block[4]:
+            _add_heavy(values[slot], taken, start, out)
+            continue
         for j in range(columns):
-            if block[4]:
-                for i in range(len(out)):
-                    out[i, j] += values[slot, j] * taken[i]
-                continue
             for row in range(size):
                 wheel[row] = values[slot + row, j]
             mask, hits = _fill_wheel(wheel, size, 0.0)
             for i in range(len(out)):
                 stream, total = _sum_draws(_load(states, i), taken[i], wheel, mask, hits)
-                out[i, j] += total
+                out[i, start + j] += total
                 # Every column replays the same words, so the stream moves on after the last.
                 if j == columns - 1:
                     _store(states, i, stream)
+
+
+@partial(jit, fastmath={"reassoc"})
+def _add_products(counts: Array, columns: Floats, size: int, out: Floats) -> None:
+    for j in range(len(out)):
+        total = 0.0
+        for row in range(size):
+            total += counts[row] * columns[j, row]
+        out[j] += total
+
+
+@jit
+def _sums_by_counts(
+    blocks: Ints, draws: Ints, groups: Ints, values: Floats, key: int, first: int, out: Floats
+) -> None:
+    """Numba keeps no row in a vector register, so wide rows are counted and then multiplied."""
+    states = _new_states(key, first, len(out))
+    left, taken = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
+    width = values.shape[1]
+    wheel, counts = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.int32)
+    columns = np.empty((width, BLOCK))
+    out.fill(0.0)
+    for place, block in enumerate(blocks):
+        _split(block, draws, states, left, taken)
+        slot, size, start = block[0], block[1], groups[place] * width
+        if block[4]:
+            _add_heavy(values[slot], taken, start, out)
+            continue
+        for row in range(size):
+            wheel[row] = row
+            for j in range(width):
+                columns[j, row] = values[slot + row, j]
+        mask, hits = _fill_wheel(wheel, size, 0)
+        for i in range(len(out)):
+            counts[:size] = 0
+            _store(states, i, _count_draws(_load(states, i), taken[i], wheel, mask, hits, counts))
+            _add_products(counts, columns, size, out[i, start : start + width])
+
+
+@jit
+def half_sums(offsets: Ints, values: Floats, key: int, first: int, out: Floats) -> None:
+    states, words = _new_states(key, first, len(out)), np.empty(len(out), np.uint64)
+    width, subsets = values.shape[1], np.zeros(256)
+    out.fill(0.0)
+    for group in range(len(offsets) - 1):
+        for start in range(offsets[group], offsets[group + 1], 64):
+            for i in range(len(out)):
+                stream, words[i] = _word(_load(states, i))
+                _store(states, i, stream)
+            for j in range(width):
+                for coin in range(64):
+                    value = values[start + coin, j] if start + coin < offsets[group + 1] else 0.0
+                    empty, bit = u64(coin // 4 * 16), u64(1 << coin % 4)
+                    for subset in range(empty, empty + bit):
+                        subsets[subset + bit] = subsets[subset] + value
+                for i in range(len(out)):
+                    word, even, odd = words[i], 0.0, 0.0
+                    for byte in range(8):
+                        even += subsets[u64(32 * byte) + (word >> u64(8 * byte) & u64(15))]
+                        odd += subsets[u64(32 * byte + 16) + (word >> u64(8 * byte + 4) & u64(15))]
+                    out[i, u64(group * width + j)] += even + odd
 
 
 @jit
