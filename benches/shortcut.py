@@ -149,6 +149,30 @@ def rankings(rng: Any, n: int) -> tuple[Any, ...]:
     return [[0, 1, 2]] * n, run, {"sample_weight": rng.lognormal(size=n)}
 
 
+def weighted_values(sigma: float, power: float = 0, **options: Any) -> Any:
+    """The weights grow with this power of the values."""
+
+    def make(rng: Any, n: int) -> tuple[Any, ...]:
+        x = rng.lognormal(size=n)
+        return x, {"sample_weight": x**power * rng.lognormal(0, sigma, n), **options}
+
+    return make
+
+
+def clustered_values(rng: Any, n: int) -> tuple[Any, ...]:
+    cluster = unequal_clusters(rng, n)
+    shared = rng.normal(size=cluster.max() + 1)[cluster]
+    return shared + 0.5 * rng.normal(size=len(cluster)), {"cluster": cluster}
+
+
+def with_weights(make: Callable[..., tuple[Any, ...]]) -> Any:
+    def remade(rng: Any, n: int) -> tuple[Any, ...]:
+        *data, options = make(rng, n)
+        return *data, options | {"sample_weight": rng.lognormal(size=len(data[0]))}
+
+    return remade
+
+
 LOGNORMAL = values(lambda rng, n: rng.lognormal(size=n))
 GEOMETRIC_MEAN = pf.Metric("geometric", rows=np.log, formula=lambda means: np.exp(means[..., 0]))
 CASES = [
@@ -193,6 +217,21 @@ CASES = [
     Case("ties", "spearman", correlated(0.5, digits=0)),
     Case("rho 0.9999", "spearman", correlated(0.9999), exact=True),
     Case("rho 0.5, ties", "kendall", correlated(0.5, digits=1)),
+    Case("lognormal weights", "median", weighted_values(1)),
+    Case("wild weights", "median", weighted_values(1.7)),
+    Case("wild weights", "p99", weighted_values(2.5)),
+    Case("weights that grow with the values", "p95", weighted_values(0.5, power=1)),
+    Case("weighted, q 0.999", "quantile", weighted_values(1, q=0.999)),
+    Case("weighted, 5 strata", "median", with_weights(with_design(LOGNORMAL, "strata", 5))),
+    Case("very unequal clusters", "median", with_design(LOGNORMAL, "cluster")),
+    Case("very unequal clusters of like values", "p95", clustered_values),
+    Case("weighted clusters of like values", "p95", with_weights(clustered_values)),
+    Case("two close weighted systems", "mdae", two_systems(with_weights(errors(1)))),
+    Case(
+        "two clustered systems that differ on 200 rows",
+        "mdae",
+        two_systems(with_design(errors(1), "cluster"), changed=200),
+    ),
     Case("two close systems", "mae", two_systems(errors(1))),
     Case("two systems, unpaired", "mae", two_systems(errors(1), paired=False)),
     Case("two systems that differ on 8 rows", "mae", two_systems(errors(1), changed=8)),

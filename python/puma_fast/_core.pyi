@@ -33,6 +33,12 @@ Blocks
     (resamples, strata). Row i of `out` is resample `first + i`, whose random stream depends on
     that number and `key` alone.
 
+Bands
+    Bands are `(starts, cells, firsts, places)`. A band is some cells whose rows all rank above
+    those of earlier bands. Band b has `cells[starts[b]:starts[b + 1]]` (uint32). The rows of
+    `cells[i]`, at least one, are at `places[firsts[i]:firsts[i + 1]]` (uint32) in the order of
+    all rows, so each band's part of `places` is a permutation of its own indices.
+
 Tables
     A table is `(values, bins, counts)`, and has as many columns as its `origin` has entries. With
     no `bins`, `values` lists the columns. Otherwise it is sparse: for each `(first, columns)` in
@@ -48,6 +54,7 @@ from typing import Any
 from puma_fast._base import Array, Floats, Ints
 
 _Ranking = tuple[Array, Array]
+_Bands = tuple[Ints, Array, Ints, Array]
 _Factors = tuple[float, float, float]
 _Table = tuple[list[Floats], list[tuple[int, Ints]], Ints]
 _Joined = tuple[Array, Ints]
@@ -83,6 +90,21 @@ def binned_sums(weights: Array, bins: Ints, values: Floats, out: Floats) -> None
 
 def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
     """For a resample's rising `targets`, the cells at which its running weight exceeds them."""
+
+def select_entries(
+    counts: Array, units: Array, weights: Floats, targets: Floats, out: Ints
+) -> None:
+    """As `select`, among entries that weigh `counts[:, units] * weights`.
+
+    `counts` and `units` are uint32. A target that is never exceeded gives the number of entries.
+    """
+
+def draw_ranks(counts: Array, by: _Bands, ranks: Ints, key: int, first: int, out: Ints) -> None:
+    """The places of the rising `ranks`, from 0, once each cell's `counts` are drawn from its rows.
+
+    Those draws depend on `key`, the resample's number and the cell alone. `counts` is uint32.
+    A rank past the resample's end gives the number of places.
+    """
 
 def curve_sums(weights: Array, by: _Ranking, marked: Array, share: bool, out: Floats) -> None:
     """Per resample: the weight of the cells marked 1, that of those marked 0, and an area.

@@ -23,3 +23,4 @@ pub mod sums;
 pub mod swaps;
 pub mod text;
 pub mod weight;
+pub mod window;

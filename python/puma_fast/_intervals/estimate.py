@@ -9,6 +9,7 @@ import numpy as np
 
 from puma_fast._base import Floats, cached_property
 from puma_fast._engine.sample import plan_of
+from puma_fast._engine.window import resample_in_windows
 from puma_fast._intervals import auto, formulas
 from puma_fast._intervals.jackknife import Jackknife, jackknife
 from puma_fast._intervals.score import Score
@@ -161,8 +162,10 @@ def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estim
 def _distributions(scores: Sequence[Score], settings: Settings) -> list[Floats]:
     plan = plan_of([(score.system, score.reduction) for score in scores])
     count, key = settings.n_resamples, settings.key(RESAMPLES)
+    sample, each = scores[0].sample, [score.formula for score in scores]
     with progress_bar(scores[0].definition.name, settings.progress) as bar:
-        return scores[0].sample.resample(plan, [score.formula for score in scores], count, key, bar)
+        drawn = resample_in_windows(sample, plan, each, count, key, bar)
+        return drawn or sample.resample(plan, each, count, key, bar)
 
 
 def _method_with_needs(

@@ -9,7 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from puma_fast._base import Floats
+from puma_fast._engine import window
 from puma_fast._engine.cells import column
+from puma_fast._engine.order import Quantile
 from puma_fast._engine.resampling import Formula, fitting_weights
 from puma_fast._engine.sample import Facts, plan_of
 from puma_fast._engine.shortcut import (
@@ -46,6 +48,8 @@ def stand_ins(scores: Sequence[Score], settings: Settings) -> list[Score] | None
         return None
     if all(score.reduction.kind.additive for score in scores):
         return _of_sums(scores, limit)
+    if all(score.reduction.kind is Quantile for score in scores):
+        return _of_quantiles(scores, limit, settings)
     # Only sums can be studentized, however large the sample.
     return None if settings.method == "studentized" else _of_ranks(scores, limit, settings)
 
@@ -89,6 +93,25 @@ def _on_stand_in(score: Score, found: StandIn, system: int, formula: Formula) ->
         formula=of_sums,
         totals=totals,
     )
+
+
+def _of_quantiles(scores: Sequence[Score], limit: float, settings: Settings) -> list[Score] | None:
+    # These methods leave units out, and a quantile's jumps do not survive their being summarised.
+    if settings.method in ("BCa", "studentized"):
+        return None
+    plan = plan_of([(score.system, score.reduction) for score in scores])
+    sample = window.stand_in(scores[0].sample, plan, limit, settings.n_resamples)
+    if sample is None:
+        return None
+    return [
+        replace(
+            score,
+            sample=sample,
+            system=system,
+            statistic=Statistic(window.WINDOW, score.formula, offset=score.statistic.offset),
+        )
+        for system, score in enumerate(scores)
+    ]
 
 
 def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list[Score] | None:

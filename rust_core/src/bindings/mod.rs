@@ -12,6 +12,7 @@ mod sampling;
 mod scatter;
 mod strings;
 mod text;
+mod window;
 
 use pyo3::prelude::*;
 
@@ -25,5 +26,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     sampling::register(module)?;
     scatter::register(module)?;
     strings::register(module)?;
+    window::register(module)?;
     text::register(module)
 }

@@ -18,6 +18,7 @@ from puma_fast._kernels.twins.reducers import (
     curve_sums,
     rank_products,
     select,
+    select_entries,
     weighted_sums,
 )
 from puma_fast._kernels.twins.rows import (
@@ -25,7 +26,13 @@ from puma_fast._kernels.twins.rows import (
     encode_spans,
     encode_strings,
 )
-from puma_fast._kernels.twins.sampling import draw_counts, draw_halves, draw_sums, half_sums
+from puma_fast._kernels.twins.sampling import (
+    draw_counts,
+    draw_halves,
+    draw_ranks,
+    draw_sums,
+    half_sums,
+)
 from puma_fast._kernels.twins.scatter import cross_products, far_rows
 from puma_fast._kernels.twins.sorting import sort_order
 from puma_fast._kernels.twins.text import count_overlaps
@@ -41,6 +48,7 @@ __all__ = [
     "distinct_rows",
     "draw_counts",
     "draw_halves",
+    "draw_ranks",
     "draw_sums",
     "encode_spans",
     "encode_strings",
@@ -49,6 +57,7 @@ __all__ = [
     "rank_products",
     "rank_products_gradient",
     "select",
+    "select_entries",
     "sort_order",
     "vouch_json",
     "weighted_sums",

@@ -90,6 +90,33 @@ def select(weights: Array, order: Array, targets: Floats, out: Ints) -> None:
 
 
 @inlined
+def _pair(row: Array, units: Array, weights: Floats, place: int) -> Any:
+    a, b = u64(place), u64(place + 1)
+    return row[units[a]] * weights[a] + row[units[b]] * weights[b]
+
+
+@jit
+def select_entries(
+    counts: Array, units: Array, weights: Floats, targets: Floats, out: Ints
+) -> None:
+    for i, row in enumerate(counts):
+        place, running = 0, 0.0
+        for j, target in enumerate(targets[i]):
+            while place + 8 <= len(units):
+                low = _pair(row, units, weights, place) + _pair(row, units, weights, place + 2)
+                high = _pair(row, units, weights, place + 4) + _pair(row, units, weights, place + 6)
+                if running + (low + high) > target:
+                    break
+                place, running = place + 8, running + (low + high)
+            while place < len(units):
+                following = running + row[units[place]] * weights[place]
+                if following > target:
+                    break
+                place, running = place + 1, following
+            out[i, j] = place
+
+
+@inlined
 def weight_of(row: Array, cell: Any) -> Any:
     return row[min(u64(cell), u64(len(row) - 1))]
 

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._kernels.twins.jit import count_ones, inlined, jit, u64
+from puma_fast._kernels.twins.jit import count_ones, inlined, jit, multiply_high, u64
 
 Stream = tuple[Any, Any, Any, Any]
+Bands = tuple[Ints, Array, Ints, Array]
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 BLOCK, DIGITS, DIGIT_BITS = 1024, 6, 10
@@ -359,3 +360,44 @@ def draw_halves(counts: Ints, key: int, first: int, out: Array) -> None:
             out[i, cell] = count_ones(coins & ((u64(1) << u64(count)) - u64(1)))
             coins >>= u64(count)
             left -= count
+
+
+@inlined
+def _deal(by: Bands, band: int, counts: Array, key: Any, drawn: Array) -> None:
+    starts, cells, firsts, places = by
+    drawn[firsts[starts[band]] : firsts[starts[band + 1]]] = 0
+    for i in range(starts[band], starts[band + 1]):
+        first, rows = u64(firsts[i]), u64(firsts[i + 1] - firsts[i])
+        if rows == 1:
+            drawn[places[first]] = counts[cells[i]]
+            continue
+        stream = _new_stream(key, cells[i])
+        for _ in range(counts[cells[i]]):
+            stream, word = _word(stream)
+            drawn[places[first + multiply_high(word, rows)]] += 1
+
+
+@jit
+def draw_ranks(counts: Array, by: Bands, ranks: Ints, key: int, first: int, out: Ints) -> None:
+    starts, cells, firsts, places = by
+    drawn = np.empty(len(places), np.uint32)
+    out.fill(len(places))
+    for i, row in enumerate(counts):
+        own_key, found, running = _word(_new_stream(key, first + i))[1], 0, 0
+        for band in range(len(starts) - 1):
+            passed = running
+            for j in range(starts[band], starts[band + 1]):
+                running += row[cells[u64(j)]]
+            if running <= ranks[found]:
+                continue
+            _deal(by, band, row, own_key, drawn)
+            place, end = firsts[starts[band]], firsts[starts[band + 1]]
+            while place < end and found < len(ranks):
+                if passed + drawn[u64(place)] > ranks[found]:
+                    out[i, found] = place
+                    found += 1
+                else:
+                    passed += drawn[u64(place)]
+                    place += 1
+            if found == len(ranks):
+                break
