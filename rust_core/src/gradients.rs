@@ -12,18 +12,26 @@ use crate::weight::Weight;
 #[cfg(test)]
 mod tests;
 
-/// Calls `visit` with each group of tied cells, from the highest value down, and with all the
-/// cells below that group.
+/// Calls `visit` with each group of tied cells, from the highest value down, with all the cells
+/// below that group, and with `out`. The cells' entries in that and in `weights` are prefetched.
 #[inline(always)]
-fn each_group(by: Ranking, mut visit: impl FnMut(&[u32], &[u32])) {
+fn each_group<W: Weight>(
+    by: Ranking,
+    weights: &[W],
+    out: &mut [f64],
+    mut visit: impl FnMut(&[u32], &[u32], &mut [f64]),
+) {
     let mut end = by.order.len();
     for (start, &open) in by.opens[..end].iter().enumerate().rev() {
+        let below = &by.order[..start];
+        prefetch_at(out, upcoming(below, AHEAD));
+        prefetch_weight(weights, upcoming(below, AHEAD));
         if open != 0 {
             // Spelled out, so that the loops over a group of one compile away.
             if end - start == 1 {
-                visit(std::slice::from_ref(&by.order[start]), &by.order[..start]);
+                visit(std::slice::from_ref(&by.order[start]), below, out);
             } else {
-                visit(&by.order[start..end], &by.order[..start]);
+                visit(&by.order[start..end], below, out);
             }
             end = start;
         }
@@ -66,11 +74,11 @@ pub fn curve_gradient<W: Weight, const SHARE: bool>(
     let (mut above, mut others, mut passed) = (0.0, 0.0, [0.0; 2]);
     each_group(
         by,
+        weights,
+        out,
         #[inline(always)]
-        |group, below| {
+        |group, below, out| {
             prefetch_at(marked, upcoming(below, AHEAD));
-            prefetch_at(out, upcoming(below, AHEAD));
-            prefetch_weight(weights, upcoming(below, AHEAD));
             let (mut tied, mut tied_others) = (0.0, 0.0);
             for &cell in group {
                 let (weight, mark) = (real_weight(weights, cell), marked[cell as usize]);
@@ -141,10 +149,10 @@ fn through_ranks<W: Weight>(
     let mut above = 0.0;
     each_group(
         other,
+        weights,
+        out,
         #[inline(always)]
-        |group, below| {
-            prefetch_at(out, upcoming(below, AHEAD));
-            prefetch_weight(weights, upcoming(below, AHEAD));
+        |group, _, out| {
             let tied = group_weight(weights, group);
             for &cell in group {
                 out[cell as usize] = above + above + tied - total;
@@ -155,10 +163,10 @@ fn through_ranks<W: Weight>(
     let (mut above, mut ranks_above) = (0.0, 0.0);
     each_group(
         own,
+        weights,
+        out,
         #[inline(always)]
-        |group, below| {
-            prefetch_at(out, upcoming(below, AHEAD));
-            prefetch_weight(weights, upcoming(below, AHEAD));
+        |group, _, out| {
             let (mut tied, mut ranks) = (0.0, 0.0);
             for &cell in group {
                 let weight = real_weight(weights, cell);
@@ -192,10 +200,10 @@ pub fn concordance_gradient<W: Weight>(
     let (mut above, mut distinct) = (0.0, 0);
     each_group(
         y,
+        weights,
+        out,
         #[inline(always)]
-        |group, below| {
-            prefetch_at(out, upcoming(below, AHEAD));
-            prefetch_weight(weights, upcoming(below, AHEAD));
+        |group, below, out| {
             prefetch_at(groups, upcoming(below, AHEAD));
             let tied = group_weight(weights, group);
             let part = of_untied_y * (total - tied) - of_balance * (above + above + tied - total);
@@ -232,10 +240,10 @@ fn add_along_x<W: Weight, const DEPTH: usize>(
         || {
             each_group(
                 x,
+                weights,
+                out,
                 #[inline(always)]
-                |group, below| {
-                    prefetch_at(out, upcoming(below, AHEAD));
-                    prefetch_weight(weights, upcoming(below, AHEAD));
+                |group, below, out| {
                     prefetch_at(groups, upcoming(below, AHEAD));
                     if let Some(&cell) = upcoming(below, AHEAD / 4) {
                         tree.prefetch(key(cell));

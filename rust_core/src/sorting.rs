@@ -5,7 +5,7 @@
 //! settled by value. NumPy's sort alone took 45 ms for a million values on Zen 4.
 
 use crate::pool;
-use crate::simd::{prefetch, without_gathers};
+use crate::simd::{AHEAD, prefetch, prefetch_at, without_gathers};
 
 const BIN_BITS: u32 = 14;
 const SAMPLE: usize = 1 << 14;
@@ -231,8 +231,14 @@ fn settle_ties(values: &[f64], order: &mut [u32], opens: &mut [u8]) {
     while let Some(gap) = memchr::memchr(0, &opens[end..]) {
         let start = end + gap - 1;
         end += gap + opens[end + gap..].iter().take_while(|&&o| o == 0).count();
-        let run = &mut order[start..end];
-        if run.iter().any(|row| value(row) != value(&run[0])) {
+        let first = value(&order[start]);
+        let unequal = (start + 1..end).any(|place| {
+            // Where values tie at all, the rows ahead are likely to be read too.
+            prefetch_at(values, order.get(place + AHEAD));
+            value(&order[place]) != first
+        });
+        if unequal {
+            let run = &mut order[start..end];
             run.sort_by_cached_key(value);
             for (open, pair) in opens[start + 1..].iter_mut().zip(run.windows(2)) {
                 *open = u8::from(value(&pair[0]) != value(&pair[1]));
