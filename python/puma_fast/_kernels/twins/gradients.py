@@ -9,7 +9,7 @@ import numpy as np
 from puma_fast._base import Array, Floats
 from puma_fast._kernels.threads import parallel_map
 from puma_fast._kernels.twins.jit import inlined, jit, u64
-from puma_fast._kernels.twins.reducers import Ranking, weight_of
+from puma_fast._kernels.twins.reducers import AHEAD, Ranking, prefetch_cell, weight_of
 
 Factors = tuple[float, float, float]
 
@@ -26,6 +26,9 @@ def curve_gradient(
     above = others = tied = tied_others = passed_others = passed_marked = 0.0
     end, by_mark = len(order), np.empty(2)
     for start in range(len(order) - 1, -1, -1):
+        prefetch_cell(row, order, start - AHEAD)
+        prefetch_cell(marked, order, start - AHEAD)
+        prefetch_cell(out, order, start - AHEAD)
         cell = order[u64(start)]
         weight = np.float64(weight_of(row, cell))
         tied += weight * marked[cell]
@@ -58,6 +61,8 @@ def _through_ranks(
     (order, opens), of_products, of_squares = other, factors[0], factors[1]
     above, tied, end = 0.0, 0.0, len(out)
     for start in range(len(out) - 1, -1, -1):
+        prefetch_cell(row, order, start - AHEAD)
+        prefetch_cell(out, order, start - AHEAD)
         tied += weight_of(row, order[u64(start)])
         if opens[u64(start)]:
             for place in range(u64(start), u64(end)):
@@ -66,6 +71,8 @@ def _through_ranks(
     order, opens = own
     above, ranks_above, ranks, end = 0.0, 0.0, 0.0, len(out)
     for start in range(len(out) - 1, -1, -1):
+        prefetch_cell(row, order, start - AHEAD)
+        prefetch_cell(out, order, start - AHEAD)
         cell = order[u64(start)]
         tied += weight_of(row, cell)
         ranks += weight_of(row, cell) * out[cell]
@@ -118,6 +125,7 @@ def _balances(keys: Array, weights: Array, opens: Array, distinct: int, factors:
     tree, starts = np.zeros(np.int64(starts[depth]), weights.dtype), starts[:depth]
     out, inserted, tied, end = np.empty(len(keys)), 0.0, 0.0, len(keys)
     for start in range(len(keys) - 1, -1, -1):
+        prefetch_cell(tree, keys, start - AHEAD // 4)
         out[u64(start)] = _twice_rank(tree, starts, u64(keys[u64(start)])) - inserted
         tied += weights[u64(start)]
         if opens[u64(start)]:
@@ -147,6 +155,9 @@ def concordance_gradient(
         total += weight_of(row, cell)
     above, tied, end, distinct = 0.0, 0.0, len(out), 0
     for start in range(len(out) - 1, -1, -1):
+        prefetch_cell(row, order, start - AHEAD)
+        prefetch_cell(out, order, start - AHEAD)
+        prefetch_cell(groups, order, start - AHEAD)
         tied += weight_of(row, order[u64(start)])
         if opens[u64(start)]:
             part = factors[2] * (total - tied) - factors[0] * (above + above + tied - total)

@@ -47,5 +47,20 @@ def _count_ones(_: Any, word: Any) -> Any:
     return u64(u64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address], kind)
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), address)
+        # For reading, into every level of the cache, as data.
+        builder.call(function, [place, word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return numba.void(array, u64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 multiply_high: Any = intrinsic(_multiply_high)
 count_ones: Any = intrinsic(_count_ones)

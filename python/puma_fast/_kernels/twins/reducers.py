@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._kernels.twins.jit import inlined, jit, u64
+from puma_fast._kernels.twins.jit import inlined, jit, prefetch, u64
 
 Ranking = tuple[Array, Array]
+AHEAD = 64
 
 
 @partial(jit, fastmath={"reassoc"})
@@ -121,6 +122,13 @@ def weight_of(row: Array, cell: Any) -> Any:
     return row[min(u64(cell), u64(len(row) - 1))]
 
 
+@inlined
+def prefetch_cell(items: Array, order: Array, place: Any) -> None:
+    """The item of the cell at a place in `order`. The place may be past either end."""
+    cell = order[min(u64(place), u64(len(order) - 1))]
+    prefetch(items, min(u64(cell), u64(len(items) - 1)))
+
+
 @jit
 def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Floats) -> None:
     order, opens = by
@@ -129,6 +137,9 @@ def curve_sums(weights: Array, by: Ranking, marked: Array, share: bool, out: Flo
         for step in range(len(opens)):
             position = u64(len(opens) - 1 - step)
             cell = u64(order[position]) if len(order) else position
+            if len(order):
+                prefetch_cell(row, order, position - u64(AHEAD))
+                prefetch_cell(marked, order, position - u64(AHEAD))
             weight = np.float64(weight_of(row, cell))
             own = weight * marked[cell]
             tied += own
@@ -159,6 +170,8 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
                 sums[u64(position)] = running
             total = float(running)
         for position in range(len(order) - 1, -1, -1):
+            prefetch_cell(row, order, position - AHEAD)
+            prefetch(sums, u64(2) * u64(order[u64(max(position - AHEAD, 0))]))
             tied += weight_of(row, order[u64(position)])
             if opens[u64(position)]:
                 for member in range(u64(position), u64(end)):
@@ -209,15 +222,20 @@ def concordance(
         seen = lower = untied_y = inserted = balance = untied_x = 0.0
         distinct = 0
         for position, cell in enumerate(y[0]):
+            prefetch_cell(row, y[0], position + AHEAD)
+            prefetch_cell(groups, y[0], position + AHEAD)
             lower = seen if y[1][position] else lower
             distinct += y[1][position]
             groups[cell] = distinct - 1
             untied_y += lower * weight_of(row, cell)
             seen += weight_of(row, cell)
         for position, cell in enumerate(order):
+            prefetch_cell(row, order, position + AHEAD)
+            prefetch_cell(groups, order, position + AHEAD)
             keys[position], ordered[position] = groups[cell], weight_of(row, cell)
         start = 0
         for position in range(len(order)):
+            prefetch_cell(tree, keys, position + AHEAD // 4)
             if opens[position]:
                 for earlier in range(u64(start), u64(position)):
                     key, weight = u64(keys[earlier]), ordered[earlier]
