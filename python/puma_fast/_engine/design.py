@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,10 @@ class Design:
     def weights(self, unit_counts: Array) -> Array:
         """The cells' weights, for each row of counts of units."""
         if self.cluster is not None:
-            unit_counts = unit_counts.take(self.cluster, axis=1).astype(np.float64)
+            # Clusters differ in size, so a resample may have more rows than the data.
+            most_rows = int(unit_counts.max(initial=0)) * self.rows
+            kind = count_type(most_rows) if self.counts is None else np.float64
+            unit_counts = unit_counts.astype(kind, copy=False).take(self.cluster, axis=1)
         return self._scaled(unit_counts)
 
     def observed_weights(self) -> Array:
@@ -69,10 +73,11 @@ class Design:
             counts = self.counts.astype(count_type(self.rows))[None]
         return counts if self.sample_weight is None else counts * self.sample_weight
 
-    def fold(self, values: Floats) -> Floats:
+    def fold(self, values: Sequence[Floats] | Floats) -> Floats:
         """What one unit adds to each total, from what one row of each cell adds."""
-        values, cluster = self._scaled(values), self.cluster
-        return values if cluster is None else np.stack([np.bincount(cluster, v) for v in values])
+        if self.cluster is None:
+            return self._scaled(np.asarray(values))
+        return np.stack([np.bincount(self.cluster, self._scaled(row)) for row in values])
 
     def _scaled(self, per_cell: Array) -> Array:
         if self.cluster is not None and self.counts is not None:

@@ -41,7 +41,7 @@ class Sums(Reducer):
         return super().observed_totals(design)
 
     def per_unit(self, design: Design) -> Floats:
-        return design.fold(np.vstack([self.values, np.ones(design.cells)]))
+        return design.fold([*self.values, np.ones(design.cells)])
 
     def terms(self, design: Design) -> Terms:
         if design.sample_weight is None and design.cluster is None:

@@ -57,6 +57,11 @@ class Labels:
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """The labels that occur (None for absent), and each row's place among them."""
+        present, places = self.distinct_codes()
+        return [self.label(code) for code in present.tolist()], places
+
+    def distinct_codes(self) -> tuple[Ints, Ints]:
+        """The codes that occur, and each row's place among them."""
         codes = self.codes
         if len(codes) < 256:
             present = np.array(sorted(set(codes.tolist())))
@@ -67,9 +72,7 @@ class Labels:
             places = codes if occurs.all() else (occurs.cumsum() - 1)[codes]
         else:
             present, places = np.unique(codes, return_inverse=True)
-        if self.names is None:
-            return present.astype(self.kind).tolist(), places
-        return [self.label(code) for code in present.tolist()], places
+        return present, places
 
     def in_order(self) -> Labels:
         """The same column with codes that sort as the labels do, whatever its container was."""

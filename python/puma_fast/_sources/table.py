@@ -81,9 +81,10 @@ class Table:
         if "strata" in columns:
             design.strata = columns["strata"].in_order().distinct()[1]
         if "cluster" in columns:
-            names, design.cluster = columns["cluster"].in_order().distinct()
+            clusters = columns["cluster"].in_order()
+            design.cluster = clusters.distinct_codes()[1]
             if design.strata is not None:
-                design.strata = _strata_of_clusters(design.strata, design.cluster, names)
+                design.strata = _strata_of_clusters(design.strata, design.cluster, clusters)
         return Part([Cells(own, design) for own in self.systems], number)
 
 
@@ -95,12 +96,13 @@ def _equal(a: Column, b: Column) -> bool:
     )
 
 
-def _strata_of_clusters(strata: Ints, cluster: Ints, names: Sequence[Any]) -> Ints:
-    of_clusters = np.empty(len(names), np.int64)
+def _strata_of_clusters(strata: Ints, cluster: Ints, labels: Labels) -> Ints:
+    of_clusters = np.empty(cluster.max() + 1, np.int64)
     of_clusters[cluster] = strata
     if (split := of_clusters[cluster] != strata).any():
+        name = labels.label(int(labels.codes[split.argmax()]))
         raise InputError(
-            f"{argument('cluster')} {show(names[cluster[split.argmax()]])} has rows in several "
-            "strata; each cluster must lie within one stratum."
+            f"{argument('cluster')} {show(name)} has rows in several strata; each cluster must lie "
+            "within one stratum."
         )
     return of_clusters
