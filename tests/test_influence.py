@@ -141,6 +141,22 @@ def test_the_bound_on_an_aucs_error_holds(positives, gap, decimals):
     assert 0.5 < np.sqrt(np.mean(errors**2)) / linear.most_error < 1.1
 
 
+@pytest.mark.parametrize("strata", [2, 50, 1000])
+def test_the_bound_holds_within_strata_that_follow_the_scores(strata):
+    x, y = data(4000)
+    design = Design(4000, 4000, strata=y.argsort().argsort() * strata // 4000)
+    curves = Curves([rank(y)], [x > 0])
+    linear, weights = curves.linearised(design), design.sampler().counts(0, slice(0, 400))
+    errors = areas(first_order(linear, weights)) - areas(curves.totals(weights))
+    assert np.sqrt(np.mean(errors**2)) < linear.most_error
+
+
+def test_a_resample_of_clusters_may_outgrow_32_bits():
+    design = Design(3, 3, cluster=np.array([0, 0, 1]))
+    assert design.weights(np.array([[2, 0]], np.uint32)).dtype == np.uint32
+    assert design.weights(np.array([[2**30, 0]], np.uint32)).dtype == np.float64
+
+
 def outlying_weight(rows):
     return {"sample_weight": np.where(np.arange(rows) == 0, 150.0, 1.0)}
 
@@ -149,6 +165,7 @@ def outlying_weight(rows):
     ("design", "resamples"),
     [
         (lambda rows: {}, 0),
+        (lambda rows: {"strata": np.arange(rows) % 3}, 0),
         (lambda rows: {"cluster": np.arange(rows) // 2}, 2),
         (outlying_weight, 8),
     ],

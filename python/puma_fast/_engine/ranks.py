@@ -169,8 +169,11 @@ class Curves(_Ranked):
                 found += curve.totals(sums[:, 2 * k], sums[:, 2 * k + 1], sums[:, -1])
             return np.column_stack(found)
 
-        bounded = design.plain and not self.share
-        most_error = max(curve.most_error for curve in curves) if bounded else math.inf
+        most_error = math.inf
+        if not self.share and design.sample_weight is None and design.cluster is None:
+            # Each stratum's fixed size adds at most half the variance to the squared bias.
+            strata = 0 if design.strata is None else int(design.strata.max()) + 1
+            most_error = max(curve.most_error for curve in curves) * math.sqrt(1 + strata / 2)
         return Linearised(columns.reshape(-1, design.cells), totals, most_error)
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
@@ -193,6 +196,10 @@ class Curves(_Ranked):
         ranking = Ranking(np.empty(0, np.uint32), runs[cuts].view(np.uint8))
         merged = Design(len(cuts), design.rows, np.diff(rows[cuts], append=design.rows))
         return Curves([ranking], [marked[cuts]], self.share), merged
+
+
+def _most_distinct_first(x: Ranking, y: Ranking) -> tuple[Ranking, Ranking]:
+    return (x, y) if np.count_nonzero(x.opens) >= np.count_nonzero(y.opens) else (y, x)
 
 
 class RankProducts(_Ranked):
@@ -236,7 +243,7 @@ class RankProducts(_Ranked):
 
     def compact(self, design: Design) -> tuple[Reducer, Design]:
         """Put the cells in the order of the side with fewer ties, which then reads in sequence."""
-        x, y = sorted((self.x, self.y), key=lambda side: -np.count_nonzero(side.opens))
+        x, y = _most_distinct_first(self.x, self.y)
         places, in_turn = np.empty_like(x.order), np.arange(design.cells, dtype=np.uint32)
         places[x.order] = in_turn
         counts = None if design.counts is None else design.counts[x.order]
@@ -248,6 +255,10 @@ class RankProducts(_Ranked):
 
 class Concordance(RankProducts):
     """The same sums, where x and y are the signs of the differences within each pair of rows."""
+
+    def __init__(self, x: Ranking, y: Ranking) -> None:
+        # The kernels' tree has a key per value of y, so y should be the side with fewer.
+        super().__init__(*_most_distinct_first(x, y))
 
     def totals(self, weights: Array) -> Floats:
         totals, groups = np.empty((len(weights), 3)), np.empty_like(self.x.order)
