@@ -51,11 +51,16 @@ def in_order(values: Floats) -> Floats:
     """np.sort for values without NaN. On a million of them ours is up to five times faster."""
     if len(values) < 1 << 14:
         return np.sort(values)
-    order, ordered = rank(values).order, np.empty_like(values)
+    return taken(values, rank(values).order)
+
+
+def taken(values: Floats, order: Array) -> Floats:
+    """`values[order]`, on all threads."""
+    ordered = np.empty(len(order))
     # With any other mode, take writes to a buffer first.
     parallel_map(
         lambda part: values.take(order[part], out=ordered[part], mode="clip"),
-        slices(len(values), 1 << 16),
+        slices(len(order), 1 << 16),
     )
     return ordered
 

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats
-from puma_fast._engine.ranks import rank
+from puma_fast._base import Array, Floats
+from puma_fast._engine.ranks import Ranking, rank, taken
+from puma_fast._kernels.threads import slices
 
 BASELINES = ("random", "random_other", "majority", "median", "mean")
+# Among so few values, a search is faster than sorting what is searched for.
+FEW_VALUES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +24,21 @@ class Pool:
     weights: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None) -> Pool:
-        order, opens = rank(values)
-        starts, weights = (
-            np.flatnonzero(opens),
-            np.ones(len(values)) if weights is None else weights,
-        )
-        return cls(values[order[starts]], np.add.reduceat(weights[order], starts))
+    def of(
+        cls, values: Floats, weights: Floats | None = None, ranking: Ranking | None = None
+    ) -> Pool:
+        """`ranking` is that of the values, if it is at hand."""
+        order, opens = ranking or rank(values)
+        if opens.all():
+            # Where no two rows tie and all weigh one, a single number stands for every weight.
+            ones = np.broadcast_to(1.0, len(values))
+            return cls(taken(values, order), ones if weights is None else taken(weights, order))
+        starts = np.flatnonzero(opens.view(bool))
+        if weights is None:
+            sums = np.diff(starts, append=len(values)).astype(np.float64)
+        else:
+            sums = np.add.reduceat(taken(weights, order), starts)
+        return cls(taken(values, order[starts]), sums)
 
     @classmethod
     def merged(cls, pools: list[Pool]) -> Pool:
@@ -53,15 +64,36 @@ class Pool:
         shares: Floats = self.weights / self.weights.sum(axis=-1, keepdims=True)
         return shares
 
-    def distance(self, points: Floats) -> Floats:
-        """Each point's mean absolute distance to the pool, from sums of positive terms only."""
-        values, shares, gaps = self.values, self.shares(), np.diff(self.values)
+    def places(self, points: Floats, ranking: Ranking | None) -> Array:
+        """Where each of some of its own values is. Their ranking saves a search among many."""
+        if ranking is None:
+            return np.asarray(self.values.searchsorted(points))
+        if np.count_nonzero(ranking.opens) == len(self):
+            return ranking.groups()
+        distinct = points[ranking.order[ranking.opens.view(bool)]]
+        return np.asarray(self.values.searchsorted(distinct)[ranking.groups()])
+
+    def _distances(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each value's share at or below it, and at or above; and its mean distance down and up.
+
+        They are sums of positive terms only.
+        """
+        shares, gaps = self.shares(), np.diff(self.values)
         below, above = shares.cumsum(), shares[::-1].cumsum()[::-1]
-        down = np.append(0, (below[:-1] * gaps).cumsum())
-        up = np.append((above[1:] * gaps)[::-1].cumsum()[::-1], 0)
-        # Searching in order is several times faster among many values.
-        order, right = rank(points).order, np.empty(len(points), np.int64)
-        right[order] = values.searchsorted(points[order])
+        down, up = np.zeros(len(self)), np.zeros(len(self))
+        np.cumsum(below[:-1] * gaps, out=down[1:])
+        np.cumsum((above[1:] * gaps)[::-1], out=up[:-1][::-1])
+        return below, above, down, up
+
+    def distance(self, points: Floats) -> Floats:
+        """Each point's mean absolute distance to the pool."""
+        values, (below, above, down, up) = self.values, self._distances()
+        if len(self) <= FEW_VALUES:
+            right = values.searchsorted(points)
+        else:
+            # Searching in order is several times faster among many values.
+            order, right = rank(points).order, np.empty(len(points), np.int64)
+            right[order] = values.searchsorted(points[order])
         left, last = np.maximum(right - 1, 0), np.minimum(right, len(values) - 1)
         to_lower = np.where(right > 0, down[left] + below[left] * (points - values[left]), 0)
         to_upper = np.where(right <= last, up[last] + above[last] * (values[last] - points), 0)
@@ -85,6 +117,8 @@ class Pool:
 
     def own_error(self, baseline: str) -> Floats:
         """The MAE of a baseline that guesses the pool's values from the pool itself."""
+        if baseline.startswith("random") and self.weights.strides == (0,):
+            return np.asarray(_mean_difference(self.values))
         shares = self.shares()
         if baseline.startswith("random"):
             # A gap lies between a random pair if one is below it and the other above.
@@ -95,12 +129,28 @@ class Pool:
             errors = shares * np.abs(self.values - np.asarray(self.guess(baseline))[..., None])
         return np.where(shares.max(axis=-1) < 1, errors.sum(axis=-1), 0.0)
 
-    def first_order_errors(self, baseline: str, points: Floats) -> Floats:
-        """Per point, terms whose mean follows `own_error` to first order as the weights change."""
+    def first_order_errors(self, baseline: str) -> Floats:
+        """Per value, terms whose mean follows `own_error` to first order as the weights change."""
         if baseline.startswith("random"):
-            return 2 * self.distance(points) - self.own_error(baseline)
+            _, _, down, up = self._distances()
+            return 2 * (down + up) - self.own_error(baseline)
         guess = self.guess(baseline)
-        errors: Floats = np.abs(points - guess)
+        errors: Floats = np.abs(self.values - guess)
         if baseline == "mean":
-            errors += (self.shares() * np.sign(guess - self.values)).sum() * (points - guess)
+            errors += (self.shares() * np.sign(guess - self.values)).sum() * (self.values - guess)
         return errors
+
+
+def _mean_difference(values: Floats) -> float:
+    """Gini's, of rising values with equal weights, in pieces that stay in the cache."""
+    n = len(values)
+
+    def of_gaps(part: slice) -> float:
+        below = np.arange(part.start + 1.0, part.stop + 1)
+        pairs = n - below
+        pairs *= below
+        pairs *= 2 / n**2
+        pairs *= np.diff(values[part.start : part.stop + 1])
+        return float(pairs.sum())
+
+    return sum(map(of_gaps, slices(n - 1, 1 << 14)), 0.0)

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Floats, cached_property
 from puma_fast._engine.cells import Cells, bind, merge_rows
+from puma_fast._engine.design import Design
 from puma_fast._engine.facts import WEIGHT_SUMS, Fact, Items, Reduction, range_of
-from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank_each
+from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank, rank_each
 from puma_fast._engine.sample import Facts
-from puma_fast._engine.sums import Bins
+from puma_fast._engine.sums import Bins, Sums
 from puma_fast._inputs.arrays import as_numbers, check_lengths, numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
 from puma_fast._messages import InputError, Note, argument, role
-from puma_fast._metrics.baselines import BASELINES, Pool
+from puma_fast._metrics.baselines import BASELINES, FEW_VALUES, Pool
 from puma_fast._metrics.definition import POSITIVE, Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, mean_of, of_means
 from puma_fast._metrics.values import quantile_of
@@ -37,8 +38,19 @@ def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
 NUMBER_PAIRS = Family((Argument("y_true", "number"), Argument("y_pred", "number")), _read)
 
 
+def _true_ranking(cells: Cells) -> Ranking:
+    return rank(cells.columns[0])
+
+
 def _true_values(cells: Cells) -> Pool:
-    return Pool.of(cells.columns[0], cells.design.cell_weights())
+    design, truth = cells.design, cells.columns[0]
+    if design.counts is not None or design.sample_weight is not None:
+        return Pool.of(truth, design.cell_weights(), cells.derive(_true_ranking))
+    distinct: Any
+    distinct, counts = merge_rows([truth], limit=FEW_VALUES)
+    if counts is None:
+        return Pool.of(truth, None, cells.derive(_true_ranking))
+    return Pool.of(distinct[0], counts.astype(np.float64))
 
 
 def _pool(facts: Facts, train: Any) -> Pool:
@@ -103,6 +115,10 @@ def _gain_of_means(means: Floats) -> Floats:
     return _gain(means[..., 0], means[..., 1])
 
 
+def _gain_of_sums(totals: Floats) -> Floats:
+    return _gain_of_means(totals[..., :-1] / totals[..., -1:])
+
+
 def _with_fixed_guesses(cells: Cells, errors: Items, pool: Pool, baseline: str) -> list[Floats]:
     truth = cells.columns[0]
     if baseline.startswith("random"):
@@ -110,11 +126,34 @@ def _with_fixed_guesses(cells: Cells, errors: Items, pool: Pool, baseline: str) 
     return [cells.derive(errors), np.abs(truth - pool.guess(baseline))]
 
 
-def _with_first_order_guesses(
-    cells: Cells, errors: Items, pool: Pool, baseline: str, share_of_pairs: float
-) -> list[Floats]:
-    guesses = pool.first_order_errors(baseline, cells.columns[0]) / share_of_pairs
-    return [cells.derive(errors), guesses]
+class _FirstOrderSums(Sums):
+    """Each row's error, and its first-order term of the baseline's error.
+
+    Over all `rows` those terms add up to the pool's own error, so a bare score never finds them.
+    """
+
+    def __init__(
+        self, cells: Cells, errors: Items, pool: Pool, baseline: str, pairs: float, rows: int
+    ) -> None:
+        """`pairs` is the share of the pairs of rows that the baseline guesses within."""
+        # Not the cells: they hold this reducer, and a cycle would keep both in memory.
+        self._design, self._truth = cells.design, cells.columns[0]
+        self._errors = cells.derive(errors)
+        self._ranking = cells.derive(_true_ranking) if len(pool) > FEW_VALUES else None
+        self._pool, self._baseline, self._pairs, self._rows = pool, baseline, pairs, rows
+        self.width = 3
+
+    @cached_property
+    def values(self) -> Floats:  # type: ignore[override]
+        terms = self._pool.first_order_errors(self._baseline) / self._pairs
+        return np.stack([self._errors, terms.take(self._pool.places(self._truth, self._ranking))])
+
+    def observed_totals(self, design: Design) -> Floats:
+        if design is not self._design or design.rows < self._rows:
+            return super().observed_totals(design)
+        ((error, weight),) = Sums(self._errors[None]).observed_totals(design)
+        guesses = weight * self._pool.own_error(self._baseline) / self._pairs
+        return np.array([[error, guesses, weight]])
 
 
 def _with_pool_weights(cells: Cells, errors: Items, pool: Pool) -> Bins:
@@ -174,8 +213,8 @@ def sa(facts: Facts, *, train: Any = None, baseline: Any = "random") -> Statisti
     if baseline == "random_other":
         total, squares = facts.find(WEIGHT_SUMS)
         share_of_pairs = float(1 - squares / total**2)
-    columns = bind(_with_first_order_guesses, errors, pool, baseline, share_of_pairs)
-    linear = of_means(columns, _gain_of_means, **details)
+    terms = bind(_FirstOrderSums, errors, pool, baseline, share_of_pairs, facts.rows)
+    linear = Statistic(Reduction(Sums, terms), _gain_of_sums, **details)
     # The choice is joint, because a permutation test adds one system's totals to another's.
     if facts.rows > _MOST_EXACT_ROWS and not facts.find_jointly(Fact(_few_rows, _still_few)):
         return linear
