@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 
+import puma_fast as pf
 from puma_fast._engine.design import Design
 from puma_fast._engine.joint import Joint
 from puma_fast._engine.packing import Packing
 from puma_fast._engine.resampling import random_swaps, resample, unchanged
 from puma_fast._engine.sums import Bins, Sums, weighted_sums
+from puma_fast._intervals import jackknife
 from puma_fast._kernels.threads import using_threads
 
 CELLS = 3000
@@ -130,3 +133,38 @@ def test_products_of_any_shape(shape, dtype):
     rng, (resamples, cells, columns) = np.random.default_rng(0), shape
     weights, values = rng.integers(9, size=(resamples, cells)), rng.random((columns, cells))
     np.testing.assert_allclose(weighted_sums(weights.astype(dtype), values), weights @ values.T)
+
+
+@pytest.mark.parametrize("layout", DESIGNS)
+def test_the_jackknife_by_groups_is_that_by_weights(monkeypatch, layout):
+    design, reducer = design_of(layout), reducers_of("few bins")[1]
+    if design.counts is not None:
+        design.counts = np.minimum(design.counts, 5)
+        design.rows = int(design.counts.sum())
+    found = jackknife._without_groups(design, (reducer, unchanged), 3)
+    monkeypatch.setattr(jackknife, "_MOST_TOTALS", 0)
+    expected = jackknife._without_groups(design, (reducer, unchanged), 3)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+def test_the_jackknife_leaves_out_each_cluster():
+    rng = np.random.default_rng(0)
+    (y, p), cluster = rng.integers(3, size=(2, 400)), np.arange(400) % 20
+    weights = rng.random(400)
+    y[cluster == 4] = 3
+
+    def without(left_out):
+        kept = cluster != left_out
+        return f1_score(
+            y[kept],
+            p[kept],
+            labels=np.unique(y[kept]),
+            average="macro",
+            sample_weight=weights[kept],
+            zero_division=0,
+        )
+
+    found = pf.bootstrap(
+        "f1_macro", y, p, cluster=cluster, sample_weight=weights, rng=0, zero_division=0
+    )
+    assert found.standard_error == pytest.approx(np.std([*map(without, range(20))]) * 19**0.5)

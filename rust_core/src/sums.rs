@@ -121,6 +121,16 @@ pub fn binned_sums<W: Weight>(
     const TILE: usize = 64;
     let resamples = weights.len() / cells;
     out.fill(0.0);
+    if resamples == 1 {
+        // The data's own totals: setting up a tile of one takes three times as long as adding.
+        for (row, bins) in bins.chunks_exact(cells).enumerate() {
+            let values = values.get(row * cells..).unwrap_or(&[]);
+            for (cell, (&bin, &weight)) in bins.iter().zip(weights).enumerate() {
+                out[bin as usize] += weight.into() * values.get(cell).copied().unwrap_or(1.0);
+            }
+        }
+        return;
+    }
     let mut column = [0.0; TILE];
     without_gathers(
         #[inline(always)]

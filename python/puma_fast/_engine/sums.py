@@ -70,7 +70,9 @@ class Bins(Reducer):
     def per_unit(self, design: Design) -> Floats:
         """The table is dense, so this is only for few bins, or few units."""
         if design.cluster is not None:
-            return self.by_group(design.cluster, design.units(), design.cell_weights())
+            even = design.counts is None and design.sample_weight is None
+            weights = None if even else design.cell_weights()
+            return self.by_group(design.cluster, design.units(), weights)
         return design.fold(self.by_group(np.arange(design.cells), design.cells))
 
     def by_group(
@@ -83,7 +85,9 @@ class Bins(Reducer):
             terms = weights
             if len(self.values):
                 terms = self.values[row][which] * (1 if weights is None else weights)
-            totals += np.bincount(bins[which] * count + groups, terms, len(totals))
+            places = bins[which] * count
+            places += groups
+            totals += np.bincount(places, terms, len(totals))
         return totals.reshape(self.width, count)
 
     def terms(self, design: Design) -> Terms | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Reduction, added
 from puma_fast._engine.moments import Moments
-from puma_fast._engine.resampling import Formula, evaluate, in_chunks, stream_key, unchanged
+from puma_fast._engine.resampling import Formula, Task, evaluate, in_chunks, stream_key, unchanged
 from puma_fast._engine.sample import Part
 from puma_fast._engine.sampler import count_type
+from puma_fast._engine.sums import Bins
 from puma_fast._intervals.score import Score
 
 # Past this many distinct units, random groups are left out in turn. Cumulants add, so the groups
@@ -22,6 +23,8 @@ from puma_fast._intervals.score import Score
 _MOST_UNITS = 2048
 _GROUPS = 100
 _MOST_DEALT = 1 << 24
+# Totals that add up are found once for each group or cluster, if they are at most so many in all.
+_MOST_TOTALS = 1 << 22
 
 
 class Jackknife(NamedTuple):
@@ -97,9 +100,11 @@ def _subtracted(cells: Cells, reduction: Reduction, formula: Formula, totals: Fl
 def _reweighted(cells: Cells, reduction: Reduction, formula: Formula, key: int) -> Floats:
     """The scores without each unit if they are few, and otherwise without each group."""
     design, task = cells.design, (reduction.on(cells), formula)
-    units = len(design.unit_counts())
+    units, reducer = len(design.unit_counts()), task[0]
     if units > _MOST_UNITS:
-        return evaluate(design, task, _without_groups(design, key), _GROUPS)
+        return _without_groups(design, task, key)
+    if design.cluster is not None and reducer.additive and reducer.width * units <= _MOST_TOTALS:
+        return formula(_of_the_others(reducer.per_unit(design)))
 
     def without_units(some: slice) -> Array:
         rest = _all_units(design, some)
@@ -113,9 +118,8 @@ def _without_groups_of_parts(score: Score, key: int) -> Floats:
     system, reduction = score.system, score.reduction
 
     def totals_in(part: Part) -> Floats:
-        counts = _without_groups(part.design, stream_key(key, part.number))
         task = reduction.on(part.cells[system]), unchanged
-        return evaluate(part.design, task, counts, _GROUPS)
+        return _without_groups(part.design, task, stream_key(key, part.number))
 
     return score.formula(score.sample.reduce(totals_in, added))
 
@@ -125,9 +129,32 @@ def _all_units(design: Design, rows: slice) -> Array:
     return np.tile(counts, (rows.stop - rows.start, 1))
 
 
-def _without_groups(design: Design, key: int) -> Callable[[slice], Array]:
-    """For each of some random groups, the counts of the units that are not in it."""
-    counts = design.unit_counts()
+def _of_the_others(totals: Floats) -> Floats:
+    """From (width, groups) totals to those without each group, as (groups, width).
+
+    Subtracting from the whole would leave a trace of a class that only one group has.
+    """
+    others = np.zeros_like(totals)
+    others[:, 1:] = totals[:, :-1].cumsum(axis=1)
+    others[:, :-1] += totals[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return others.T
+
+
+def _totals_of_groups(design: Design, reducer: Bins, deck: Ints) -> Floats:
+    """(width, groups), for units that are dealt to the groups in the deck's order."""
+    dealt = np.arange(len(deck)) % _GROUPS
+    if design.cluster is None and design.counts is not None:
+        weights = None if design.sample_weight is None else design.sample_weight[deck]
+        return reducer.by_group(dealt, _GROUPS, weights, deck)
+    groups = np.empty_like(dealt)
+    groups[deck] = dealt
+    of_cells = groups if design.cluster is None else groups[design.cluster]
+    return reducer.by_group(of_cells, _GROUPS, design.cell_weights())
+
+
+def _without_groups(design: Design, task: Task, key: int) -> Floats:
+    """The task's formula without each of some random groups of units."""
+    counts, (reducer, formula) = design.unit_counts(), task
 
     def thinned(groups: slice) -> Array:
         rest = _all_units(design, groups)
@@ -137,10 +164,13 @@ def _without_groups(design: Design, key: int) -> Callable[[slice], Array]:
         return rest
 
     if design.units() > _MOST_DEALT:
-        return thinned
+        return evaluate(design, task, thinned, _GROUPS)
     deck = np.random.default_rng(key).permutation(np.repeat(np.arange(len(counts)), counts))
     if design.strata is not None:
         deck = deck[design.strata[deck].argsort(kind="stable")]
+    few_totals = reducer.width * _GROUPS <= _MOST_TOTALS
+    if isinstance(reducer, Bins) and few_totals and len(deck) <= _GROUPS // 10 * design.cells:
+        return formula(_of_the_others(_totals_of_groups(design, reducer, deck)))
 
     def dealt(groups: slice) -> Array:
         rest = _all_units(design, groups)
@@ -148,4 +178,4 @@ def _without_groups(design: Design, key: int) -> Callable[[slice], Array]:
             np.subtract.at(row, deck[group::_GROUPS], row.dtype.type(1))
         return rest
 
-    return dealt
+    return evaluate(design, task, dealt, _GROUPS)

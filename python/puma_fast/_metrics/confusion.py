@@ -53,8 +53,11 @@ def _bins(true: Ints, predicted: Ints, classes: int) -> Bins:
     """Three runs of totals: hits, true and predicted. One more at the end takes the misses."""
     step = classes + 1
     bins = np.empty((3, len(true)), np.int64)
-    bins[0] = np.where(true == predicted, true, 3 * step)
-    bins[1], bins[2] = true + step, predicted + 2 * step
+    # np.where is three times slower when hits and misses are mixed at random.
+    np.multiply(true != predicted, 3 * step, out=bins[0])
+    np.maximum(bins[0], true, out=bins[0])
+    np.add(true, step, out=bins[1])
+    np.add(predicted, 2 * step, out=bins[2])
     return Bins(bins, 3 * step + 1)
 
 
