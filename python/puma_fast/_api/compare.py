@@ -26,6 +26,7 @@ from puma_fast._hypothesis.choice import TESTS, run_tests
 from puma_fast._hypothesis.corrections import CORRECTIONS, adjust
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
+from puma_fast._intervals.differences import with_intervals
 from puma_fast._intervals.estimate import Estimate, estimate_together
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
@@ -192,7 +193,8 @@ def _comparison(
     correction: str,
     options: Mapping[str, Any],
 ) -> Comparison:
-    contrasts = [estimates[a] - estimates[b] for a, b in pairs]
+    both = [(estimates[a], estimates[b]) for a, b in pairs]
+    contrasts, intervals = zip(*with_intervals(both), strict=True)
     first, paired, settings = contrasts[0].scores[0], contrasts[0].paired, contrasts[0].settings
     outcomes = [
         outcome._replace(pvalue=np.where(np.isnan(contrast.value), np.nan, outcome.pvalue))
@@ -201,7 +203,7 @@ def _comparison(
     adjusted = adjust(np.array([outcome.pvalue for outcome in outcomes]), correction)
     differences = [
         difference_result(*parts)
-        for parts in zip(pairs, contrasts, outcomes, adjusted, strict=True)
+        for parts in zip(pairs, contrasts, intervals, outcomes, adjusted, strict=True)
     ]
     # `alternative` is about the differences, so each system's own interval has both bounds.
     scores = {

@@ -10,7 +10,7 @@ from puma_fast._engine.sample import Sample
 from puma_fast._hypothesis.effect_sizes import minimum_detectable
 from puma_fast._hypothesis.outcome import Outcome
 from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.interval import interval
+from puma_fast._intervals.interval import Interval, interval
 from puma_fast._intervals.score import Score
 from puma_fast._messages import Note, about
 from puma_fast._results.base import ConfidenceInterval, magnitude
@@ -46,9 +46,13 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
 
 
 def difference_result(
-    names: tuple[str, str], estimate: Estimate, outcome: Outcome, adjusted_pvalue: Floats
+    names: tuple[str, str],
+    estimate: Estimate,
+    found: Interval,
+    outcome: Outcome,
+    adjusted_pvalue: Floats,
 ) -> Difference:
-    first, found, effect = estimate.scores[0], interval(estimate), outcome.effect
+    first, effect = estimate.scores[0], outcome.effect
     shaped, magnitudes = first.shaped, [magnitude(size, effect.magnitudes) for size in effect.size]
     return Difference(
         *names,

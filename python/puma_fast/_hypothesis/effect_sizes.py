@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Floats, Ints
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.facts import Fact, Items
 from puma_fast._engine.moments import Moments
 from puma_fast._engine.sample import Part
+from puma_fast._engine.sums import weighted_sums
 from puma_fast._hypothesis.means import Summary, inexact_size, pooled_deviation
 from puma_fast._hypothesis.outcome import Effect
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.formulas import student_quantiles
 from puma_fast._intervals.score import Score
 from puma_fast._results.base import COHENS_D
+
+_PAIRED_D = "Cohen's d (paired)"
+# The variance of a difference keeps ten digits if it is this share of its two sides' variances.
+_UNCANCELLED = 1e-5
 
 
 class CohensD(NamedTuple):
@@ -55,11 +61,15 @@ def items_of_pair(first: Score, second: Score) -> Callable[[Part], list[Floats]]
     return lambda part: [part.cells[system].derive(items) for system, items in sides]
 
 
+def _with_items(difference: Estimate) -> tuple[Score, ...]:
+    """A stand-in for a mean has items too, and far fewer."""
+    stand_ins = all(score.statistic.items for score in difference.resampled)
+    return difference.resampled if stand_ins else difference.scores
+
+
 def cohens_d(difference: Estimate) -> CohensD:
     """Of the items of two scores that have items, on plain samples."""
-    # A stand-in for a mean has items too, and far fewer.
-    stand_ins = all(score.statistic.items for score in difference.resampled)
-    first, second = difference.resampled if stand_ins else difference.scores
+    first, second = _with_items(difference)
     if difference.paired:
         n, gap, deviation = _summary_of_differences(first, second)
         error, degrees_of_freedom = np.float64(deviation / math.sqrt(n)), n - 1
@@ -71,7 +81,7 @@ def cohens_d(difference: Estimate) -> CohensD:
         error = np.hypot(*errors)
         degrees_of_freedom = 1 / ((errors / error) ** 4 / [a.n - 1, b.n - 1]).sum() if error else 1
     d = gap / deviation if deviation else math.nan if gap else 0.0
-    name = f"Cohen's d ({'paired' if difference.paired else 'pooled'})"
+    name = _PAIRED_D if difference.paired else "Cohen's d (pooled)"
     return CohensD(Effect(name, np.array([d]), COHENS_D), float(gap / error), degrees_of_freedom)
 
 
@@ -99,8 +109,45 @@ def standardized(difference: Estimate) -> Effect:
     return Effect("standardized difference", d, COHENS_D)
 
 
+def each_standardized(differences: Sequence[Estimate]) -> list[Effect]:
+    """`standardized` for paired differences. Many means share one pass over their items."""
+    systems = dict.fromkeys(score for d in differences for score in d.scores)
+    pairs = [_with_items(difference) for difference in differences]
+    whole = pairs[0][0].sample.whole
+    if len(pairs) <= len(systems) or whole is None or not all(map(is_mean_of_items, systems)):
+        return [standardized(difference) for difference in differences]
+    places = {s: place for place, s in enumerate(dict.fromkeys(s for pair in pairs for s in pair))}
+    items = [whole.cells[s.system].derive(s.statistic.items) for s in places if s.statistic.items]
+    first, second = np.array([[places[score] for score in pair] for pair in pairs]).T
+    sizes = _paired_ds(np.array(items), whole.design.cell_weights(), first, second)
+    return [
+        standardized(difference) if math.isnan(size[0]) else Effect(_PAIRED_D, size, COHENS_D)
+        for difference, size in zip(differences, sizes[:, None], strict=True)
+    ]
+
+
+def _paired_ds(items: Floats, counts: Floats, first: Ints, second: Ints) -> Floats:
+    """From the covariances of (systems, cells) items. NaN where rounding could show."""
+    largest, n = max(items.max(), -items.min()), counts.sum()
+    # Taking one system from them all leaves every difference, and removes what they have in common.
+    items = items - items[0]
+    means = weighted_sums(counts[None], items)[0] / n
+    items -= means[:, None]
+    items *= np.sqrt(counts)
+    covariances = weighted_sums(items, items) / (n - 1)
+    own = covariances[first, first] + covariances[second, second]
+    deviations = np.sqrt(own - 2 * covariances[first, second])
+    sound = deviations > np.maximum(np.sqrt(_UNCANCELLED * own), max(1e-8 * largest, 1e-100))
+    return np.where(sound, (means[first] - means[second]) / deviations, np.nan)
+
+
+@lru_cache
+def _errors_to_detect(level: float, degrees_of_freedom: int) -> float:
+    return float(student_quantiles(np.array([level, 0.8]), degrees_of_freedom).sum())
+
+
 def minimum_detectable(difference: Estimate) -> Floats:
     """The true difference that a test at this level would find four times in five."""
-    levels = np.array([difference.settings.tails()[1], 0.8])
-    factor = student_quantiles(levels, difference.degrees_of_freedom).sum()
+    level = float(difference.settings.tails()[1])
+    factor = _errors_to_detect(level, difference.degrees_of_freedom)
     return np.where(difference.unbiased_error > 0, factor * difference.unbiased_error, np.nan)

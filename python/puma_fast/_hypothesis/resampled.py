@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
 from puma_fast._base import Floats
+from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import plan_of
-from puma_fast._hypothesis.effect_sizes import standardized
+from puma_fast._hypothesis.effect_sizes import each_standardized, standardized
 from puma_fast._hypothesis.outcome import Outcome, student_tails
 from puma_fast._hypothesis.wilcoxon import sided, too_few_for_significance
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.formulas import normal_quantiles
 from puma_fast._intervals.settings import SWAPS
 from puma_fast._messages import Note
+from puma_fast._metrics.statistic import sums_of
 from puma_fast._progress import progress_bar
+
+Runs = list[tuple[int, list[int]]]
+"""Pairs of systems, as a first one and the second ones that it is compared with."""
 
 
 def can_swap(difference: Estimate) -> bool:
@@ -24,19 +31,53 @@ def can_swap(difference: Estimate) -> bool:
     return difference.paired and a.reduction.kind.additive and a.settings == b.settings
 
 
+def _scored(formula: Formula, totals: Floats) -> Floats:
+    """From (totals, systems, swaps) to (systems, swaps, scores)."""
+    return formula(totals.reshape(len(totals), -1).T).reshape(*totals.shape[1:], -1)
+
+
+def _nulls(formula: Formula, kept: Floats, swapped: Floats, runs: Runs) -> Iterator[Floats]:
+    """For each run of pairs, their differences after each swap."""
+    for a, others in runs:
+        first = _scored(formula, kept[:, a, None] + swapped.take(others, axis=1))
+        yield first - _scored(formula, kept.take(others, axis=1) + swapped[:, a, None])
+
+
+def _nulls_of_means(
+    formula: Formula, kept: Floats, swapped: Floats, runs: Runs
+) -> Iterator[Floats]:
+    """A swap only changes the sign of a unit's difference, so each system is scored just once."""
+    signed = _scored(formula, np.stack([kept[0] - swapped[0], kept[1] + swapped[1]]))
+    return (signed[a] - signed.take(others, axis=0) for a, others in runs)
+
+
 def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
     """Each unit's two answers trade places on a coin toss. All pairs share the tosses."""
     scores = list(dict.fromkeys(score for d in differences for score in d.resampled))
-    pairs = [[scores.index(score) for score in d.resampled] for d in differences]
+    places = {score: place for place, score in enumerate(scores)}
+    pairs = [[places[score] for score in d.resampled] for d in differences]
+    runs = [(a, [b for _, b in run]) for a, run in groupby(pairs, itemgetter(0))]
     sample, formula, settings = scores[0].sample, scores[0].formula, differences[0].settings
+    extremity = {"less": np.negative, "greater": np.positive}.get(settings.alternative, np.abs)
+    thresholds = extremity([d.value for d in differences]) - [d.tolerance for d in differences]
+    means = all(score.statistic.of_items is sums_of for score in scores)
 
-    def swapped_differences(kept: list[Floats], swapped: list[Floats]) -> list[Floats]:
-        return [formula(kept[a] + swapped[b]) - formula(kept[b] + swapped[a]) for a, b in pairs]
+    def counted(*sides: list[Floats]) -> list[Floats]:
+        """Each (1, pairs, scores): the swaps that are as extreme, and those that are defined."""
+        kept, swapped = (np.stack([totals.T for totals in side], axis=1) for side in sides)
+        nulls = (_nulls_of_means if means else _nulls)(formula, kept, swapped, runs)
+        (extreme, defined), done = np.empty((2, *thresholds.shape)), 0
+        for null in nulls:
+            run, done = slice(done, done + len(null)), done + len(null)
+            extreme[run] = (extremity(null) >= thresholds[run, None]).sum(axis=1, dtype=np.uint32)
+            undefined = np.isnan(null)
+            defined[run] = null.shape[1] - (undefined.sum(axis=1) if undefined.any() else 0)
+        return [extreme[None], defined[None]]
 
     plan = plan_of([(score.system, score.reduction) for score in scores])
     count, key = settings.n_resamples, settings.key(SWAPS)
     with progress_bar(f"{scores[0].definition.name} p-values", settings.progress) as bar:
-        nulls = sample.swap(plan, swapped_differences, count, key, bar)
+        extreme, defined = sample.swap(plan, counted, count, key, bar)
     exhaustive = sample.tries_every_swap(count)
     name = "exact permutation" if exhaustive else "permutation"
     # A random sample of the swaps may lack the observed one, so that is added.
@@ -44,13 +85,9 @@ def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
     data = differences[0].scores[0].sample
     unit = "cluster" if data.clustered else "row"
     notes = too_few_for_significance(data.units, unit, settings.alternative)
-    extremity = {"less": np.negative, "greater": np.positive}.get(settings.alternative, np.abs)
-    outcomes = []
-    for difference, null in zip(differences, nulls, strict=True):
-        as_extreme = extremity(null) >= extremity(difference.value) - difference.tolerance
-        pvalue = (as_extreme.sum(axis=0) + observed) / ((~np.isnan(null)).sum(axis=0) + observed)
-        outcomes.append(Outcome(name, pvalue, standardized(difference), notes))
-    return outcomes
+    pvalues = (extreme.sum(axis=0) + observed) / (defined.sum(axis=0) + observed)
+    each = zip(pvalues, each_standardized(differences), strict=True)
+    return [Outcome(name, pvalue, effect, notes) for pvalue, effect in each]
 
 
 def bootstrap_test(difference: Estimate) -> Outcome:

@@ -123,7 +123,7 @@ class Estimate:
     def tolerance(self) -> Floats:
         """Values this close are equal but for the order in which terms were added."""
         scale: Floats = np.abs([score.centred for score in self.scores]).max(axis=0)
-        return 1e-14 * scale + 1e-11 * np.nan_to_num(self.bootstrap_error)
+        return 1e-14 * scale + 1e-11 * np.fmax(self.bootstrap_error, 0)
 
 
 def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estimate]:

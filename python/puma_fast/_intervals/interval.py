@@ -30,10 +30,14 @@ def _percentile(estimate: Estimate, k: int, tails: Floats) -> Floats:
     return formulas.percentile(estimate.ordered[k], tails)
 
 
-def _expanded_percentile(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    """Percentiles as far out as a t interval's ends would be."""
+def expanded_tails(estimate: Estimate, tails: Floats) -> Floats:
+    """For percentiles as far out as a t interval's ends would be."""
     ends = formulas.student_quantiles(tails, estimate.degrees_of_freedom) * estimate.inflation
-    return _percentile(estimate, k, np.array([formulas.normal_cdf(end) for end in ends]))
+    return np.array([formulas.normal_cdf(end) for end in ends])
+
+
+def _expanded_percentile(estimate: Estimate, k: int, tails: Floats) -> Floats:
+    return _percentile(estimate, k, expanded_tails(estimate, tails))
 
 
 def _basic(estimate: Estimate, k: int, tails: Floats) -> Floats:
