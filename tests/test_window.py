@@ -109,20 +109,24 @@ def test_systems_share_their_rows_under_every_method(method):
 
 
 @pytest.mark.parametrize("leaving", [False, True])
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "keywords", [["cluster"], ["sample_weight"], ["cluster", "sample_weight"]], ids="+".join
+)
 @pytest.mark.parametrize(
     ("kind", "q"), [("close", 0.5), ("points", 0.5), ("constant", 0), ("close", 1), ("close", 0.99)]
 )
-def test_few_clusters_give_the_very_same_resamples(
-    kind, q, weighted, leaving, request, monkeypatch
+def test_drawing_every_unit_gives_the_very_same_resamples(
+    kind, q, keywords, leaving, request, monkeypatch
 ):
     if leaving:
         request.getfixturevalue("narrow")
     rng, data = np.random.default_rng(1), systems(kind)
-    options = {"cluster": np.minimum(rng.zipf(1.3, N), 400), "n_resamples": 100}
-    if weighted:
-        options["sample_weight"] = rng.integers(4, size=N)
-    found, exact = drawn(data, q, **options)
+    columns = {
+        "cluster": np.minimum(rng.zipf(1.3, N), 400),
+        "sample_weight": rng.integers(4, size=N),
+    }
+    options = {name: columns[name] for name in keywords} | {"n_resamples": 100}
+    found, exact = drawn(data, q, exact=True, **options)
     assert exact
     np.testing.assert_array_equal(found, in_full(monkeypatch, data, q, **options))
 

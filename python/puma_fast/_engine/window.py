@@ -376,8 +376,7 @@ def _by_units(
     design: Design, quantiles: list[Quantile], rarity: float, key: int
 ) -> tuple[Draw, Design] | None:
     """The same resamples as without a window, so one that escapes is simply reduced in full."""
-    # Only clusters are far fewer than the cells.
-    if design.cluster is None or design.cells < FEWEST_UNITS:
+    if design.cells < FEWEST_UNITS:
         return None
     if (windows := _windows(design, quantiles, rarity, closed=True)) is None:
         return None
