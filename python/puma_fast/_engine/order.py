@@ -56,23 +56,22 @@ class Stretch(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, low: float, high: float) -> Stretch:
-        if low == -np.inf and high == np.inf:
-            cells, below, lowest, highest = rank(values).order, 0.0, True, True
-        else:
+        cells, below, lowest, highest = None, 0.0, True, True
+        if low > -np.inf or high < np.inf:
             lower = values < low
             cells, count = np.flatnonzero((values <= high) ^ lower), np.count_nonzero(lower)
-            cells = cells[rank(values[cells]).order]
             below = float(count if weights is None else (weights * lower).sum())
             lowest, highest = count == 0, count + len(cells) == len(values)
-        ends, end = None, below + len(cells)
+            values, weights = values.take(cells), None if weights is None else weights.take(cells)
+        order = rank(values).order
+        ends, end = None, below + len(order)
         if weights is not None:
-            own = weights[cells]
-            if not own.all():
-                cells, own = cells[own > 0], own[own > 0]
-            ends = below + own.cumsum()
+            order = order if weights.all() else order[weights.take(order) > 0]
+            ends = below + weights.take(order).cumsum()
             end = ends[-1] if len(ends) else below
         covers = -np.inf if lowest else below, np.inf if highest else end
-        return cls(cells, values[cells], below, ends, covers)
+        cells = order if cells is None else cells.take(order)
+        return cls(cells, values.take(order), below, ends, covers)
 
     def holds(self, low: float, high: float) -> bool:
         return len(self.cells) > 0 and self.covers[0] <= low and high < self.covers[1]
@@ -192,6 +191,9 @@ class Quantile(Reducer):
 
     def at(self, levels: Array, design: Design) -> Floats:
         """The values at which the data's running weight first exceeds these levels."""
+        # So few bare values sort faster than they rank.
+        if len(self.values) < _SUBSAMPLE and _weights(design) is None:
+            return np.sort(self.values).take(levels.astype(np.int64), mode="clip")
         return self.stretch(design, levels.min(), levels.max()).at(levels)
 
     def stretch(self, design: Design, low: float, high: float) -> Stretch:
