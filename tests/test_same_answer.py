@@ -247,3 +247,28 @@ def test_a_note_is_text_with_a_code():
     for same in (note, pickle.loads(pickle.dumps(note))):
         assert same == "2 missing predictions dropped."
         assert (same.code, same.counts) == ("missing_dropped", {"rows": 2})
+
+
+def test_a_partition_of_whole_labels_does_not_speak_for_the_others():
+    truth, answers = [1.0, 2, 1, 2, 1.5, 2.5, 1, 2], [1, 1.5, 1, 2, 1.5, 2.5, 2, 2]
+    assert pf.score("accuracy", *spread(truth, answers, parts=2)) == 0.75
+    with pytest.raises(ValueError, match=r"In partition 0: y_pred is 1\.5 at row 1"):
+        pf.score("accuracy", *spread([1.0, 2] * 4, answers, parts=2))
+
+
+def test_systems_may_each_name_the_same_dask_column():
+    frame = dd.from_pandas(pd.DataFrame({"y": [1, 2, 3], "p": [1, 2, 6], "q": 2}), npartitions=2)
+    found = pf.compare("mae", {"a": (frame.y, frame.p), "b": (frame.y, frame.q)}, n_resamples=9)
+    assert found["a", "b"].difference == pytest.approx(1 / 3)
+    with pytest.raises(ValueError, match="different y_true"):
+        pf.compare("mae", {"a": (frame.y, frame.p), "b": (frame.p, frame.q)})
+
+
+def test_large_errors_keep_their_difference_or_say_that_they_cannot():
+    a = np.random.default_rng(0).integers(9, size=200) + 1e14
+    b = a + (np.arange(200) % 2)
+    (found,) = pf.compare("rmse", 0 * a, {"a": a, "b": b}, rng=0)
+    assert (found.difference, found.pvalue < 0.001) == (pytest.approx(-0.5), True)
+    a[0] = b[0] = 0
+    (found,) = pf.compare("mean", {"a": a, "b": b}, rng=0)
+    assert "lost_to_rounding" in [note.code for note in found.notes]

@@ -178,3 +178,14 @@ def test_partitions_are_summarised_with_no_pass_to_resample(metric, passes, monk
     assert found.estimate == pytest.approx(expected.estimate, rel=1e-12)
     close = 0.15 * expected.standard_error
     np.testing.assert_allclose(found.confidence_interval, expected.confidence_interval, atol=close)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_rankings_that_differ_on_three_rows_are_not_significant(metric):
+    truth = np.arange(N) % 2
+    a = truth + np.random.default_rng(0).normal(size=N)
+    b = a.copy()
+    b[1:6:2] -= 3
+    (found,) = pf.compare(metric, truth, {"a": a, "b": b}, test="bootstrap", n_resamples=999, rng=1)
+    # A resample lacks all three rows with probability e^-3.
+    assert found.pvalue == pytest.approx(2 * np.exp(-3), abs=0.035)

@@ -131,12 +131,23 @@ def _check_one_truth(family: Family, given: Batch) -> None:
     first, *others = given.systems.values()
     for place, name in enumerate(family.names[: min(family.truth, given.arity)]):
         for own in (columns[place] for columns in others if columns[place] is not first[place]):
-            arrays = not (is_partitioned(own) or isinstance(own, Mapping))
-            if not (arrays and np.array_equal(as_array(own, name), as_array(first[place], name))):
+            if not _same_column(own, first[place], name):
                 raise InputError(
                     f"The systems have different {name}, so their rows are no pairs. Pass {name} "
                     "once, before the dict, or pass paired=False."
                 )
+
+
+def _same_column(a: Any, b: Any, name: str) -> bool:
+    if is_partitioned(a) or is_partitioned(b):
+        from dask.base import tokenize
+
+        return tokenize(a) == tokenize(b)
+    if isinstance(a, Mapping) or isinstance(b, Mapping):
+        return (
+            isinstance(a, Mapping) and isinstance(b, Mapping) and list(a.items()) == list(b.items())
+        )
+    return np.array_equal(as_array(a, name), as_array(b, name))
 
 
 def _samples(

@@ -35,6 +35,8 @@ class LabelPairs:
         refuse_multilabel(y_true)
         check_indexes([("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight)])
         rows = LABEL_PAIRS.read([], y_true, y_pred)
+        if rows.objection:
+            raise InputError(rows.objection)
         refuse_gaps(rows.missing, "y_pred", "fill it in, or use pf.score with missing='wrong'")
         columns: Any = rows.columns
         self.weights: Array | None = row_weights(sample_weight, columns[0])

@@ -58,6 +58,8 @@ class Reading:
     ranges: Mapping[str, tuple[Any, Any]]
     """The least and the greatest of some values."""
     settings: Mapping[str, object]
+    objection: str | None = None
+    """The first batch's that has one."""
     notes: Sequence[Note] = ()
     """All that in words, once every batch is read."""
 
@@ -76,7 +78,8 @@ class Reading:
             counts.update(reading.counts)
             for name, ends in reading.ranges.items():
                 ranges[name] = widest([ends, ranges.get(name, ends)])
-        return cls(first.columns, counts, ranges, first.settings)
+        objection = next((reading.objection for reading in readings if reading.objection), None)
+        return cls(first.columns, counts, ranges, first.settings, objection)
 
 
 def added(values: list[T]) -> T:

@@ -212,7 +212,7 @@ class Facts:
 
     def find_jointly(self, fact: Fact[T]) -> T:
         """The fact merged over all systems, for a choice that must be the same for each."""
-        systems = range(len(self._sample.readings))
+        systems = range(max(len(self._sample.readings), 1))
         return fact.merge([self._sample.find(system, fact) for system in systems])
 
     def totals(self, reduction: Reduction) -> Floats:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Fact, Reduction
@@ -96,13 +95,13 @@ def stand_in(found: Summarised, totals: Sequence[int], rows: int) -> StandIn | N
     systems = np.split(columns, np.cumsum(found.widths[:-1]))
     sample = Sample.of(Part([Cells(list(own), design) for own in systems]), ())
 
-    def without_draws(sums: Floats) -> Floats:
-        return sums[..., :-1]
+    def totals_of(columns: int, width: int) -> Formula:
+        """`Sums` ends with the number of draws. The reducer may end with the number of rows."""
+        if columns == width:
+            return lambda sums: sums[..., :-1]
+        if design.rows == rows:
+            return unchanged
+        # With strata, the stand-in has more rows than the data.
+        return lambda sums: np.concatenate([sums[..., :-1], np.full_like(sums[..., -1:], rows)], -1)
 
-    def with_rows(sums: Floats) -> Floats:
-        """Terms leave out the count of rows, which the stand-in's own draws may exceed."""
-        return np.concatenate([sums[..., :-1], np.full_like(sums[..., -1:], rows)], axis=-1)
-
-    counting = unchanged if design.rows == rows else with_rows
-    pairs = zip(found.widths, totals, strict=True)
-    return StandIn(sample, [without_draws if own == all_ else counting for own, all_ in pairs])
+    return StandIn(sample, list(map(totals_of, found.widths, totals)))

@@ -19,7 +19,8 @@ from puma_fast._engine.terms import Terms
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
 
-_ONCE = np.empty(0, np.int64)
+# To the kernels, no counts mean that every row occurs once.
+_NO_COUNTS = np.empty(0, np.int64)
 # Rounding hides any variance below this share of a column's, once earlier columns are taken out.
 _RESOLVED = 1e-11
 # In such a direction a unit is heavy if it strays by more than rounding explains: this share of
@@ -118,7 +119,7 @@ class Scatter:
 
 
 def _table(terms: Terms, counts: Ints | None) -> tuple[list[Floats], list[tuple[int, Ints]], Ints]:
-    return terms.values, terms.bins, _ONCE if counts is None else counts
+    return terms.values, terms.bins, _NO_COUNTS if counts is None else counts
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,8 @@ def _peeled(
     light units' counts if it depends on them.
     """
     heavy = np.empty(0, np.int64)
-    for later in range(_MOST_ROUNDS):
+    for rounds_done in range(_MOST_ROUNDS):
+        later = rounds_done > 0
         terms = table(counts) if callable(table) else table
         light = Scatter.of(terms, counts) if known is None else known + Scatter.of(terms, counts)
         if not np.isfinite(light.products).all():

@@ -144,6 +144,13 @@ def _oddities(estimate: Estimate, bounds: Floats) -> list[Note]:
             "new data would not."
         )
         notes.append(Note("zero_width", text))
+    error = estimate.bootstrap_error
+    if len(estimate.scores) > 1 and ((error > 0) & (error < 10 * estimate.tolerance)).any():
+        text = (
+            f"The scores are so large that rounding hides differences under "
+            f"{estimate.tolerance.max():.1g}; subtract a constant from the data."
+        )
+        notes.append(Note("lost_to_rounding", text))
     used, (least, greatest) = bounds[estimate.settings.sides], estimate.limits
     if ((used < least) | (used > greatest)).any():
         text = (

@@ -134,7 +134,10 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
         for system, (score, formula) in enumerate(zip(scores, formulas, strict=True))
     ]
     key = settings.key(CHECK)
-    standard_errors = _standard_errors(replaced, key)
+    drawn = _trial_resamples(replaced, key)
+    if any(map(_often_zero, drawn[len(scores) :])):
+        return None
+    standard_errors = [values.std(axis=0) for values in drawn]
     if _are_small(_bounds([form.most_error for form in forms]), standard_errors, _MOST_ERROR):
         return replaced
     sampler = design.sampler()
@@ -171,11 +174,22 @@ def _with_differences(systems: Sequence[Floats]) -> list[Floats]:
     return [*systems, *(a - b for a, b in combinations(systems, 2))]
 
 
-def _standard_errors(scores: Sequence[Score], key: int) -> list[Floats]:
-    """Roughly: of each score, and then of each difference between two."""
+def _trial_resamples(scores: Sequence[Score], key: int) -> list[Floats]:
+    """A few: of each score, and then of each difference between two."""
     plan = plan_of([(score.system, score.reduction) for score in scores])
-    drawn = scores[0].sample.resample(plan, [score.formula for score in scores], 256, key, None)
-    return [values.std(axis=0) for values in _with_differences(drawn)]
+    count = 256 if len(scores) == 1 else 2048
+    drawn = scores[0].sample.resample(plan, [score.formula for score in scores], count, key, None)
+    return _with_differences(drawn)
+
+
+def _often_zero(differences: Floats) -> bool:
+    """Whether resamples pile up at zero, as those do that lack every row where two systems differ.
+
+    Exactly they are ties, but the least error gives them a sign, which halves the p-value.
+    """
+    distance = np.abs(differences) / (_MOST_ERROR * differences.std(axis=0))
+    near, beside = (distance < 1).sum(axis=0), ((distance >= 1) & (distance < 3)).sum(axis=0)
+    return bool((near > 3 + 2 * beside).any())
 
 
 def _root_mean_squares(errors: Floats) -> list[Floats]:

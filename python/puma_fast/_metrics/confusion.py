@@ -9,12 +9,18 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints, cached_property
 from puma_fast._engine.cells import Cells, bind
-from puma_fast._engine.facts import Reduction
+from puma_fast._engine.facts import Reading, Reduction
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.arrays import check_lengths
-from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps, near_duplicates
+from puma_fast._inputs.labels import (
+    Labels,
+    as_labels,
+    check_same_kind,
+    labels_with_gaps,
+    near_duplicates,
+)
 from puma_fast._messages import InputError, Note, argument, counted, row_at, show, show_some
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
 from puma_fast._metrics.definition import Argument, Family, Rows
@@ -25,20 +31,33 @@ from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
     truth, predicted = as_labels(y_true, "y_true"), labels_with_gaps(y_pred, "y_pred")
     check_lengths({"y_true": truth, "y_pred": predicted})
-    if predicted.names and truth.names is None:
-        for code, label in enumerate(predicted.names):
-            if isinstance(label, float) and not label.is_integer():
-                raise InputError(
-                    f"{argument('y_pred')} is {label} at "
-                    f"{row_at((predicted.codes == code).argmax())}, but {argument('y_true')} holds "
-                    "whole labels. Turn scores into labels, or use a metric such as roc_auc."
-                )
     if predicted.names != []:
         check_same_kind(truth.label(0), "y_true", predicted.label(0), "y_pred")
-    return Rows((truth, predicted), predicted.gaps())
+    if truth.names is not None:
+        return Rows((truth, predicted), predicted.gaps(), counts={"not_whole": 1})
+    return Rows((truth, predicted), predicted.gaps(), objection=_scores_as_labels(predicted))
 
 
-LABEL_PAIRS = Family((Argument("y_true", "label"), Argument("y_pred", "label")), _read)
+def _scores_as_labels(predicted: Labels) -> str | None:
+    for code, label in enumerate(predicted.names or ()):
+        if isinstance(label, float) and not label.is_integer():
+            return (
+                f"{argument('y_pred')} is {label} at {row_at((predicted.codes == code).argmax())}, "
+                f"but {argument('y_true')} holds whole labels. Turn scores into labels, or use a "
+                "metric such as roc_auc."
+            )
+    return None
+
+
+def _describe(reading: Reading) -> list[Note]:
+    if reading.objection and not reading.counts["not_whole"]:
+        raise InputError(reading.objection)
+    return []
+
+
+LABEL_PAIRS = Family(
+    (Argument("y_true", "label"), Argument("y_pred", "label")), _read, describe=_describe
+)
 
 
 class Counts(NamedTuple):

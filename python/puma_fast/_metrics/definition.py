@@ -54,12 +54,14 @@ class Rows:
     """For the notes: the least and the greatest of some values."""
     settings: Mapping[str, object] = field(default_factory=dict)
     """Choices that the signature should state even when they are defaults."""
+    objection: str | None = None
+    """An error in these rows that other batches may excuse. The family's `describe` decides."""
 
     def reading(self, repeats: Ints | None = None) -> Reading:
         """The facts of these rows, each of which occurs `repeats` times."""
         counts = Counter({name: total(each, repeats) for name, each in self.counts.items()})
         names = self.names or (None,) * len(self.columns)
-        return Reading(names, counts, self.ranges, self.settings)
+        return Reading(names, counts, self.ranges, self.settings, self.objection)
 
 
 def total(per_row: Array | int, repeats: Ints | None) -> int:
@@ -115,7 +117,7 @@ class Family:
 
 @dataclass(frozen=True)
 class Definition:
-    """A named metric. Nothing else in the package may depend on which one it is."""
+    """A named metric. No code outside its family's file may depend on which one it is."""
 
     name: str
     family: Family

@@ -20,7 +20,7 @@ from puma_fast._inputs.options import one_of, real_number
 from puma_fast._messages import InputError, Note, argument, role
 from puma_fast._metrics.baselines import BASELINES, FEW_VALUES, Pool
 from puma_fast._metrics.definition import POSITIVE, Argument, Definition, Family, Rows
-from puma_fast._metrics.statistic import Statistic, mean_of, of_means
+from puma_fast._metrics.statistic import Statistic, mean_of, of_means, offset_of
 from puma_fast._metrics.values import quantile_of
 from puma_fast._results.base import CORRELATION
 
@@ -93,9 +93,22 @@ def _squares(cells: Cells, errors: Items, scale: float) -> Floats:
     return np.square(cells.derive(errors) / scale)
 
 
+def _excess_squares(cells: Cells, errors: Items, offset: float) -> Floats:
+    """The squares less that of the offset, with nothing cancelled."""
+    return (cells.derive(errors) - offset) * (cells.derive(errors) + offset)
+
+
 def rmse(facts: Facts, *, train: Any = None) -> Statistic:
     errors = errors_of(facts, train, squared=True)
     largest = facts.find(range_of(errors))[1]
+    if largest < 1e70 and (offset := offset_of(errors, facts)):
+        excess = bind(_excess_squares, errors, offset)
+        return of_means(
+            excess,
+            lambda means: means[..., 0] / (np.sqrt(offset**2 + means[..., 0]) + offset),
+            items=excess,
+            offset=offset,
+        )
     # Errors are scaled only if their squares would leave float64's range.
     scale = 1.0 if 1e-70 < largest < 1e70 or largest == 0 else largest
     squares = bind(_squares, errors, scale)

@@ -80,19 +80,24 @@ def _less(cells: Cells, items: Items, offset: float) -> Floats:
     return cells.derive(items) - offset
 
 
-def centred(statistic: Statistic, facts: Facts) -> Statistic:
-    """The same statistic with an offset, if its items all lie far from zero and close together.
+def offset_of(items: Items, facts: Facts) -> float:
+    """What to take from items that all lie far from zero and close together; otherwise 0.
 
-    Otherwise differences between resamples, or between systems, would be lost to rounding.
+    Without that, differences between resamples, or between systems, would be lost to rounding.
     """
+    low, high = facts.find_jointly(range_of(items))
+    return low if 0 < (high - low) * _FAR < abs(low) else 0.0
+
+
+def centred(statistic: Statistic, facts: Facts) -> Statistic:
+    """The same statistic of its items less their offset."""
     if statistic.items is None or statistic.of_items is None:
         return statistic
-    low, high = facts.find_jointly(range_of(statistic.items))
-    if not 0 < (high - low) * _FAR < abs(low):
+    if not (offset := offset_of(statistic.items, facts)):
         return statistic
-    items = bind(_less, statistic.items, low)
+    items = bind(_less, statistic.items, offset)
     return statistic._replace(
-        reduction=statistic.of_items(items), items=items, trials=None, offset=low
+        reduction=statistic.of_items(items), items=items, trials=None, offset=offset
     )
 
 

@@ -93,6 +93,8 @@ class Reader:
             rows = self.family.read([d.name for d in self.definitions], *data, **options)
             if rows.missing is not None:
                 self._check_missing(rows.missing)
+            if rows.objection and batch.place:
+                rows.objection = f"In {batch.place}: {rows.objection}"
             if self.family.custom and batch.place is not None:
                 self._check_row_by_row(data, rows)
         return rows
