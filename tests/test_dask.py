@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import contextmanager
 
 import dask
 import dask.array as da
@@ -12,24 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.metrics import roc_auc_score
 
 import puma_fast as pf
-from puma_fast._sources import partitions
+from puma_fast._engine.parts import clusters, curves
+from puma_fast._sources import collect, partitions
 
 N = 80_000
 UNEVEN = (70_000, 0, 1, 9_000, 999)
 
 
-@contextmanager
-def two_workers():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as local, Client(local) as new:
-        yield new
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    with two_workers() as new:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as local, Client(local) as new:
         yield new
 
 
@@ -115,42 +110,67 @@ def test_compare_pairs_its_resamples_in_every_partition(client):
     assert found["a", "b"].pvalue == pytest.approx(expected.pvalue, abs=0.08)
 
 
-def test_workers_change_no_bit_even_if_one_is_killed(client, tmp_path):
-    columns = spread(*sorted_errors(), chunks=(N // 10,) * 10)
+@pytest.mark.parametrize(
+    ("metric", "clustered", "fatal_read"),
+    [("mae", False, 5), ("p99", False, 15), ("roc_auc", False, 27), ("mae", True, 27)],
+)
+def test_workers_change_no_bit_even_if_one_is_killed(
+    client, tmp_path, monkeypatch, metric, clustered, fatal_read
+):
+    """A pass reads ten partitions, and the third pass of the last two cases is a shuffle."""
+    monkeypatch.setattr(collect, "FEW_CELLS", 100)
+    monkeypatch.setattr(curves, "RANGE_ROWS", N // 5)
+    monkeypatch.setattr(clusters, "MOST_NUMBERS", N // 2)
+    rng = np.random.default_rng(0)
+    y, weights = 1.0 * (rng.random(N) < 0.4), rng.random(N)
+    ids = np.char.add("user ", rng.integers(N // 2, size=N).astype(str)).astype(object)
+    y, p, weights, ids = spread(y, y + rng.normal(size=N), weights, ids, chunks=(N // 10,) * 10)
+    design = {"sample_weight": weights, "cluster": ids if clustered else None}
 
-    def run(metric):
-        return pf.bootstrap(metric, *columns, n_resamples=199, rng=0).bootstrap_distribution
+    def run(p):
+        data = [p] if metric == "p99" else [y, p]
+        result = pf.bootstrap(metric, *data, **design, n_resamples=199, rng=0)
+        return result.estimate, result.confidence_interval, result.bootstrap_distribution.tolist()
 
-    def errors(y, p):
-        # Each pass prepares the partitions once, so this call falls amid the resampling.
-        if os.getpid() != test_process:
-            with open(tmp_path / "calls", "ab") as calls:
-                calls.write(b".")
-                calls.flush()
-                if calls.tell() == 15:
-                    (tmp_path / "killed").touch()
-                    os.kill(os.getpid(), signal.SIGKILL)
-        return np.abs(y - p)
+    def fatal(values):
+        with open(tmp_path / "reads", "ab") as reads:
+            reads.write(b".")
+            reads.flush()
+            if reads.tell() == fatal_read:
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return values
 
-    test_process, expected = os.getpid(), run("mae")
-    for scheduler in ("synchronous", "threads"):
-        with dask.config.set(scheduler=scheduler):
-            np.testing.assert_array_equal(run("mae"), expected)
-    with two_workers():
-        np.testing.assert_array_equal(run(pf.Metric("fatal", rows=errors)), expected)
+    with dask.config.set(scheduler="synchronous"):
+        expected = run(p)
+    with dask.config.set(scheduler="threads"):
+        assert run(p) == expected
+    assert run(p.map_blocks(fatal, meta=np.empty(0))) == expected
     assert (tmp_path / "killed").exists()
+    client.wait_for_workers(2)
+
+
+def test_some_columns_of_parquet_files_are_shuffled(client, monkeypatch, tmp_path):
+    monkeypatch.setattr(collect, "FEW_CELLS", 100)
+    y, p, _ = naive.data("roc_auc", N)
+    frame = pd.DataFrame({"y": y, "p": p, "user": [f"user {row % 7}" for row in range(N)]})
+    dd.from_pandas(frame.assign(a=0, b=0, c=0, d=0), npartitions=4).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    found, expected = (
+        pf.bootstrap("roc_auc", f.y, f.p, cluster=f.user, n_resamples=199, rng=0)
+        for f in (parts, frame)
+    )
+    assert found.estimate == pytest.approx(roc_auc_score(y, p), rel=1e-12)
+    assert_agree(found, expected)
 
 
 def test_refusals_say_why(client, monkeypatch):
     y, p = spread(*sorted_errors())
     monkeypatch.setattr(partitions, "MOST_CELLS", 1000)
-    for metric in ("spearman", "mdae"):
-        with pytest.raises(ValueError, match=f"{metric} needs the distinct rows on one machine"):
-            pf.score(metric, y, p)
-    with pytest.raises(ValueError, match="p95 needs the distinct rows"):
-        pf.score("p95", p)
-    with pytest.raises(ValueError, match="cluster= needs the distinct rows"):
-        pf.bootstrap("mae", y, p, cluster=y)
+    with pytest.raises(ValueError, match="spearman needs the distinct rows on one machine"):
+        pf.score("spearman", y, p)
+    with pytest.raises(ValueError, match="strata= needs the distinct rows"):
+        pf.bootstrap("mae", y, p, strata=y)
     with pytest.raises(TypeError, match="y_pred is a list"):
         pf.score("mae", y, [1, 2])
     with pytest.raises(ValueError, match=r"In partition 3: y_pred has a missing value .* row 4"):

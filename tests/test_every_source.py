@@ -18,6 +18,7 @@ from commands import run
 
 import puma_fast as pf
 from puma_fast._app.study import streaming
+from puma_fast._engine.parts import curves, sketch
 from puma_fast._inputs.arrays import objects
 from puma_fast._messages import InputError, InputTypeError
 from puma_fast._metrics import find
@@ -139,6 +140,8 @@ def dask_limits(request, monkeypatch):
     def limited(metric):
         if request.param == "many distinct rows":
             monkeypatch.setattr(collect, "FEW_CELLS", 1)
+            monkeypatch.setattr(curves, "RANGE_ROWS", 150)
+            monkeypatch.setattr(sketch, "POINTS", 64)
             if find(metric).family.discrete:
                 monkeypatch.setattr(partitions, "MOST_CELLS", 5)
 
@@ -196,6 +199,19 @@ def test_a_weighted_comparison_on_dask(metric, dask_limits):
         expected["effect_size_name"],
     )
     np.testing.assert_allclose(found["pvalue"], expected["pvalue"], atol=0.1)
+
+
+@pytest.mark.parametrize("metric", one_per_kind_of_statistic())
+def test_clusters_that_span_partitions(metric, monkeypatch):
+    truth, a, _, options = case(metric)
+    ids = objects(f"project {row % 23}" for row in range(N))
+    expected = quietly(pf.bootstrap, metric, *truth, a, cluster=ids, **options)
+    monkeypatch.setattr(collect, "FEW_CELLS", 1)
+    with dask.config.set(scheduler="synchronous"):
+        data = map(partitioned, (*truth, a))
+        found = quietly(pf.bootstrap, metric, *data, cluster=partitioned(ids), **options)
+    assert_same_score(found.to_dict(), expected.to_dict())
+    assert found.signature == expected.signature
 
 
 def cells(values):

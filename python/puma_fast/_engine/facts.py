@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.reducer import Reducer
 from puma_fast._messages import InputError, Note
+
+if TYPE_CHECKING:
+    from puma_fast._engine.parts.form import InParts
 
 T = TypeVar("T")
 Items = Callable[[Cells], Floats]
@@ -43,6 +46,8 @@ class Reduction(NamedTuple):
 
     kind: type[Reducer]
     build: Callable[[Cells], Reducer]
+    in_parts: InParts | None = None
+    """How to do without the rows in one place, if the reducer is not additive."""
 
     def on(self, cells: Cells) -> Reducer:
         return cells.derive(self.build)

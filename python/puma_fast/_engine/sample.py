@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,11 @@ from puma_fast._engine.resampling import (
 )
 from puma_fast._progress import OnProgress
 
+if TYPE_CHECKING:
+    from puma_fast._engine.parts.form import InParts
+
 T = TypeVar("T")
+Piece = TypeVar("Piece")
 
 
 class Part(NamedTuple):
@@ -33,10 +37,21 @@ class Part(NamedTuple):
 
     cells: Sequence[Cells]
     number: int = 0
+    clusters: Ints | None = None
+    """If clusters span the parts, a key to each cell's. The design then knows nothing of them."""
 
     @property
     def design(self) -> Design:
         return self.cells[0].design
+
+
+class Census(NamedTuple):
+    """Of clusters that span parts."""
+
+    clusters: Ints
+    """How many have their keys in each of some ranges."""
+    pieces: int
+    """How many there are if each counts once for every part that holds some of it."""
 
 
 Question = tuple[int | None, Fact[Any]]
@@ -50,8 +65,8 @@ class Sample:
     """One family's data, for one or more systems that answered the same items.
 
     It is one part, kept here, unless there are too many distinct rows for that. Then it has a
-    part per batch, read again for each pass, and takes only additive reducers, and no strata or
-    clusters.
+    part per batch, read again for each pass, and has no strata. `resample` and `swap` then take
+    only additive reducers and no clusters; the package `parts` brings the rest to that form.
     """
 
     readings: Sequence[Reading]
@@ -67,6 +82,10 @@ class Sample:
     """The greatest length that a merged fact may have."""
     known: dict[Question, Any] = field(default_factory=dict)
     """The facts that have been found."""
+    shuffle_parts: Callable[..., Any] | None = None
+    """What `shuffle` calls."""
+    census: Census | None = None
+    _totals: dict[tuple[int, InParts], Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, part: Part, readings: Sequence[Reading]) -> Sample:
@@ -80,11 +99,13 @@ class Sample:
     @cached_property
     def units(self) -> int:
         """How many things a resample draws: rows, or clusters."""
+        if self.census:
+            return int(self.census.clusters.sum())
         return self.whole.design.units() if self.whole else self.rows
 
     @cached_property
     def clustered(self) -> bool:
-        return self.whole is not None and self.whole.design.cluster is not None
+        return self.whole.design.cluster is not None if self.whole else self.census is not None
 
     @cached_property
     def stratum_sizes(self) -> Array | None:
@@ -113,6 +134,26 @@ class Sample:
         merged: T = self.each_part(work, merge)
         return merged
 
+    def shuffle(
+        self,
+        split: Callable[[Part], list[Piece]],
+        tasks: int,
+        work: Callable[[int, list[Piece]], T | None],
+        merge: Callable[[list[T]], T],
+    ) -> T:
+        """One pass, in which each part is split into a piece for each of some tasks.
+
+        `work` gets a task's number and its pieces, in the parts' order. The rest is as in `reduce`.
+        """
+        assert self.shuffle_parts is not None
+        merged: T = self.shuffle_parts(split, tasks, work, merge)
+        return merged
+
+    def totals_in_parts(self, system: int, form: InParts) -> Floats:
+        if (system, form) not in self._totals:
+            self._totals[system, form] = form.totals(self, system)
+        return self._totals[system, form]
+
     def find(self, system: int | None, fact: Fact[T]) -> T:
         self.find_all([(system, fact)])
         value: T = self.known[system, fact]
@@ -120,7 +161,8 @@ class Sample:
 
     def find_all(self, questions: Sequence[Question]) -> None:
         """Find those that are not yet known, in one pass."""
-        new, most_values = [q for q in questions if q not in self.known], self.most_values
+        new = [question for question in dict.fromkeys(questions) if question not in self.known]
+        most_values = self.most_values
 
         def work(part: Any) -> list[Any]:
             return [fact.find(part if s is None else part.cells[s]) for s, fact in new]
@@ -217,5 +259,7 @@ class Facts:
 
     def totals(self, reduction: Reduction) -> Floats:
         """The totals of the data itself, as one row."""
-        assert self._sample.whole or reduction.kind.additive
-        return self.find(totals_of(reduction))
+        if self._sample.whole or reduction.kind.additive:
+            return self.find(totals_of(reduction))
+        assert reduction.in_parts is not None
+        return self._sample.totals_in_parts(self._system, reduction.in_parts)

@@ -12,6 +12,7 @@ from puma_fast._engine.sample import plan_of
 from puma_fast._engine.window import resample_in_windows
 from puma_fast._intervals import auto, formulas
 from puma_fast._intervals.jackknife import Jackknife, jackknife
+from puma_fast._intervals.parts import for_resampling
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
 from puma_fast._intervals.shortcut import stand_ins
@@ -38,6 +39,8 @@ class Estimate:
     """(resamples, scores)."""
     jackknife: Jackknife | None
     pivots: Pivots | None
+    exact: bool
+    """Whether the resamples are as if each drew every unit."""
 
     def __sub__(self, other: Estimate) -> Estimate:
         """They are paired if they are on one sample, and must then come from the same resamples."""
@@ -59,12 +62,10 @@ class Estimate:
         distribution = self.distribution - other.distribution
         if gap := scores[0].statistic.offset - scores[1].statistic.offset:
             distribution += gap
-        return Estimate(scores, resampled, settings, method, distribution, left_out, studentized)
-
-    @property
-    def exact(self) -> bool:
-        """Whether every resample drew every unit."""
-        return self.resampled == self.scores
+        exact = self.exact and other.exact
+        return Estimate(
+            scores, resampled, settings, method, distribution, left_out, studentized, exact
+        )
 
     @property
     def paired(self) -> bool:
@@ -134,7 +135,12 @@ def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estim
             f"{argument('cluster')} has one value" if sample.clustered else "The data has one row"
         )
         raise InputError(f"{what}; an interval needs at least two to resample.")
-    resampled = dict(zip(scores, stand_ins(scores, settings) or scores, strict=True))
+    if sample.whole:
+        replaced = stand_ins(scores, settings)
+        exact = replaced is None
+    else:
+        replaced, exact = for_resampling(scores, settings)
+    resampled = dict(zip(scores, replaced or scores, strict=True))
     needs = {score: _method_with_needs(score, resampled[score], settings) for score in scores}
     # Studentizing a few sums has drawn their resamples already.
     distributions = {
@@ -154,6 +160,7 @@ def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estim
             distributions[score],
             left_out,
             studentized,
+            exact,
         )
         for score, (method, left_out, studentized) in needs.items()
     ]

@@ -30,7 +30,7 @@ from puma_fast._metrics.statistic import Statistic, all_columns, sums_of
 
 # A first-order form is used only if, on so many exact resamples, its errors have a root mean square
 # under this share of the standard error. The error at an interval's end can be twice that.
-_CHECKS = 8
+CHECKS = 8
 _MOST_ERROR = 0.02
 # Fewer resamples settle it if their errors are this small, as they are on a million rows. They let
 # a true error of 0.05 through once in a hundred, and all the checks once in 250.
@@ -162,12 +162,17 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
     even = summarised_sums.summary.most_leverage() <= _MOST_LEVERAGE
     if even and _are_small(_root_mean_squares(first), standard_errors, _CLEARLY_SMALL):
         return replaced
-    every = np.concatenate([first, checked(_FIRST_CHECKS, _CHECKS)], axis=1)
+    every = np.concatenate([first, checked(_FIRST_CHECKS, CHECKS)], axis=1)
     return replaced if _are_small(_root_mean_squares(every), standard_errors, _MOST_ERROR) else None
 
 
 def _composed(formula: Formula, totals: Formula) -> Formula:
     return lambda sums: formula(totals(sums))
+
+
+def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool:
+    """`errors` is (systems, resamples, scores): those of the stand-ins on some exact resamples."""
+    return _are_small(_root_mean_squares(errors), _standard_errors(stand_ins, key), _MOST_ERROR)
 
 
 def _with_differences(systems: Sequence[Floats]) -> list[Floats]:

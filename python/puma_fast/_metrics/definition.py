@@ -141,6 +141,8 @@ class Definition:
     """Whether a missing label costs less than a wrong one, as it is no false positive."""
     additive: bool = True
     """Whether its totals add up over parts of the rows. Those of ranks and quantiles do not."""
+    in_parts: bool = False
+    """Whether, though they do not, its reduction can do without the rows in one place."""
     options: Mapping[str, Any] = field(init=False, compare=False)
     """Each option's default."""
 

@@ -272,7 +272,14 @@ _ranks = partial(
 )
 DEFINITIONS = [
     _error("mae", prepare=mae, title="MAE", help="The mean absolute error."),
-    _error("mdae", prepare=mdae, additive=False, title="MdAE", help="The median absolute error."),
+    _error(
+        "mdae",
+        prepare=mdae,
+        additive=False,
+        in_parts=True,
+        title="MdAE",
+        help="The median absolute error.",
+    ),
     _error("rmse", prepare=rmse, title="RMSE", help="The root of the mean squared error."),
     Definition(
         "sa",

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells, bind
+from puma_fast._engine.cells import Cells, bind, column
 from puma_fast._engine.facts import Reduction
+from puma_fast._engine.parts.curves import Curve, CurvesInParts
 from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
@@ -90,7 +91,9 @@ def _curves(cells: Cells, classes: tuple[Any, ...], share: bool) -> Curves:
 
 
 def _curves_of(classes: list[Any], share: bool = False) -> Reduction:
-    return Reduction(Curves, bind(_curves, tuple(classes), share))
+    each = (Curve(bind(column, k), bind(is_class, label)) for k, label in enumerate(classes, 1))
+    in_parts = CurvesInParts(tuple(each), share)
+    return Reduction(Curves, bind(_curves, tuple(classes), share), in_parts)
 
 
 def areas(totals: Floats) -> Floats:
@@ -174,7 +177,9 @@ def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
     )
 
 
-_define = partial(Definition, family=SCORED_LABELS, counts_missing=False, additive=False)
+_define = partial(
+    Definition, family=SCORED_LABELS, counts_missing=False, additive=False, in_parts=True
+)
 DEFINITIONS = [
     _define(
         "roc_auc",

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import Cells, bind, column
-from puma_fast._engine.facts import Items, Reduction
-from puma_fast._engine.order import METHODS, WEIGHTED_METHODS, Quantile
+from puma_fast._engine.cells import column
+from puma_fast._engine.facts import Items
+from puma_fast._engine.order import METHODS, WEIGHTED_METHODS
+from puma_fast._engine.parts.quantiles import quantile_reduction
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
@@ -47,14 +48,6 @@ _LATENCIES = Family(
 VALUES = Family((Argument("values", "number"),), _read, truth=0, other_form=_LATENCIES)
 
 
-def _quantile_reducer(cells: Cells, items: Items, q: float, method: str) -> Quantile:
-    return Quantile(cells.derive(items), q, method, cells.design.sample_weight is not None)
-
-
-def _reduction(items: Items, q: float, method: str) -> Reduction:
-    return Reduction(Quantile, bind(_quantile_reducer, items, q, method))
-
-
 def quantile_of(facts: Facts, items: Items, q: float, method: Any = None) -> Statistic:
     """A quantile of one value per cell, by one of NumPy's methods."""
     methods = WEIGHTED_METHODS if facts.weighted else METHODS
@@ -63,12 +56,12 @@ def quantile_of(facts: Facts, items: Items, q: float, method: Any = None) -> Sta
         name = f"{argument(name)} (with {argument('sample_weight')})"
     method = methods[0] if method is None else one_of(method, name, methods)
     return Statistic(
-        _reduction(items, q, method),
+        quantile_reduction(items, q, method),
         lambda totals: totals[..., 0],
         settings={"quantile_method": method},
         allowance=None if facts.weighted else partial(_thin_tail, items, q),
         items=items,
-        of_items=partial(_reduction, q=q, method=method),
+        of_items=partial(quantile_reduction, q=q, method=method),
     )
 
 
@@ -82,7 +75,9 @@ def _thin_tail(items: Items, q: float, observed: Observed) -> Allowance | None:
     ranks = binom.ppf(observed.tails, rows, q) - [1, 0]
     # The value of rank r, from 0, is the inverted CDF's at any level from r / n to (r + 1) / n.
     levels = ((ranks.clip(0, rows - 1) + 0.5) / rows).tolist()
-    ends = [observed.facts.totals(_reduction(items, level, "inverted_cdf")) for level in levels]
+    ends = [
+        observed.facts.totals(quantile_reduction(items, level, "inverted_cdf")) for level in levels
+    ]
     bounds: Floats = np.concatenate(ends)
     if ranks[0] < 0 or ranks[1] >= rows:
         needed = math.ceil(math.log(observed.tails[0]) / math.log1p(-share))
@@ -114,7 +109,7 @@ def _quantile(facts: Facts, *, q: Any = None, quantile_method: Any = None) -> St
 _define = partial(
     Definition, family=VALUES, bounds=ANY, higher_is_better=None, counts_missing=False
 )
-_order = partial(_define, prepare=_percentile, additive=False)
+_order = partial(_define, prepare=_percentile, additive=False, in_parts=True)
 DEFINITIONS = [
     _define("mean", prepare=_mean, title="mean", help="The mean of the values."),
     _order("median", parameters=(0.5,), title="median", help="The middle one of the values."),

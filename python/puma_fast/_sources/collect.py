@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from puma_fast._engine.facts import Reading, totals_of
+from puma_fast._engine.parts.clusters import census_of
 from puma_fast._engine.sample import Facts, Part, Question, Sample
 from puma_fast._engine.shortcut import summary_of
 from puma_fast._messages import InputError, argument, keyword, naming
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 # Past this many distinct rows, adding up each batch's totals beats gathering the rows.
 FEW_CELLS = 1 << 16
+# Ranks, quantiles and clusters take several passes in parts, so so many times more are gathered.
+_MORE_FOR_SEVERAL_PASSES = 64
 
 
 def collect(
@@ -50,17 +53,27 @@ def collect(
     sizes = np.array([found.sizes.get(number, 0) for number in range(max(found.sizes) + 1)])
     rows_of_batch = found.sizes
 
-    def each_part(work: Callable[[Part], T], merge: Callable[[list[T]], T]) -> T | None:
+    def on_parts(work: Callable[[Part], T]) -> Callable[[Batch], T | None]:
         def on_batch(batch: Batch) -> T | None:
             table = reader.read(batch)[1]
             if (0 if table is None else table.rows) != rows_of_batch.get(batch.number, 0):
                 raise InputError("The rows changed between two passes; persist the columns first.")
             return None if table is None else work(table.part(batch.number))
 
-        return source.reduce(on_batch, merge)
+        return on_batch
 
-    weighted = "sample_weight" in source.design
-    sample = Sample(readings, sizes, weighted, None, each_part, source.most_cells, found.known)
+    sample = Sample(
+        readings,
+        sizes,
+        weighted="sample_weight" in source.design,
+        whole=None,
+        each_part=lambda work, merge: source.reduce(on_parts(work), merge),
+        most_values=source.most_cells,
+        known=found.known,
+        shuffle_parts=lambda split, *rest: source.shuffle(on_parts(split), *rest),
+    )
+    if "cluster" in source.design:
+        sample.census = census_of(sample)
     collector.anticipate(sample)
     return sample
 
@@ -87,6 +100,8 @@ class _Collector:
     """How many distinct rows are kept, if not all."""
     most_merged: int | None
     """Up to how many distinct rows a batch is merged. Rounded values then take little room."""
+    most_in_batch: int | None
+    """How many distinct rows of one batch are kept, if not all."""
     most_values: int | None
     needs_all_rows: str | None
     """The metric or keyword that cannot do without the rows in one place, if any."""
@@ -94,21 +109,31 @@ class _Collector:
 
     @classmethod
     def of(cls, reader: Reader, source: Source, leverage_limit: float | None) -> _Collector:
-        needs = [definition.name for definition in reader.definitions if not definition.additive]
-        needs += [keyword(name) for name in ("cluster", "strata") if name in source.design]
+        limit, others = source.most_cells, [d for d in reader.definitions if not d.additive]
+        needs = [d.name for d in others if not (limit and d.in_parts)]
+        needs += [keyword("strata")] if "strata" in source.design else []
+        clustered = "cluster" in source.design
+        needs += [keyword("cluster")] if clustered and not limit else []
         # Label pairs may have thousands of totals, which cost more to send than the pairs do.
         pairs = reader.family.discrete and "sample_weight" not in source.design
-        few = source.batched and not needs and not pairs
-        most_kept = FEW_CELLS if few else source.most_cells
-        most_merged = most_kept or (FEW_CELLS if source.batched else None)
+        most_kept = most_in_batch = limit
+        if limit and not needs and (others or clustered):
+            most_kept = min(limit, _MORE_FOR_SEVERAL_PASSES * FEW_CELLS)
+            # Rows that are unlikely to fit together are not worth merging and sending.
+            most_in_batch = min(max(FEW_CELLS, most_kept // source.batches), most_kept)
+        elif source.batched and not needs and not pairs:
+            most_kept = most_in_batch = FEW_CELLS
+        most_merged = most_in_batch or (FEW_CELLS if source.batched else None)
         need = needs[0] if needs else None
-        return cls(reader, most_kept, most_merged, source.most_cells, need, leverage_limit)
+        # Clusters are summarised once their sums have been brought together.
+        leverage_limit = None if clustered else leverage_limit
+        return cls(reader, most_kept, most_merged, most_in_batch, limit, need, leverage_limit)
 
     def read(self, batch: Batch) -> _Found:
         readings, table = self.reader.read(batch, self.most_merged)
         sizes = {} if table is None else {batch.number: table.rows}
         found = _Found(readings, sizes, table, {})
-        return found if self._fits(table) else self._without_rows(found)
+        return found if _fits(table, self.most_in_batch) else self._without_rows(found)
 
     def merge(self, parts: list[_Found]) -> _Found:
         readings = [Reading.merged(own) for own in zip(*(p.readings for p in parts), strict=True)]
@@ -118,7 +143,7 @@ class _Collector:
         if len(tables) == len(parts):
             table = Table.joined(tables, self.reader.family.names) if tables else None
             found = _Found(readings, sizes, table, {})
-            return found if self._fits(table) else self._without_rows(found)
+            return found if _fits(table, self.most_kept) else self._without_rows(found)
         first, *others = (self._without_rows(part).known for part in parts)
         known = {
             key: key[1].merged([value, *(other[key] for other in others)], self.most_values)
@@ -127,9 +152,6 @@ class _Collector:
         }
         return _Found(readings, sizes, None, known)
 
-    def _fits(self, table: Table | None) -> bool:
-        return table is None or self.most_kept is None or len(table) <= self.most_kept
-
     def _without_rows(self, found: _Found) -> _Found:
         """Let go of the rows, after finding the facts that the metrics are likely to ask for.
 
@@ -137,7 +159,7 @@ class _Collector:
         """
         if found.table is None or self.needs_all_rows:
             return replace(found, table=None)
-        family, sample = self.reader.family, Sample.of(found.table.part(), found.readings)
+        family, sample = self.reader.family, Sample.of(found.table.part(0), found.readings)
         if family.arguments[0].kind == "label":
             # These rows may lack a class, so no metric can be prepared on them alone.
             labels = LABEL_PAIR_COUNTS if family.discrete else TRUE_LABELS
@@ -147,7 +169,7 @@ class _Collector:
         return replace(found, table=None, known=sample.known)
 
     def anticipate(self, sample: Sample) -> None:
-        """Find every metric's totals and summary in one pass."""
+        """Find every metric's totals and summary, or what leads to them, in one pass."""
         questions: list[Question] = []
         for definition in self.reader.definitions:
             statistics = [
@@ -155,10 +177,17 @@ class _Collector:
                 for system in range(len(sample.readings))
             ]
             reductions = tuple((system, statistic.reduction) for system, statistic in statistics)
-            questions += [(system, totals_of(reduction)) for system, reduction in reductions]
-            if self.leverage_limit is not None:
+            for system, reduction in reductions:
+                form = reduction.in_parts
+                facts = form.first_facts() if form else [totals_of(reduction)]
+                questions += [(system, fact) for fact in facts]
+            if self.leverage_limit is not None and definition.additive:
                 questions.append((None, summary_of(reductions, self.leverage_limit)))
-        sample.find_all(list(dict.fromkeys(questions)))
+        sample.find_all(questions)
+
+
+def _fits(table: Table | None, most: int | None) -> bool:
+    return table is None or most is None or len(table) <= most
 
 
 def _with_inferred_options(reader: Reader, source: Source) -> Reader:

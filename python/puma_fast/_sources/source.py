@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from puma_fast._base import Ints
 
 T = TypeVar("T")
+Piece = TypeVar("Piece")
 
 _FAN_IN = 8
 
@@ -45,11 +46,26 @@ class Source(ABC):
     batched: bool = True
     """Whether there may be more than one batch."""
     most_cells: int | None = None
-    """How many distinct rows may be gathered in one place, if there is a limit."""
+    """How many distinct rows may be gathered in one place, if there is a limit.
+
+    A source with a limit can `shuffle`.
+    """
+    batches: int = 1
+    """How many there are, if it has a limit."""
 
     @abstractmethod
     def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
         """`work` on each batch that has rows, merged by `merge_in_order`."""
+
+    def shuffle(
+        self,
+        split: Callable[[Batch], list[Piece] | None],
+        tasks: int,
+        work: Callable[[int, list[Piece]], T | None],
+        merge: Callable[[list[T]], T],
+    ) -> T | None:
+        """`work` on each task's number and its piece of every batch, in order; merged likewise."""
+        raise NotImplementedError
 
 
 class InMemory(Source):

@@ -11,6 +11,7 @@ import numpy as np
 from puma_fast._base import Bools, Ints
 from puma_fast._engine.cells import Cells, Column, joined, merge_rows
 from puma_fast._engine.design import Design
+from puma_fast._engine.parts.clusters import keys_of
 from puma_fast._engine.sample import Part
 from puma_fast._inputs.labels import Labels
 from puma_fast._messages import InputError, argument, show
@@ -75,9 +76,15 @@ class Table:
         repeated = any(table.rows > len(table) for table in tables)
         return cls(systems, design, np.concatenate(counts) if repeated else None)
 
-    def part(self, number: int = 0) -> Part:
+    def part(self, number: int | None = None) -> Part:
+        """As the whole of a sample, or with a `number` as one of its parts."""
         columns: Mapping[str, Any] = self.design
         design = Design(len(self), self.rows, self.counts, columns.get("sample_weight"))
+        cells = [Cells(own, design) for own in self.systems]
+        if number is not None:
+            return Part(
+                cells, number, keys_of(columns["cluster"]) if "cluster" in columns else None
+            )
         if "strata" in columns:
             design.strata = columns["strata"].in_order().distinct()[1]
         if "cluster" in columns:
@@ -85,7 +92,7 @@ class Table:
             design.cluster = clusters.distinct_codes()[1]
             if design.strata is not None:
                 design.strata = _strata_of_clusters(design.strata, design.cluster, clusters)
-        return Part([Cells(own, design) for own in self.systems], number)
+        return Part(cells)
 
 
 def _equal(a: Column, b: Column) -> bool:

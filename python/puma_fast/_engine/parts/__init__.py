@@ -1,0 +1,1 @@
+"""What takes more than adding up totals, on a sample in parts: clusters, quantiles and curves."""
