@@ -11,11 +11,13 @@ ROWS = 4200
 
 def truth_of(kind):
     values = np.random.default_rng(0).lognormal(size=ROWS)
-    return {"distinct": values, "ties": values.round(2), "points": np.ceil(values) % 9}[kind]
+    points = np.ceil(2 * values) % 9 / 2 - 1
+    nearly = np.append(points[:-1], 0.3)
+    return {"distinct": values, "ties": values.round(2), "points": points, "nearly": nearly}[kind]
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("kind", ["distinct", "ties", "points"])
+@pytest.mark.parametrize("kind", ["distinct", "ties", "points", "nearly"])
 @pytest.mark.parametrize("baseline", BASELINES)
 def test_the_score_and_its_resamples_have_the_baselines_error(baseline, kind, weighted):
     rng, y = np.random.default_rng(1), truth_of(kind)

@@ -9,6 +9,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats
 from puma_fast._engine.ranks import Ranking, rank, taken
+from puma_fast._engine.sums import weighted_sums
 from puma_fast._kernels.threads import slices
 
 BASELINES = ("random", "random_other", "majority", "median", "mean")
@@ -142,15 +143,15 @@ class Pool:
 
 
 def _mean_difference(values: Floats) -> float:
-    """Gini's, of rising values with equal weights, in pieces that stay in the cache."""
-    n = len(values)
+    """Gini's, of rising values with equal weights, in pieces that stay in the cache.
 
-    def of_gaps(part: slice) -> float:
-        below = np.arange(part.start + 1.0, part.stop + 1)
-        pairs = n - below
-        pairs *= below
-        pairs *= 2 / n**2
-        pairs *= np.diff(values[part.start : part.stop + 1])
-        return float(pairs.sum())
-
-    return sum(map(of_gaps, slices(n - 1, 1 << 14)), 0.0)
+    Value i counts 2i - n + 1 times. Measured from the median, no such term is negative.
+    """
+    n, step, total = len(values), min(len(values), 1 << 14), 0.0
+    ramp = np.stack([np.arange(step) * (2 / n), np.ones(step)]) * (2 / n)
+    for part in slices(n, step):
+        deviations = values[None, part] - values[n // 2]
+        used = np.ascontiguousarray(ramp[:, : part.stop - part.start])
+        ((rising, level),) = weighted_sums(deviations, used)
+        total += rising + level * ((2 * part.start - n + 1) / n)
+    return total

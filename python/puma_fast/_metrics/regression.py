@@ -16,6 +16,7 @@ from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank, ra
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins, Sums
 from puma_fast._inputs.arrays import as_numbers, check_lengths, numbers_with_gaps
+from puma_fast._inputs.labels import Labels
 from puma_fast._inputs.options import one_of, real_number
 from puma_fast._messages import InputError, Note, argument, role
 from puma_fast._metrics.baselines import BASELINES, FEW_VALUES, Pool
@@ -42,15 +43,24 @@ def _true_ranking(cells: Cells) -> Ranking:
     return rank(cells.columns[0])
 
 
+def _counted(values: Floats) -> Pool | None:
+    """The pool of values that weigh one each, if few are distinct."""
+    distinct: Any
+    # Story points are whole numbers or halves, and small integers are counted with no hashing.
+    if not (values[:64] % 0.5).any():
+        halves = np.multiply(values, 2, out=np.empty(len(values), np.int64), casting="unsafe")
+        if (halves * 0.5 == values).all():
+            distinct, counts = merge_rows([Labels(halves)], limit=FEW_VALUES)
+            return None if counts is None else Pool(distinct[0].codes * 0.5, counts * 1.0)
+    distinct, counts = merge_rows([values], limit=FEW_VALUES)
+    return None if counts is None else Pool.of(distinct[0], counts * 1.0)
+
+
 def _true_values(cells: Cells) -> Pool:
     design, truth = cells.design, cells.columns[0]
     if design.counts is not None or design.sample_weight is not None:
         return Pool.of(truth, design.cell_weights(), cells.derive(_true_ranking))
-    distinct: Any
-    distinct, counts = merge_rows([truth], limit=FEW_VALUES)
-    if counts is None:
-        return Pool.of(truth, None, cells.derive(_true_ranking))
-    return Pool.of(distinct[0], counts.astype(np.float64))
+    return _counted(truth) or Pool.of(truth, None, cells.derive(_true_ranking))
 
 
 def _pool(facts: Facts, train: Any) -> Pool:
