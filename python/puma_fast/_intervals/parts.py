@@ -30,9 +30,9 @@ def for_resampling(scores: Sequence[Score], settings: Settings) -> tuple[list[Sc
     if settings.method == "studentized":
         # Studentizing refuses these, and says why.
         return list(scores), True
-    # A plain quantile's window is small, and exact resamples of it are cheap.
+    # A plain quantile's window is small, and BCa's jackknife needs a quantile's own jumps.
     shortcut_first = limit is not None and may_pay(sample, 1, limit)
-    shortcut_first &= kind.smooth or not sample.plain
+    shortcut_first &= kind.smooth or not (sample.plain or settings.method == "BCa")
     if shortcut_first and (found := _approximated(scores, settings)):
         return found, False
     if found := _coarsened(scores):
