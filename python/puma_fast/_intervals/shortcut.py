@@ -23,6 +23,7 @@ from puma_fast._engine.shortcut import (
     summary_of,
 )
 from puma_fast._engine.sums import Sums
+from puma_fast._intervals.formulas import defined_in_order, spread
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import CHECK, Settings
 from puma_fast._kernels.threads import parallel_map
@@ -172,7 +173,12 @@ def _composed(formula: Formula, totals: Formula) -> Formula:
 
 def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool:
     """`errors` is (systems, resamples, scores): those of the stand-ins on some exact resamples."""
-    return _are_small(_root_mean_squares(errors), _standard_errors(stand_ins, key), _MOST_ERROR)
+    drawn = _trial_resamples(stand_ins, key)
+    if any(map(_often_zero, drawn[len(stand_ins) :])):
+        return False
+    # With a few clusters, some resamples may lack a class.
+    spreads = [np.array([spread(defined_in_order(own)) for own in values.T]) for values in drawn]
+    return _are_small(_root_mean_squares(errors), spreads, _MOST_ERROR)
 
 
 def _with_differences(systems: Sequence[Floats]) -> list[Floats]:
