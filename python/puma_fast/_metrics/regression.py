@@ -51,9 +51,9 @@ def _counted(values: Floats) -> Pool | None:
         halves = np.multiply(values, 2, out=np.empty(len(values), np.int64), casting="unsafe")
         if (halves * 0.5 == values).all():
             distinct, counts = merge_rows([Labels(halves)], limit=FEW_VALUES)
-            return None if counts is None else Pool(distinct[0].codes * 0.5, counts * 1.0)
+            return None if counts is None else Pool(distinct[0].codes * 0.5, counts.astype(float))
     distinct, counts = merge_rows([values], limit=FEW_VALUES)
-    return None if counts is None else Pool.of(distinct[0], counts * 1.0)
+    return None if counts is None else Pool.of(distinct[0], counts.astype(float))
 
 
 def _true_values(cells: Cells) -> Pool:
