@@ -26,13 +26,12 @@ from puma_fast._hypothesis.choice import TESTS, run_tests
 from puma_fast._hypothesis.corrections import CORRECTIONS, adjust
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._intervals.differences import with_intervals
 from puma_fast._intervals.estimate import Estimate, estimate_together
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
 from puma_fast._messages import InputError, argument, keyword, nearest, show, show_some, warn_of
-from puma_fast._metrics.definition import Definition, Family
+from puma_fast._metrics.definition import UNIT, Definition, Family
 from puma_fast._results.comparison import Comparison
 from puma_fast._sources.collect import collect
 from puma_fast._sources.source import Batch, Source
@@ -51,6 +50,7 @@ def compare(
     paired: bool = True,
     test: str = "auto",
     correction: str | None = "holm",
+    higher_is_better: bool | None = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
@@ -72,15 +72,18 @@ def compare(
         against: Compare every other system with this one, instead of all pairs.
         paired: Whether the systems answered the same items. If not, `strata`, `cluster` and
             `sample_weight` are dicts by system.
-        test: "auto" is "permutation" for paired sum metrics, and otherwise "bootstrap".
-            "t", "wilcoxon" and "mcnemar" test the per-item scores, and "wilcoxon_per_class" the
-            per-class F1.
+        test: "auto" gives the level at which `method="auto"`'s interval reaches zero, so that the
+            two agree. "permutation" swaps the systems' answers, and "bootstrap" uses the plain
+            resamples. "t", "wilcoxon" and "mcnemar" test the per-item scores, and
+            "wilcoxon_per_class" the per-class F1.
         correction: "holm", "bh" (Benjamini-Hochberg) or "none", over this metric's pairs.
+        higher_is_better: The direction, for a metric that has none. A mean of values from 0 to 1
+            counts as higher is better.
         alternative: "greater" or "less" tests, and bounds, first minus second on one side.
 
     The other keywords are those of `bootstrap`.
 
-    >>> c = compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 3]})
+    >>> c = compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 3]}, test="permutation")
     >>> c["old", "new"].difference, c["old", "new"].pvalue
     (2.0, 0.25)
     """
@@ -104,10 +107,11 @@ def compare(
             ]
         warn_of(note for systems in scores for score in systems for note in score.notes)
         values = max(len(systems[0].value) for systems in scores) * len(scores)
-        settings.check_room((len(names) + 2 * len(pairs)) * values)
+        settings.check_room(len(names) * values)
         for systems in scores:
             estimates = dict(zip(names, _estimates(systems, settings, paired), strict=True))
-            comparison = _comparison(estimates, pairs, test, correction, options)
+            direction = _direction(systems[0], higher_is_better)
+            comparison = _comparison(estimates, pairs, test, correction, direction, options)
             results[comparison.metric] = comparison
     return as_asked(metric, definitions, results)
 
@@ -125,6 +129,19 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
             f"{nearest(str(against), names)}"
         )
     return [(name, against) for name in names if name != against]
+
+
+def _direction(score: Score, given: Any) -> bool | None:
+    declared, name = score.definition.higher_is_better, score.definition.name
+    if given is None:
+        share = score.statistic.bounds == UNIT
+        return True if declared is None and share else declared
+    if declared not in (None, flag(given, "higher_is_better")):
+        raise InputError(
+            f"{argument('higher_is_better')} is {given}, but {name} improves the other way; "
+            "leave it out."
+        )
+    return bool(given)
 
 
 def _check_one_truth(family: Family, given: Batch) -> None:
@@ -183,7 +200,7 @@ def _alone(given: Batch, system: str | None) -> Batch:
 
 def _estimates(scores: list[Score], settings: Settings, paired: bool) -> list[Estimate]:
     if paired:
-        return estimate_together(scores, settings)
+        return estimate_together(scores, settings, compared=True)
     classes = scores[0].statistic.labels
     for other in scores:
         if other.statistic.labels != classes:
@@ -192,7 +209,7 @@ def _estimates(scores: list[Score], settings: Settings, paired: bool) -> list[Es
                 f"{show_some(other.statistic.labels or ())}. Pass {keyword('labels')} to fix them."
             )
     return [
-        estimate_together([score], replace(settings, stream=stream))[0]
+        estimate_together([score], replace(settings, stream=stream), compared=True)[0]
         for stream, score in enumerate(scores)
     ]
 
@@ -202,19 +219,20 @@ def _comparison(
     pairs: list[tuple[str, str]],
     test: str,
     correction: str,
+    higher_is_better: bool | None,
     options: Mapping[str, Any],
 ) -> Comparison:
-    both = [(estimates[a], estimates[b]) for a, b in pairs]
-    contrasts, intervals = zip(*with_intervals(both), strict=True)
+    contrasts = [estimates[a] - estimates[b] for a, b in pairs]
     first, paired, settings = contrasts[0].scores[0], contrasts[0].paired, contrasts[0].settings
     outcomes = [
         outcome._replace(pvalue=np.where(np.isnan(contrast.value), np.nan, outcome.pvalue))
         for contrast, outcome in zip(contrasts, run_tests(test, contrasts, options), strict=True)
     ]
     adjusted = adjust(np.array([outcome.pvalue for outcome in outcomes]), correction)
+    tests = 1 if correction == "none" else adjusted.size
     differences = [
-        difference_result(*parts)
-        for parts in zip(pairs, contrasts, intervals, outcomes, adjusted, strict=True)
+        difference_result(*parts, tests, higher_is_better)
+        for parts in zip(pairs, contrasts, outcomes, adjusted, strict=True)
     ]
     # `alternative` is about the differences, so each system's own interval has both bounds.
     scores = {
@@ -228,7 +246,7 @@ def _comparison(
         "metric": first.definition.name,
         "n": first.sample.rows if paired else [score.n for score in scores.values()],
         "paired": paired,
-        "test": outcomes[0].test,
+        "test": differences[0].test,
         "correction": correction,
         "method": settings.method,
         "exact": exact,
@@ -240,7 +258,7 @@ def _comparison(
         first.definition.name,
         scores,
         differences,
-        first.definition.higher_is_better,
+        higher_is_better,
         paired,
         settings.confidence_level,
         settings.alternative,

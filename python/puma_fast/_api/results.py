@@ -7,20 +7,20 @@ from typing import Any
 
 from puma_fast._base import Floats
 from puma_fast._engine.sample import Sample
-from puma_fast._hypothesis.effect_sizes import minimum_detectable
+from puma_fast._hypothesis.effect_sizes import power_of
 from puma_fast._hypothesis.outcome import Outcome
 from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.interval import Interval, interval
+from puma_fast._intervals.interval import interval
 from puma_fast._intervals.score import Score
 from puma_fast._messages import Note, about
 from puma_fast._results.base import ConfidenceInterval, magnitude
 from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._results.comparison import Difference
+from puma_fast._results.difference import Basis, Difference
 
 
 def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> BootstrapResult:
     (score,), settings, found = estimate.scores, estimate.settings, interval(estimate)
-    definition = score.definition
+    definition, resamples = score.definition, _resamples_last(estimate)
     details = {
         "metric": definition.name,
         "n": score.sample.rows,
@@ -40,7 +40,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         method=found.method,
         notes=[*score.notes, *_design_notes(score.sample), *found.notes],
         signature=settings.signature(details),
-        bootstrap_distribution=_distribution(estimate),
+        bootstrap_distribution=resamples + estimate.offset if estimate.offset else resamples,
         exact=estimate.exact,
     )
 
@@ -48,36 +48,46 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
 def difference_result(
     names: tuple[str, str],
     estimate: Estimate,
-    found: Interval,
     outcome: Outcome,
     adjusted_pvalue: Floats,
+    tests: int,
+    higher_is_better: bool | None,
 ) -> Difference:
-    first, effect = estimate.scores[0], outcome.effect
+    """`tests` is the number of p-values that were adjusted together."""
+    (first, second), found, effect = estimate.scores, interval(estimate), outcome.effect
     shaped, magnitudes = first.shaped, [magnitude(size, effect.magnitudes) for size in effect.size]
+    power = power_of(estimate, tests)
+    basis = Basis(
+        _resamples_last(estimate.sides[0]),
+        _resamples_last(estimate.sides[1]),
+        first.statistic.offset - second.statistic.offset,
+        estimate.adjusted.cautious,
+        higher_is_better,
+        power,
+    )
     return Difference(
         *names,
-        shaped(estimate.value),
-        ConfidenceInterval(*map(shaped, found.bounds)),
-        shaped(found.standard_error),
-        found.method,
-        shaped(outcome.pvalue),
-        shaped(adjusted_pvalue),
-        outcome.test,
-        estimate.settings.alternative,
-        shaped(effect.size),
-        effect.name,
-        magnitudes[0] if first.scalar else magnitudes,
-        shaped(minimum_detectable(estimate)),
-        [*found.notes, *outcome.notes],
-        _distribution(estimate),
-        estimate.exact,
+        difference=shaped(estimate.value),
+        confidence_interval=ConfidenceInterval(*map(shaped, found.bounds)),
+        standard_error=shaped(found.standard_error),
+        method=found.method,
+        pvalue=shaped(outcome.pvalue),
+        adjusted_pvalue=shaped(adjusted_pvalue),
+        test=outcome.test,
+        alternative=estimate.settings.alternative,
+        effect_size=shaped(effect.size),
+        effect_size_name=effect.name,
+        magnitude=magnitudes[0] if first.scalar else magnitudes,
+        minimum_detectable=shaped(power.detectable(0.8)),
+        notes=[*found.notes, *outcome.notes],
+        exact=estimate.exact,
+        _basis=basis,
     )
 
 
-def _distribution(estimate: Estimate) -> Floats:
-    """With the resamples on the last axis, as scipy has them."""
-    values = estimate.distribution + estimate.offset if estimate.offset else estimate.distribution
-    return values[:, 0] if estimate.scores[0].scalar else values.T
+def _resamples_last(estimate: Estimate) -> Floats:
+    """As scipy has them."""
+    return estimate.distribution[:, 0] if estimate.scores[0].scalar else estimate.distribution.T
 
 
 def stated_options(score: Score, options: Mapping[str, Any]) -> dict[str, object]:

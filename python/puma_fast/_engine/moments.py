@@ -13,7 +13,7 @@ from puma_fast._base import Floats, Ints
 
 @dataclass(frozen=True)
 class Moments:
-    """Each field but `scale` is a number, or with strata an array with one for each."""
+    """Each field of type Any is a number, or with strata an array with one for each."""
 
     n: Any
     mean: Any
@@ -21,6 +21,9 @@ class Moments:
     """Deviations from the mean are divided by this, so that no power of them overflows."""
     squares: Any
     cubes: Any
+    least: float
+    """The deviation furthest below its mean, not divided by `scale`."""
+    greatest: float
 
     @classmethod
     def of(cls, values: Floats, counts: Ints | None = None, strata: Ints | None = None) -> Moments:
@@ -43,7 +46,10 @@ class Moments:
         mean = total(deviations) / np.maximum(n, 1)
         deviations -= mean if strata is None else mean[strata]
         squares = deviations * deviations
-        return cls(n, origin + scale * mean, scale, total(squares), total(squares * deviations))
+        cubes, ends = total(squares * deviations), (deviations.min(), deviations.max())
+        return cls(
+            n, origin + scale * mean, scale, total(squares), cubes, *(scale * e for e in ends)
+        )
 
     @classmethod
     def merged(cls, parts: list[Moments]) -> Moments:
@@ -61,7 +67,16 @@ class Moments:
         shifts, squares = shifts - mean, squares * ratios**2
         cubes = cubes * ratios**3 + 3 * squares * shifts + n * shifts**3
         squares += n * shifts**2
-        return cls(n.sum(), means[0] + scale * mean, scale, squares.sum(), cubes.sum())
+        ends = np.array([(part.least, part.greatest) for part in parts]) + scale * shifts[:, None]
+        return cls(
+            n.sum(),
+            means[0] + scale * mean,
+            scale,
+            squares.sum(),
+            cubes.sum(),
+            ends.min(),
+            ends.max(),
+        )
 
     @property
     def standard_deviation(self) -> float:

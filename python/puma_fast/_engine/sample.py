@@ -237,6 +237,10 @@ class Facts:
         return self._sample.rows
 
     @property
+    def units(self) -> int:
+        return self._sample.units
+
+    @property
     def weighted(self) -> bool:
         return self._sample.weighted
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from puma_fast._hypothesis.outcome import Outcome
 from puma_fast._hypothesis.per_item import ITEM_TESTS, item_test, per_class_test
-from puma_fast._hypothesis.resampled import bootstrap_test, can_swap, permutation_tests
+from puma_fast._hypothesis.resampled import auto_tests, bootstrap_test, can_swap, permutation_tests
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._messages import InputError, argument, keyword
 
@@ -19,10 +19,12 @@ def run_tests(
     test: str, differences: Sequence[Estimate], options: Mapping[str, Any]
 ) -> list[Outcome]:
     first, chosen = differences[0].scores[0], f"{argument('test')} is {test!r}"
-    name, swappable = first.definition.name, all(map(can_swap, differences))
+    name = first.definition.name
     if not first.scalar and test not in _OF_THE_METRIC:
         raise InputError(f"{chosen}, but {name} is per class; use 'auto'.")
-    if test == "bootstrap" or (test == "auto" and not swappable):
+    if test == "auto":
+        return auto_tests(differences)
+    if test == "bootstrap":
         return [bootstrap_test(difference) for difference in differences]
     if not differences[0].paired and test != "t":
         raise InputError(
@@ -32,7 +34,7 @@ def run_tests(
         return [item_test(test, difference) for difference in differences]
     if test == "wilcoxon_per_class":
         return [per_class_test(difference, options) for difference in differences]
-    if not swappable:
+    if not all(map(can_swap, differences)):
         raise InputError(
             f"{chosen}, but {name} is no sum over rows here, and swapping rejects far too often "
             "for quantiles and ranks; use 'auto' or 'bootstrap'."

@@ -1,10 +1,9 @@
-"""How large a difference is beside the data's own spread, and how large one could be found."""
+"""How large a difference is beside the data's own spread, and how large one can be found."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ from puma_fast._engine.sums import weighted_sums
 from puma_fast._hypothesis.means import Summary, inexact_size, pooled_deviation
 from puma_fast._hypothesis.outcome import Effect
 from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.formulas import student_quantiles
 from puma_fast._intervals.score import Score
 from puma_fast._results.base import COHENS_D
+from puma_fast._results.difference import Power
 
 _PAIRED_D = "Cohen's d (paired)"
 # The variance of a difference keeps ten digits if it is this share of its two sides' variances.
@@ -101,20 +100,22 @@ def standardized(difference: Estimate) -> Effect:
     """Cohen's d for a mean. For other metrics, the same ratio from the standard error."""
     if all(map(is_mean_of_items, difference.scores)):
         return cohens_d(difference).effect
-    first, second = (score.sample.rows for score in difference.scores)
-    rows = first if difference.paired else 1 / (1 / first + 1 / second)
+    first, second = (score.sample.units for score in difference.scores)
+    units = first if difference.paired else 1 / (1 / first + 1 / second)
     error, value = difference.unbiased_error, difference.value
-    deviation = np.where(error > 0, error * math.sqrt(rows), np.nan)
+    deviation = np.where(error > 0, error * math.sqrt(units), np.nan)
     d = np.where(np.abs(value) <= difference.tolerance, 0, value / deviation)
-    return Effect("standardized difference", d, COHENS_D)
+    # Units that do not bear on the metric shrink this, so Cohen's words would mislead.
+    return Effect("standardized difference", d, {})
 
 
 def each_standardized(differences: Sequence[Estimate]) -> list[Effect]:
-    """`standardized` for paired differences. Many means share one pass over their items."""
+    """`standardized` for each. Many means share one pass over their items."""
     systems = dict.fromkeys(score for d in differences for score in d.scores)
     pairs = [_with_items(difference) for difference in differences]
     whole = pairs[0][0].sample.whole
-    if len(pairs) <= len(systems) or whole is None or not all(map(is_mean_of_items, systems)):
+    few = len(pairs) <= len(systems) or not differences[0].paired
+    if few or whole is None or not all(map(is_mean_of_items, systems)):
         return [standardized(difference) for difference in differences]
     places = {s: place for place, s in enumerate(dict.fromkeys(s for pair in pairs for s in pair))}
     items = [whole.cells[s.system].derive(s.statistic.items) for s in places if s.statistic.items]
@@ -141,13 +142,13 @@ def _paired_ds(items: Floats, counts: Floats, first: Ints, second: Ints) -> Floa
     return np.where(sound, (means[first] - means[second]) / deviations, np.nan)
 
 
-@lru_cache
-def _errors_to_detect(level: float, degrees_of_freedom: int) -> float:
-    return float(student_quantiles(np.array([level, 0.8]), degrees_of_freedom).sum())
-
-
-def minimum_detectable(difference: Estimate) -> Floats:
-    """The true difference that a test at this level would find four times in five."""
-    level = float(difference.settings.tails()[1])
-    factor = _errors_to_detect(level, difference.degrees_of_freedom)
-    return np.where(difference.unbiased_error > 0, factor * difference.unbiased_error, np.nan)
+def power_of(difference: Estimate, tests: int) -> Power:
+    """`tests` share the level, as they do at the first step of either correction."""
+    samples = {score.sample for score in difference.scores}
+    return Power(
+        sum(sample.units for sample in samples),
+        difference.adjusted.spread,
+        np.abs(difference.adjusted.reach).max(axis=0),
+        float(difference.settings.tails()[0]) / tests,
+        difference.degrees_of_freedom,
+    )

@@ -14,6 +14,7 @@ from puma_fast._engine.sample import plan_of
 from puma_fast._hypothesis.effect_sizes import each_standardized, standardized
 from puma_fast._hypothesis.outcome import Outcome, student_tails
 from puma_fast._hypothesis.wilcoxon import sided, too_few_for_significance
+from puma_fast._intervals.auto import METHOD
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.formulas import normal_quantiles
 from puma_fast._intervals.settings import SWAPS
@@ -91,14 +92,13 @@ def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
 
 
 def bootstrap_test(difference: Estimate) -> Outcome:
-    """The level at which `auto`'s interval of the difference reaches zero."""
+    """The level at which the expanded percentile interval reaches zero; for few clusters, a t."""
     near, alternative = difference.tolerance, difference.settings.alternative
     effect, degrees_of_freedom = standardized(difference), difference.degrees_of_freedom
     if difference.few_clusters:
         value = np.where(np.abs(difference.value) > near, difference.value, 0)
         less, greater = student_tails(value / difference.unbiased_error, degrees_of_freedom)
-        text = "With five clusters or fewer, a p-value under 0.05 rests on normality alone."
-        notes = [Note("rests_on_normality", text)] if degrees_of_freedom < 5 else []
+        notes = _very_few_clusters(difference)
         return Outcome("cluster jackknife t", sided(less, greater, alternative), effect, notes)
     values, tails = difference.distribution, []
     for beyond in (values >= -near, values <= near):
@@ -107,3 +107,20 @@ def bootstrap_test(difference: Estimate) -> Outcome:
         tails.append(np.maximum(share, student_tails(t, degrees_of_freedom)[0]))
     name = "paired bootstrap" if difference.paired else "bootstrap"
     return Outcome(name, sided(tails[0], tails[1], alternative), effect)
+
+
+def auto_tests(differences: Sequence[Estimate]) -> list[Outcome]:
+    """The level at which `auto`'s interval of each difference reaches zero."""
+    name = f"{'paired ' if differences[0].paired else ''}{METHOD} bootstrap"
+    alternative, outcomes = differences[0].settings.alternative, []
+    for difference, effect in zip(differences, each_standardized(differences), strict=True):
+        greater, less = difference.adjusted.tail_probabilities
+        pvalue = sided(less, greater, alternative)
+        outcomes.append(Outcome(name, pvalue, effect, _very_few_clusters(difference)))
+    return outcomes
+
+
+def _very_few_clusters(difference: Estimate) -> list[Note]:
+    text = "With five clusters or fewer, a p-value under 0.05 rests on normality alone."
+    very_few = difference.few_clusters and min(s.sample.units for s in difference.scores) <= 5
+    return [Note("rests_on_normality", text)] if very_few else []

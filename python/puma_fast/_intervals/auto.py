@@ -1,94 +1,181 @@
-"""Every rule of method="auto". docs/methods.md gives the reasons."""
+"""Every rule of method="auto" and test="auto". docs/methods.md gives the reasons.
+
+A plain proportion has Wilson's interval. Any other score, and any difference, has the percentiles
+of its resamples after three adjustments, from which a difference also takes its p-value:
+
+1. They are stretched on the side where skewness or bias says that the truth may lie.
+2. They are scaled, as Student's t is, for the error in their own spread.
+3. One unseen unit is added, which lowers the score in half of them and raises it in the others.
+"""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.facts import WEIGHT_SUMS
 from puma_fast._engine.sample import Sample
-from puma_fast._intervals import formulas
-from puma_fast._intervals.jackknife import Jackknife
+from puma_fast._intervals.adjusted import _T, Rule
+from puma_fast._intervals.jackknife import MOST_UNITS
 from puma_fast._intervals.score import Score
-from puma_fast._intervals.settings import PRIOR, Settings
-from puma_fast._messages import Note
-from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed
+from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS, Unseen, effective_units
 
+if TYPE_CHECKING:
+    from puma_fast._intervals.estimate import Estimate
+
+METHOD = "unseen-row"
 # With fewer clusters than this, resampling them understates the spread (docs/coverage.md).
 FEW_CLUSTERS = 100
-# The acceleration is a sixth of the score's skewness. Below this, BCa covers as well as the
-# studentized interval, at half the cost.
-_SKEWED = 0.01
-# Strata of under 13 units on average shrink the spread by more than this factor.
-_SMALL_STRATA = 1.04
+# With no bound to go by, an unseen unit has at most this many times the greatest influence seen.
+_BEYOND = 2.0
+_T.update(
+    far=3.0,
+    n0=50,
+    pw=1.0,
+    l0=0.05,
+    lw=0.15,
+    bias=2.0,
+    near=0.0,
+    skew=1.0,
+    pskew=1.0,
+    upair=0.0,
+    seen=0.0,
+    df=2.0,
+    rank=1.0,
+)
 
 
 def few_clusters(sample: Sample) -> bool:
     return sample.clustered and sample.units < FEW_CLUSTERS
 
 
-def inflation(sample: Sample) -> float:
-    """How much a bootstrap understates a spread, by dividing by the units and not by fewer."""
-    return float((sample.units / sample.degrees_of_freedom) ** 0.5)
-
-
-def method_for_score(score: Score) -> str:
-    """BCa is only provisional, until `is_too_skewed` has seen the jackknife."""
-    sample = score.sample
-    if few_clusters(sample):
-        return "jackknife"
-    if sample.plain and trials(score) is not None:
-        return "Wilson"
-    if sample.stratum_sizes is not None and inflation(sample) > _SMALL_STRATA:
-        return "expanded percentile"
-    return "BCa" if score.reduction.kind.smooth else "percentile"
-
-
-def is_too_skewed(score: Score, jackknife: Jackknife) -> bool:
-    """Whether the studentized interval should replace BCa. It is cheap only for a few sums."""
-    few_sums = score.reduction.kind.dense and score.totals.shape[1] <= 3
-    cheap = few_sums or score.statistic.linear is not None
-    return cheap and bool(abs(jackknife.acceleration[0]) > _SKEWED)
-
-
-def method_for_difference(first: Score, second: Score) -> str:
-    """Not BCa, whose paired intervals exclude a true zero far too often."""
-    if few_clusters(first.sample) or few_clusters(second.sample):
-        return "jackknife"
-    return "expanded percentile"
-
-
 def trials(score: Score) -> Floats | None:
-    """Each score's denominator, if the metric is a plain proportion on this data."""
+    """Each score's denominator, if the metric is a proportion on this data."""
     count = score.statistic.trials
     found = count(score.facts, score.totals) if count else None
     return None if found is None else found.reshape(-1)
 
 
-def wilson_bounds(score: Score, denominators: Floats, tails: Floats) -> Floats:
-    pairs = zip(score.value, denominators, strict=True)
-    return np.array([formulas.wilson(*pair, tails) for pair in pairs]).T
+def method_for(scores: Sequence[Score]) -> str:
+    """For one score, or for the difference of two."""
+    plain = len(scores) == 1 and scores[0].sample.plain
+    return "Wilson" if plain and trials(scores[0]) is not None else METHOD
 
 
-def allowance(score: Score, settings: Settings) -> Allowance | None:
-    """A second interval, if the data holds too few of some outcome to show its uncertainty."""
-    tails = settings.tails()
-    if np.isnan(score.value).all():
-        return None
-    if score.statistic.allowance:
-        rng = np.random.default_rng(settings.key(PRIOR))
-        observed = Observed(score.facts, score.totals, tails, rng, settings.n_resamples)
-        if found := score.statistic.allowance(observed):
-            return found
-    if (denominators := trials(score)) is None:
-        return None
-    if score.sample.weighted:
-        # Kish's effective number of rows.
-        weight, squares = score.facts.find(WEIGHT_SUMS)
-        denominators = denominators * weight / squares
-    rare = denominators * np.minimum(score.value, 1 - score.value) < FEW_EVENTS
-    if not rare.any():
-        return None
-    text = f"One outcome occurs under {FEW_EVENTS} times; the interval allows for that."
-    bounds = np.where(rare, wilson_bounds(score, denominators, tails), np.nan)
-    return Allowance("Wilson", bounds, Note("rare_outcome", text))
+def needs_jackknife(scores: Sequence[Score]) -> bool:
+    """It gives the spread of few clusters, and the influence of the units that were seen."""
+    if any(few_clusters(score.sample) for score in scores):
+        return True
+    return not all(map(_has_fixed_outcomes, scores)) and all(map(_shows_influence, scores))
+
+
+def _has_fixed_outcomes(score: Score) -> bool:
+    """Whether an unseen unit's outcomes are as ordinary as those seen: other labels, or 0 or 1."""
+    return score.statistic.unseen is not None or trials(score) is not None
+
+
+def _shows_influence(score: Score) -> bool:
+    if score.reduction.kind.dense:
+        return True
+    whole = score.sample.whole
+    few = whole is not None and len(whole.design.unit_counts()) <= MOST_UNITS
+    return few and not score.statistic.group_sizes
+
+
+def _is_bounded(score: Score) -> bool:
+    return math.isfinite(score.bounds[1] - score.bounds[0])
+
+
+def rule_for(estimate: Estimate) -> Rule:
+    """For one score, or for a paired difference."""
+    sides, error = estimate.sides or (estimate,), estimate.bootstrap_error
+    possible = _extreme_cases(estimate.unseen.shifts)
+    first, *second = (side.value for side in sides)
+    return Rule(
+        resamples=tuple(side.distribution for side in sides),
+        centre=first - second[0] if second else first,
+        # A quantile's resamples jump between the values seen, so their moments say little.
+        error=error * estimate.scores[0].reduction.kind.smooth,
+        inflation=np.where(error > 0, estimate.unbiased_error / error, 1.0),
+        degrees_of_freedom=estimate.degrees_of_freedom,
+        likely=_likely(estimate, possible),
+        possible=possible,
+        unbounded=estimate.unseen.unbounded,
+    )
+
+
+def spread_of(score: Score) -> tuple[float, float]:
+    """By what factor resampling understates the standard error, and its degrees of freedom."""
+    sample = score.sample
+    inflation, degrees = sample.units / sample.degrees_of_freedom, sample.degrees_of_freedom
+    if not score.statistic.group_sizes:
+        return math.sqrt(inflation), degrees
+    # Welch's and Satterthwaite's, for means of groups that vary alike.
+    sizes = np.maximum(score.statistic.group_sizes(score.facts), 2)
+    shares = 1 / sizes / (1 / sizes).sum()
+    within = float((shares * sizes / (sizes - 1)).sum())
+    return math.sqrt(max(inflation, within)), min(
+        degrees, _T["df"] / (shares**2 / (sizes - 1)).sum()
+    )
+
+
+def unseen(estimate: Estimate) -> Unseen:
+    """The most that one more unit could do to the estimate."""
+    if estimate.sides:
+        a, b = (side.unseen for side in estimate.sides)
+        return Unseen(a.shifts - b.shifts[::-1], np.maximum(a.unbounded, b.unbounded[::-1]))
+    (score,) = estimate.scores
+    statistic = score.statistic
+    if statistic.unseen:
+        return statistic.unseen(score.facts, score.totals)
+    if not _is_bounded(score):
+        shifts = _T["far"] * _like_those_seen(estimate)
+        room = np.abs(np.array(score.bounds)[:, None] - score.value)[:, None]
+        return Unseen(np.nan_to_num(shifts / (1 + np.abs(shifts) / room))[:, None])
+    units = effective_units(score.facts)
+    if statistic.group_sizes:
+        units = min(units, max(statistic.group_sizes(score.facts).min(), 1))
+    gaps = np.array(score.bounds)[:, None] - score.value
+    return Unseen(gaps[:, None, None] * (WEIGHTS / (units + WEIGHTS))[:, None])
+
+
+def _extreme_cases(shifts: Floats) -> Floats:
+    """For each score, only the case that lowers it most, and the one that raises it most."""
+    if shifts.shape[1] == 1:
+        return shifts[:, 0]
+    one = shifts[:, :, ONE_UNIT]
+    chosen = np.stack([one[0].argmin(axis=0), one[1].argmax(axis=0)])
+    return np.take_along_axis(shifts, chosen[:, None, None], axis=1)[:, 0]
+
+
+def _like_those_seen(estimate: Estimate) -> Floats:
+    """(2, weights, scores): the shifts from units with the least and greatest influence seen."""
+    if estimate.jackknife is None or not all(map(_shows_influence, estimate.scores)):
+        return np.zeros((2, len(WEIGHTS), len(estimate.value)))
+    extremes = np.nan_to_num([estimate.jackknife.least, estimate.jackknife.greatest])
+    return np.asarray(extremes[:, None] * WEIGHTS[:, None])
+
+
+def _likely(estimate: Estimate, possible: Floats) -> Floats:
+    scores, left_out = estimate.scores, estimate.jackknife
+    units, single = scores[0].sample.units, len(scores) == 1
+    if all(map(_has_fixed_outcomes, scores)):
+        return possible
+    if not all(map(_is_bounded, scores)):
+        fading = min(1, _T["n0"] / units) ** _T["pw"]
+        if single:
+            return possible * fading
+        return _like_those_seen(estimate) * fading * _T["upair"]
+    if left_out is not None and all(map(_shows_influence, scores)):
+        share = (np.maximum(-left_out.least, left_out.greatest) / left_out.influence) ** 2
+        usual = 1.5 * math.log(units) / units
+        rarity = np.nan_to_num(np.clip((share - usual - _T["l0"]) / _T["lw"], 0, 1), nan=1)
+        seen = _like_those_seen(estimate) * _T["seen"]
+        return seen + rarity * (possible - seen)
+    if single:
+        return possible * _T["rank"]
+    ties = (np.abs(estimate.distribution) <= estimate.tolerance).mean(axis=0)
+    return possible * np.minimum(4 * ties, 1)

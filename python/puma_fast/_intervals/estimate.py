@@ -11,6 +11,7 @@ from puma_fast._base import Floats, cached_property
 from puma_fast._engine.sample import plan_of
 from puma_fast._engine.window import resample_in_windows
 from puma_fast._intervals import auto, formulas
+from puma_fast._intervals.adjusted import Adjusted, Independent, Rule
 from puma_fast._intervals.jackknife import Jackknife, jackknife
 from puma_fast._intervals.parts import for_resampling
 from puma_fast._intervals.score import Score
@@ -18,6 +19,7 @@ from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
 from puma_fast._intervals.shortcut import stand_ins
 from puma_fast._intervals.studentized import Pivots, pivots
 from puma_fast._messages import InputError, argument
+from puma_fast._metrics.unseen import Unseen
 from puma_fast._progress import progress_bar
 
 
@@ -35,37 +37,44 @@ class Estimate:
     settings: Settings
     method: str
     """The caller's, or the one that "auto" picked."""
-    distribution: Floats
-    """(resamples, scores)."""
+    drawn: Floats | None
+    """The resamples, unless this is a difference."""
     jackknife: Jackknife | None
     pivots: Pivots | None
     exact: bool
     """Whether the resamples are as if each drew every unit."""
+    sides: tuple[Estimate, ...] = ()
+    """For a difference, the two estimates."""
 
     def __sub__(self, other: Estimate) -> Estimate:
         """They are paired if they are on one sample, and must then come from the same resamples."""
         scores, settings = (*self.scores, *other.scores), self.settings
         resampled = (*self.resampled, *other.resampled)
-        method = auto.method_for_difference(*scores) if settings.auto else settings.method
+        method = auto.method_for(scores) if settings.auto else settings.method
         paired = scores[0].sample is scores[1].sample
         left_out = studentized = None
-        if _needs_jackknife(method, scores) and paired:
+        # test="auto" needs what method="auto" does, whatever the interval's method.
+        if paired and (method == "BCa" or auto.needs_jackknife(scores)):
             left_out = _jackknife(resampled, settings)
-        elif _needs_jackknife(method, scores):
-            a, b = (e.jackknife or _jackknife(e.resampled, e.settings) for e in (self, other))
-            left_out = a.minus_independent(b)
+        elif not paired and self.jackknife and other.jackknife:
+            left_out = self.jackknife.minus_independent(other.jackknife)
         if method == "studentized" and paired:
             studentized = _pivots(resampled, settings)
         elif method == "studentized" and self.pivots and other.pivots:
             errors = np.hypot(self.pivots.errors, other.pivots.errors)
             studentized = Pivots(self.pivots.scores - other.pivots.scores, errors)
-        distribution = self.distribution - other.distribution
-        if gap := scores[0].statistic.offset - scores[1].statistic.offset:
-            distribution += gap
         exact = self.exact and other.exact
         return Estimate(
-            scores, resampled, settings, method, distribution, left_out, studentized, exact
+            scores, resampled, settings, method, None, left_out, studentized, exact, (self, other)
         )
+
+    @property
+    def distribution(self) -> Floats:
+        """(resamples, scores). A difference's is not kept, since there may be very many."""
+        if self.drawn is not None:
+            return self.drawn
+        a, b = self.sides
+        return a.distribution - b.distribution + (a.offset - b.offset)
 
     @property
     def paired(self) -> bool:
@@ -88,26 +97,53 @@ class Estimate:
         low, high = self.scores[0].bounds
         return (low, high) if len(self.scores) == 1 else (low - high, high - low)
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        return min(score.sample.degrees_of_freedom for score in self.scores)
+    @cached_property
+    def _spread(self) -> tuple[float, float]:
+        if not self.sides:
+            return auto.spread_of(self.scores[0])
+        a, b = (side._spread for side in self.sides)
+        return max(a[0], b[0]), min(a[1], b[1])
 
     @property
     def inflation(self) -> float:
-        return max(auto.inflation(score.sample) for score in self.scores)
+        return self._spread[0]
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self._spread[1]
+
+    @cached_property
+    def unseen(self) -> Unseen:
+        return auto.unseen(self)
+
+    @cached_property
+    def rule(self) -> Rule | Independent:
+        """What `auto` does to the resamples."""
+        if self.paired:
+            return auto.rule_for(self)
+        a, b = (auto.rule_for(side) for side in self.sides)
+        return Independent(a, b)
+
+    @cached_property
+    def adjusted(self) -> Adjusted:
+        tolerance = self.tolerance if self.sides else None
+        units = min(score.sample.units for score in self.scores)
+        return Adjusted.of(self.rule, self.value, self.settings.tails()[0], tolerance, units)
 
     @property
     def few_clusters(self) -> bool:
         return any(auto.few_clusters(score.sample) for score in self.scores)
 
     @cached_property
-    def ordered(self) -> list[Floats]:
-        """For each score, its resamples that are defined, sorted."""
-        return [formulas.defined_in_order(column) for column in self.distribution.T]
+    def undefined_resamples(self) -> int:
+        """The most that any score has."""
+        if self.sides and not any(side.undefined_resamples for side in self.sides):
+            return 0
+        return int(np.isnan(self.distribution).sum(axis=0).max())
 
     @cached_property
     def bootstrap_error(self) -> Floats:
-        return np.array([formulas.spread(ordered) for ordered in self.ordered])
+        return np.array([formulas.spread(column) for column in self.distribution.T])
 
     @cached_property
     def unbiased_error(self) -> Floats:
@@ -127,7 +163,9 @@ class Estimate:
         return 1e-14 * scale + 1e-11 * np.fmax(self.bootstrap_error, 0)
 
 
-def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estimate]:
+def estimate_together(
+    scores: Sequence[Score], settings: Settings, compared: bool = False
+) -> list[Estimate]:
     """The estimates of some scores on one sample, all from the same resamples."""
     sample = scores[0].sample
     if sample.units < 2:
@@ -141,7 +179,9 @@ def estimate_together(scores: Sequence[Score], settings: Settings) -> list[Estim
     else:
         replaced, exact = for_resampling(scores, settings)
     resampled = dict(zip(scores, replaced or scores, strict=True))
-    needs = {score: _method_with_needs(score, resampled[score], settings) for score in scores}
+    needs = {
+        score: _method_with_needs(score, resampled[score], settings, compared) for score in scores
+    }
     # Studentizing a few sums has drawn their resamples already.
     distributions = {
         score: studentized.scores[1:]
@@ -176,18 +216,12 @@ def _distributions(scores: Sequence[Score], settings: Settings) -> list[Floats]:
 
 
 def _method_with_needs(
-    score: Score, resampled: Score, settings: Settings
+    score: Score, resampled: Score, settings: Settings, compared: bool
 ) -> tuple[str, Jackknife | None, Pivots | None]:
-    method = auto.method_for_score(score) if settings.auto else settings.method
-    left_out = _jackknife([resampled], settings) if method in ("BCa", "jackknife") else None
-    if settings.auto and method == "BCa" and left_out and auto.is_too_skewed(score, left_out):
-        method = "studentized"
+    method = auto.method_for([score]) if settings.auto else settings.method
+    needed = method == "BCa" or ((settings.auto or compared) and auto.needs_jackknife([score]))
+    left_out = _jackknife([resampled], settings) if needed else None
     return method, left_out, _pivots([resampled], settings) if method == "studentized" else None
-
-
-def _needs_jackknife(method: str, scores: Sequence[Score]) -> bool:
-    """A difference's test needs it for few clusters, whatever the interval's method."""
-    return method == "BCa" or any(auto.few_clusters(score.sample) for score in scores)
 
 
 def _jackknife(scores: Sequence[Score], settings: Settings) -> Jackknife:

@@ -36,10 +36,13 @@ def defined_in_order(values: Floats) -> Floats:
 
 
 def spread(values: Floats) -> float:
-    """The sample standard deviation of sorted values, at any magnitude."""
+    """The sample standard deviation of the values that are not NaN, at any magnitude."""
+    scale = float(np.ptp(values)) if len(values) else 0.0
+    if math.isnan(scale):
+        values = values[~np.isnan(values)]
+        scale = float(np.ptp(values)) if len(values) else 0.0
     if len(values) < 2:
         return math.nan
-    scale = values[-1] - values[0]
     if scale == 0 or 1e-100 < scale < 1e100:
         return float(values.std(ddof=1)) if scale else 0.0
     return float(scale * (values / scale).std(ddof=1))

@@ -10,8 +10,14 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._intervals import auto, formulas
+from puma_fast._intervals.adjusted import spanning
 from puma_fast._intervals.estimate import Estimate
+from puma_fast._intervals.settings import NOISE
 from puma_fast._messages import Note, counted, keyword
+from puma_fast._metrics.statistic import Observed
+
+# An unseen unit gets a note if it moves the estimate by more than so many standard errors.
+_NOTICED = 0.7
 
 
 class Interval(NamedTuple):
@@ -23,95 +29,108 @@ class Interval(NamedTuple):
     notes: list[Note]
 
 
-# Each method gives the bounds of score k, or None where the data varies too little for it.
+# Each method gives the bounds of score k from its sorted resamples, or None where the data varies too little for it.
 
 
-def _percentile(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    return formulas.percentile(estimate.ordered[k], tails)
+def _percentile(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
+    return formulas.percentile(ordered, tails)
 
 
-def expanded_tails(estimate: Estimate, tails: Floats) -> Floats:
-    """For percentiles as far out as a t interval's ends would be."""
-    ends = formulas.student_quantiles(tails, estimate.degrees_of_freedom) * estimate.inflation
-    return np.array([formulas.normal_cdf(end) for end in ends])
+def _basic(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
+    return formulas.basic(estimate.value[k], ordered, tails)
 
 
-def _expanded_percentile(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    return _percentile(estimate, k, expanded_tails(estimate, tails))
-
-
-def _basic(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    return formulas.basic(estimate.value[k], estimate.ordered[k], tails)
-
-
-def _normal(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    error = estimate.bootstrap_error[k] if len(estimate.ordered[k]) > 1 else 0.0
+def _normal(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
+    error = estimate.bootstrap_error[k] if len(ordered) > 1 else 0.0
     return float(estimate.value[k]) + float(error) * formulas.normal_quantiles(tails)
 
 
-def _bca(estimate: Estimate, k: int, tails: Floats) -> Floats | None:
+def _bca(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats | None:
     assert estimate.jackknife
     acceleration = estimate.jackknife.acceleration[k]
-    return formulas.bca(estimate.value[k], estimate.ordered[k], acceleration, tails)
+    return formulas.bca(estimate.value[k], ordered, acceleration, tails)
 
 
-def _studentized(estimate: Estimate, k: int, tails: Floats) -> Floats | None:
+def _studentized(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats | None:
     assert estimate.pivots
     scores, errors = estimate.pivots
     return formulas.studentized(estimate.value[k], scores[:, k], errors[:, k], tails)
 
 
-def _jackknife_t(estimate: Estimate, k: int, tails: Floats) -> Floats:
-    quantiles = formulas.student_quantiles(tails, estimate.degrees_of_freedom)
-    return float(estimate.value[k]) + float(estimate.unbiased_error[k]) * quantiles
-
-
-_METHODS: dict[str, Callable[[Estimate, int, Floats], Floats | None]] = {
+_METHODS: dict[str, Callable[[Estimate, int, Floats, Floats], Floats | None]] = {
     "percentile": _percentile,
-    "expanded percentile": _expanded_percentile,
     "basic": _basic,
     "normal": _normal,
     "BCa": _bca,
     "studentized": _studentized,
-    "jackknife": _jackknife_t,
 }
 
 
 def interval(estimate: Estimate) -> Interval:
-    score, settings = estimate.scores[0], estimate.settings
-    error = estimate.unbiased_error if estimate.method == "jackknife" else estimate.bootstrap_error
-    if estimate.method == "Wilson" and (trials := auto.trials(score)) is not None:
-        bounds, method, notes = (
-            auto.wilson_bounds(score, trials, settings.tails()),
-            "Wilson",
-            list[Note](),
-        )
+    settings, value = estimate.settings, estimate.value + estimate.offset
+    error = estimate.bootstrap_error
+    if settings.auto:
+        bounds, method, notes = _of_auto(estimate)
+        bounds = np.where(np.isnan(bounds), np.array(estimate.limits)[:, None], bounds)
+        bounds = np.clip(spanning(bounds, np.stack([value, value])), *estimate.limits)
+        error = estimate.unbiased_error if estimate.few_clusters else error
     else:
         bounds, method, notes = _from_resamples(estimate)
-        single = len(estimate.scores) == 1
-        if settings.auto and single and (allowance := auto.allowance(score, settings)):
-            bounds = _spanning(bounds, allowance.bounds)
-            method += f"+{allowance.method}"
-            notes.append(allowance.note)
-    value = estimate.value + estimate.offset
-    if settings.auto:
-        bounds = np.where(np.isnan(bounds), np.array(estimate.limits)[:, None], bounds)
-        bounds = np.clip(_spanning(bounds, np.stack([value, value])), *estimate.limits)
     notes += _oddities(estimate, bounds)
     for side in {0, 1}.difference(settings.sides):
         bounds[side] = (estimate.limits if settings.auto else (-math.inf, math.inf))[side]
     return Interval(np.where(np.isnan(value), np.nan, bounds), error, method, notes)
 
 
+def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
+    score, settings, method = estimate.scores[0], estimate.settings, estimate.method
+    if method == "Wilson" and (trials := auto.trials(score)) is not None:
+        each = zip(score.value, trials, strict=True)
+        return np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T, method, []
+    bounds, notes = estimate.adjusted.bounds + estimate.offset, _unseen_notes(estimate)
+    if not estimate.sides and score.statistic.allowance and not np.isnan(score.value).all():
+        rng = np.random.default_rng(settings.key(NOISE))
+        observed = Observed(score.facts, score.totals, settings.tails(), rng)
+        if allowance := score.statistic.allowance(observed):
+            bounds, method = spanning(bounds, allowance.bounds), f"{method}+{allowance.method}"
+            notes.append(allowance.note)
+    return bounds, method, notes
+
+
+def _unseen_notes(estimate: Estimate) -> list[Note]:
+    if np.isnan(estimate.value).all():
+        return []
+    draws, tail = estimate.adjusted, estimate.settings.tails()[0]
+    notes = [estimate.unseen.note] if estimate.unseen.note else []
+    unit = "cluster" if estimate.scores[0].sample.clustered else "row"
+    reach = np.abs(draws.reach).max(axis=0)
+    if (matters := reach > _NOTICED * estimate.bootstrap_error).any():
+        text = (
+            f"One more {unit} could move the {'difference' if estimate.sides else 'score'} by "
+            f"{reach[matters].max():.2g}; the interval allows for that."
+        )
+        notes.append(Note("unseen_unit", text))
+    if (unbounded := draws.unbounded[estimate.settings.sides].max()) > tail:
+        units = min(score.sample.units for score in estimate.scores)
+        needed = math.ceil(units * math.log(tail) / math.log(unbounded) - 1e-6)
+        text = (
+            "The quantile may lie beyond all the values seen, so the interval is open at that end; "
+            f"it takes {counted(needed, unit)} to bound it."
+        )
+        notes.append(Note("unbounded_quantile", text, needed=needed))
+    return notes
+
+
 def _from_resamples(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
     """The bounds, with the percentile interval's for each score that the method fails on."""
     method, tails = estimate.method, estimate.settings.tails()
     bounds, failed = np.full((2, len(estimate.value)), np.nan), 0
-    for k, value in enumerate(estimate.value):
-        if len(estimate.ordered[k]) and not math.isnan(value):
-            found = _METHODS[method](estimate, k, tails)
+    for k, (value, values) in enumerate(zip(estimate.value, estimate.distribution.T, strict=True)):
+        ordered = formulas.defined_in_order(values)
+        if len(ordered) and not math.isnan(value):
+            found = _METHODS[method](estimate, k, ordered, tails)
             failed += found is None
-            bounds[:, k] = _percentile(estimate, k, tails) if found is None else found
+            bounds[:, k] = _percentile(estimate, k, ordered, tails) if found is None else found
     bounds += estimate.offset
     if not failed:
         return bounds, method, []
@@ -124,14 +143,8 @@ def _from_resamples(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
     return bounds, used, [Note("fallback", text, scores=failed)]
 
 
-def _spanning(first: Floats, second: Floats) -> Floats:
-    """The least intervals that hold both. A NaN holds nothing."""
-    return np.stack([np.fmin(first, second)[0], np.fmax(first, second)[1]])
-
-
 def _oddities(estimate: Estimate, bounds: Floats) -> list[Note]:
-    notes, resamples = [], len(estimate.distribution)
-    undefined = max(resamples - len(ordered) for ordered in estimate.ordered)
+    notes, resamples, undefined = [], estimate.settings.n_resamples, estimate.undefined_resamples
     if undefined and not np.isnan(estimate.value).all():
         text = (
             f"{'' if estimate.scores[0].scalar else 'Up to '}{undefined:,} of {resamples:,} "

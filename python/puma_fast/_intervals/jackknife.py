@@ -20,7 +20,7 @@ from puma_fast._intervals.score import Score
 
 # Past this many distinct units, random groups are left out in turn. Cumulants add, so the groups
 # estimate the same acceleration, with an error near 0.004: a sixth of 9,999 resamples' own.
-_MOST_UNITS = 2048
+MOST_UNITS = 2048
 _GROUPS = 100
 _MOST_DEALT = 1 << 24
 # Totals that add up are found once for each group or cluster, if they are at most so many in all.
@@ -35,6 +35,9 @@ class Jackknife(NamedTuple):
     """The root of the sum of the units' squared influence values."""
     acceleration: Floats
     """BCa's: a sixth of the score's skewness. NaN if no unit has any influence."""
+    least: Floats
+    """The influence of the unit that lowers the score most."""
+    greatest: Floats
 
     @classmethod
     def of(cls, left_out: Sequence[Moments]) -> Jackknife:
@@ -46,7 +49,15 @@ class Jackknife(NamedTuple):
             error = moments.scale * np.sqrt(np.sum(shrink * moments.squares))
             # Leaving out a unit moves the score against its influence, hence the sign.
             acceleration = -np.sum(shrink**3 * moments.cubes) / (6 * squares**1.5)
-            rows.append((error, moments.scale * np.sqrt(squares), acceleration))
+            rows.append(
+                (
+                    error,
+                    moments.scale * np.sqrt(squares),
+                    acceleration,
+                    -moments.greatest,
+                    -moments.least,
+                )
+            )
         return cls(*np.array(rows).T)
 
     def minus_independent(self, other: Jackknife) -> Jackknife:
@@ -56,7 +67,9 @@ class Jackknife(NamedTuple):
             np.nan_to_num(j.acceleration) * (j.influence / influence) ** 3 for j in (self, other)
         )
         error = np.hypot(self.standard_error, other.standard_error)
-        return Jackknife(error, influence, own - others)
+        least = np.minimum(self.least, -other.greatest)
+        greatest = np.maximum(self.greatest, -other.least)
+        return Jackknife(error, influence, own - others, least, greatest)
 
 
 def jackknife(scores: Sequence[Score], key: int) -> Jackknife:
@@ -74,7 +87,7 @@ def jackknife(scores: Sequence[Score], key: int) -> Jackknife:
         return Jackknife.of(_moments([_without_groups_of_parts(score, key) for score in scores]))
     design, cells = sample.whole.design, sample.whole.cells
     each = [cells[s.system].derive(bind(_reweighted, s.reduction, s.formula, key)) for s in scores]
-    if len(design.unit_counts()) > _MOST_UNITS:
+    if len(design.unit_counts()) > MOST_UNITS:
         return Jackknife.of(_moments(each))
     return Jackknife.of(_moments(each, design.unit_counts(), design.strata))
 
@@ -101,7 +114,7 @@ def _reweighted(cells: Cells, reduction: Reduction, formula: Formula, key: int) 
     """The scores without each unit if they are few, and otherwise without each group."""
     design, task = cells.design, (reduction.on(cells), formula)
     units, reducer = len(design.unit_counts()), task[0]
-    if units > _MOST_UNITS:
+    if units > MOST_UNITS:
         return _without_groups(design, task, key)
     if design.cluster is not None and reducer.additive and reducer.width * units <= _MOST_TOTALS:
         return formula(_of_the_others(reducer.per_unit(design)))

@@ -23,7 +23,7 @@ ALTERNATIVES = ("two-sided", "less", "greater")
 MOST_VALUES = 10**8
 
 # Each use of a seed has streams of its own.
-RESAMPLES, JACKKNIFE, PRIOR, SWAPS, CHECK = range(5)
+RESAMPLES, JACKKNIFE, NOISE, SWAPS, CHECK = range(5)
 # The most that the shortcut may move the end of an interval, in standard errors.
 _MOST_SHIFT = 0.046
 

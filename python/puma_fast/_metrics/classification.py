@@ -113,7 +113,7 @@ def _beyond_chance(
         confusion.classes,
         confusion.notes,
         undefined=f"{role('y_true')} or {role('y_pred')} holds a single class",
-        allowance=partial(confusion.allowance, formula, slice(None)),
+        unseen=partial(confusion.unseen, formula, slice(None)),
         items=confusion.hits,
     )
 
@@ -222,7 +222,7 @@ def _f_statistic(
         caveat=caveat if in_a_mean and chosen is None else None,
         items=confusion.hits,
         trials=None if in_a_mean else trials,
-        allowance=None if average == "micro" else partial(confusion.allowance, formula, classes),
+        unseen=partial(confusion.unseen, formula, classes),
     )
 
 

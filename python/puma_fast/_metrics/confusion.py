@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Array, Floats, Ints, cached_property
+from puma_fast._base import Floats, Ints, cached_property
 from puma_fast._engine.cells import Cells, bind
-from puma_fast._engine.facts import Reading, Reduction
+from puma_fast._engine.facts import Fact, Reading, Reduction, added
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
@@ -25,7 +25,10 @@ from puma_fast._messages import InputError, Note, argument, counted, row_at, sho
 from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
 from puma_fast._metrics.definition import Argument, Family, Rows
 from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, distinct_labels, looked_up
-from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed
+from puma_fast._metrics.unseen import WEIGHTS, Unseen, most_rows_unseen
+
+# With more clusters times classes than this, an unseen cluster is taken for one row.
+_MOST_CLUSTER_COUNTS = 1 << 18
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
@@ -115,10 +118,6 @@ class Confusion:
         """Each pair's true class."""
         return looked_up(self.pairs.columns[0], self.classes)
 
-    @cached_property
-    def predicted(self) -> Ints:
-        return looked_up(self.pairs.columns[1], self.classes)
-
     def _notes(self) -> list[Note]:
         (answers, places), classes = self.pairs.columns[1], set(self.classes)
         is_stray = [answer is not None and answer not in classes for answer in answers]
@@ -147,81 +146,87 @@ class Confusion:
     def formula(self, of_counts: Callable[[Counts], Floats], classes: slice) -> Formula:
         return lambda totals: of_counts(self.counts(totals, classes))
 
-    def allowance(self, formula: Formula, classes: slice, observed: Observed) -> Allowance | None:
-        """A Dirichlet posterior interval, if some class is small or errors are few.
+    def unseen(self, formula: Formula, classes: slice, facts: Facts, totals: Floats) -> Unseen:
+        """One more row, with any true class and any answer."""
+        step, observed = len(self.classes) + 1, formula(totals)
+        weights = self._unit_weights(facts)
+        rows = (
+            self._per_class_rows(weights)
+            if observed.ndim > 1
+            else self._rows(weights, totals, classes)
+        )
 
-        No resample can hold an outcome that was never seen, so those need a prior.
-        """
+        def shifts(more: Floats) -> Floats:
+            moved = formula((totals[0] + more).reshape(-1, 3 * step + 1)) - observed
+            return np.nan_to_num(moved).reshape(*more.shape[:-1], -1)
+
+        if observed.ndim > 1:
+            chosen = rows.swapaxes(0, 1)
+        else:
+            one = shifts(rows)[..., 0]
+            cases = np.arange(len(rows))
+            chosen = np.stack([rows[cases, one.argmin(axis=1)], rows[cases, one.argmax(axis=1)]])
+        table = shifts(chosen[:, :, None] * WEIGHTS[:, None])
+        return Unseen(table, note=self._small_class_note(facts, classes))
+
+    def _unit_weights(self, facts: Facts) -> Floats:
+        """For each true class, the weight of one more unit: that of the typical one by weight."""
         pairs, step = self.pairs, len(self.classes) + 1
-        support: Array = np.bincount(self.true, pairs.rows, step)
-        if observed.facts.weighted:
-            sums, squares = (
-                np.bincount(self.true, w, step) for w in (pairs.weights, pairs.squares)
-            )
-            support = _effective_rows(sums, squares).round()
+        sums, squares = (np.bincount(self.true, w, step) for w in (pairs.weights, pairs.squares))
+        weights = np.where(sums > 0, squares / sums, squares.sum() / sums.sum())
+        if facts.units == facts.rows or facts.units * step > _MOST_CLUSTER_COUNTS:
+            return weights
+        rows, squares = facts.find(Fact(bind(_rows_by_cluster, tuple(self.classes)), added))
+        weights *= np.clip(squares / np.maximum(rows, 1), 1, most_rows_unseen(facts))
+        return weights
+
+    def _rows(self, weights: Floats, totals: Floats, classes: slice) -> Floats:
+        """(true classes, answers, totals), for the classes in which one row can do the most."""
+        step, counts = len(self.classes) + 1, self.counts(totals[0])
+        scored = np.arange(step - 1)[classes]
+        few = max(1, min(8, 2000 // step))
+
+        def extremes(sizes: Floats, least: int) -> Ints:
+            ordered = scored[sizes[scored].argsort(kind="stable")]
+            return np.concatenate([ordered[:least], ordered[-1:]])
+
+        truths = np.unique([*extremes(counts.true / weights, few), step - 1])
+        answers = np.unique([*truths, *extremes(counts.predicted, few // 2)])
+        true, predicted = (side.ravel() for side in np.meshgrid(truths, answers, indexing="ij"))
+        bins = _bins(true, predicted, step - 1).bins
+        rows = np.zeros((len(true), 3 * step + 1))
+        rows[np.arange(len(true)), bins] = weights[true]
+        return rows.reshape(len(truths), len(answers), -1)
+
+    def _per_class_rows(self, weights: Floats) -> Floats:
+        """A class's score depends on its own counts alone, so one row serves all classes at once.
+
+        It is of the class and missed or hit, or else of another, and a false alarm or not.
+        """
+        outcomes = np.array([[(0, 1, 0), (1, 1, 1)], [(0, 0, 1), (0, 0, 0)]])
+        each = np.stack([weights, np.full_like(weights, weights[-1])])
+        rows = outcomes[..., None] * each[:, None, None]
+        return np.pad(rows.reshape(2, 2, -1), [(0, 0), (0, 0), (0, 1)])
+
+    def _small_class_note(self, facts: Facts, classes: slice) -> Note | None:
+        pairs, step = self.pairs, len(self.classes) + 1
+        support = np.bincount(self.true, pairs.rows, step).astype(np.int64)
         scored = np.arange(step - 1)[classes]
         small = scored[support[scored] < SMALL_CLASS]
         if not len(small):
-            errors = int(pairs.rows[self.true != self.predicted].sum())
-            if errors >= FEW_EVENTS:
-                return None
-            # For a mean, priors on many classes would add up to a bias.
-            per_class = formula(observed.totals).ndim > 1
-            small = scored if per_class else scored[support[scored].argsort()[:2]]
-            text = (
-                f"The data holds {counted(errors, 'wrong answer')}; the interval allows for more."
-            )
-            bounds = self._posterior_bounds(formula, small, observed)
-            return Allowance("Dirichlet", bounds, Note("few_errors", text, errors=errors))
-        bounds = self._posterior_bounds(formula, small, observed)
-        if bounds.shape[1] > 1:
-            bounds[:, support[classes] >= SMALL_CLASS] = np.nan
+            return None
         smallest = small[support[small].argmin()]
-        rows, swing = int(support[smallest]), self._swing(formula, observed.totals, smallest)
-        text = (
-            f"Class {show(self.classes[smallest])} has only {counted(rows, 'true row')}, and one "
-            f"answer in it moves the score by {swing:.2g}; the interval allows for that."
-        )
+        rows = int(support[smallest])
+        text = f"Class {show(self.classes[smallest])} has only {counted(rows, 'true row')}."
         if len(small) > 1:
             text += f" {len(small):,} classes have under {SMALL_CLASS} rows."
-        note = Note("small_class", text, rows=rows, classes=len(small))
-        return Allowance("Dirichlet", bounds, note)
-
-    def _posterior_bounds(self, formula: Formula, small: Ints, observed: Observed) -> Floats:
-        """With a prior of half a hit, half a miss and half a false alarm for each small class."""
-        pairs, rng, step = self.pairs, observed.rng, len(self.classes) + 1
-        reducer = _bins(self.true, self.predicted, len(self.classes))
-        # One gamma variable per pair, with the mean and variance of a weighted sum of its rows'.
-        shape = _effective_rows(pairs.weights, pairs.squares)
-        scale = np.nan_to_num(pairs.squares / pairs.weights)
-        one_row = pairs.weights.sum() / pairs.rows.sum()
-        draws = max(min(2**24 // (len(shape) + 3 * step), observed.most_draws, 4000), 200)
-        batches = []
-        for _ in range(4):
-            totals = reducer.totals(rng.standard_gamma(shape, (draws // 4, len(shape))) * scale)
-            hit, miss, alarm = one_row * rng.standard_gamma(0.5, (3, draws // 4, len(small)))
-            totals[:, small] += hit
-            totals[:, step + small] += hit + miss
-            totals[:, 2 * step + small] += hit + alarm
-            # The stray class is the other side of these errors, which keeps the totals equal.
-            totals[:, 2 * step - 1] += alarm.sum(axis=1)
-            totals[:, 3 * step - 1] += miss.sum(axis=1)
-            batches.append(formula(totals).reshape(len(totals), -1))
-        return np.quantile(np.concatenate(batches), observed.tails, axis=0)
-
-    def _swing(self, formula: Formula, totals: Floats, k: int) -> float:
-        """How far the score moves if one of class k's answers changes between right and wrong."""
-        step, changed, rows = len(self.classes) + 1, totals.copy(), self.pairs.rows
-        hits, support = totals[0, k], totals[0, step + k]
-        if not support:
-            changed[0, step + k] += self.pairs.weights.sum() / rows.sum()
-        else:
-            one_row = support / rows[self.true == k].sum()
-            change = -min(one_row, hits) if hits else one_row
-            changed[0, [k, 2 * step + k, 3 * step - 1]] += [change, change, -change]
-        return float(np.nan_to_num(np.abs(formula(changed) - formula(totals))).max())
+        return Note("small_class", text, rows=rows, classes=len(small))
 
 
-def _effective_rows(weights: Array, squares: Array) -> Floats:
-    """Kish's effective sample size, from the sums of some weights and of their squares."""
-    return np.nan_to_num(weights * (weights / squares))
+def _rows_by_cluster(cells: Cells, classes: tuple[Any, ...]) -> Floats:
+    """For each true class, the sum over the clusters of its rows there, and of their squares."""
+    design, step = cells.design, len(classes) + 1
+    assert design.cluster is not None
+    places = design.cluster * step + looked_up(distinct_labels(cells, 0), classes)
+    rows = np.bincount(places, design.counts, design.units() * step).reshape(-1, step)
+    return np.array([rows.sum(axis=0), (rows * rows).sum(axis=0)], float)

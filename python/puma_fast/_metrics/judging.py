@@ -10,7 +10,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats
 from puma_fast._engine.cells import column
-from puma_fast._engine.facts import Reading
+from puma_fast._engine.facts import Reading, range_of
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps
 from puma_fast._inputs.options import flag, one_of, whole_number
@@ -25,7 +25,16 @@ from puma_fast._messages import (
     vocabulary,
     warn_of,
 )
-from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Inferred, Rows, if_any
+from puma_fast._metrics.definition import (
+    ANY,
+    UNIT,
+    Argument,
+    Definition,
+    Family,
+    Inferred,
+    Rows,
+    if_any,
+)
 from puma_fast._metrics.statistic import Statistic, mean_of
 from puma_fast._results.base import Result, number
 
@@ -221,7 +230,8 @@ def _read(metrics: list[str], marks: Any, *, trim: Any = 1, majority: Any = None
 
 
 def _olympic(facts: Facts) -> Statistic:
-    return mean_of(column, proportion=True)
+    least, greatest = facts.find_jointly(range_of(column))
+    return mean_of(column, proportion=True, bounds=UNIT if least >= 0 and greatest <= 1 else None)
 
 
 _MARKS = Family(

@@ -16,12 +16,12 @@ from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels
-from puma_fast._messages import InputError, Note, argument, counted, keyword, role, show, show_some
-from puma_fast._metrics.classes import SMALL_CLASS, declared_classes, positive_class
+from puma_fast._messages import InputError, argument, counted, keyword, role, show_some
+from puma_fast._metrics.classes import declared_classes, positive_class
 from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
 from puma_fast._metrics.label_counts import TRUE_LABELS, is_class, looked_up
-from puma_fast._metrics.statistic import Allowance, Observed, Statistic
+from puma_fast._metrics.statistic import Statistic
 
 
 def read_scores(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) -> Rows:
@@ -109,7 +109,7 @@ def _roc_auc(facts: Facts, *, pos_label: Any = None) -> Statistic:
         classes,
         settings={"pos_label": positive},
         undefined=f"{role('y_true')} holds only one class",
-        allowance=partial(_newcombe, [positive]),
+        group_sizes=partial(_class_sizes, [positive], rest=True),
     )
 
 
@@ -129,41 +129,18 @@ def _roc_auc_ovr(facts: Facts, *, labels: Any = None) -> Statistic:
         formula,
         classes,
         undefined=f"{role('y_true')} lacks one of the classes",
-        allowance=partial(_newcombe, classes),
+        group_sizes=partial(_class_sizes, classes, rest=False),
     )
 
 
-def _newcombe(classes: list[Any], observed: Observed) -> Allowance | None:
-    """Newcombe's score interval, whose variance comes from the class sizes alone."""
-    from statistics import NormalDist
-
-    counts = observed.facts.find(TRUE_LABELS)
+def _class_sizes(classes: list[Any], facts: Facts, rest: bool) -> Floats:
+    """Kish's effective rows of these classes, and with `rest` of all others together."""
+    counts = facts.find(TRUE_LABELS)
     places = looked_up(counts.columns[0], classes)
-    positives = np.bincount(places, counts.rows, len(classes))[: len(classes)]
-    negatives = observed.facts.rows - positives
-    smaller, auc = np.minimum(positives, negatives), areas(observed.totals).mean()
-    if smaller.min() >= SMALL_CLASS and 0 < auc < 1:
-        return None
-    bounds = np.empty((2, 1))
-    for side, tail in enumerate(observed.tails):
-        # Bisect for the furthest AUC from which the observed one is within z standard errors.
-        inner, outer = auc, float(side)
-        z = NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))
-        for _ in range(50):
-            a = (inner + outer) / 2
-            spread = 1 + ((positives + negatives) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))
-            variance = (a * (1 - a) * spread / (positives * negatives)).sum() / len(classes) ** 2
-            inner, outer = (a, outer) if (a - auc) ** 2 <= z * z * variance else (inner, a)
-        bounds[side] = inner
-    k = smaller.argmin()
-    side_name = f"Class {show(classes[k])}"
-    if negatives[k] < positives[k]:
-        side_name = f"The rest beside class {show(classes[k])}"
-    text = (
-        f"{side_name} has {counted(int(smaller[k]), 'true row')}, and one score in it moves the "
-        f"AUC by up to {1 / smaller[k] / len(classes):.2g}; the interval allows for that."
+    sums, squares = (
+        np.bincount(places, w, len(classes) + 1) for w in (counts.weights, counts.squares)
     )
-    return Allowance("Newcombe", bounds, Note("small_class", text, rows=int(smaller[k])))
+    return np.nan_to_num(sums * (sums / squares))[: len(classes) + rest]
 
 
 def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
@@ -174,6 +151,7 @@ def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
         classes,
         settings={"pos_label": positive},
         undefined=f"{role('y_true')} holds no positive",
+        group_sizes=partial(_class_sizes, [positive], rest=False),
     )
 
 

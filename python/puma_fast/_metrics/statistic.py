@@ -14,9 +14,8 @@ from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Sums
 from puma_fast._messages import Note
+from puma_fast._metrics.unseen import Unseen
 
-# An outcome seen fewer times than this is too rare for resampling to show its uncertainty.
-FEW_EVENTS = 5
 # Items this many times their range from zero have under eight digits left for their differences.
 _FAR = 1e8
 
@@ -30,11 +29,10 @@ class Observed(NamedTuple):
     tails: Floats
     """The probabilities below the two bounds."""
     rng: np.random.Generator
-    most_draws: int
 
 
 class Allowance(NamedTuple):
-    """A second interval, which `auto` takes in where resampling cannot show the uncertainty."""
+    """A second interval, which `auto` takes in for a bias that resampling understates."""
 
     method: str
     bounds: Floats
@@ -62,6 +60,10 @@ class Statistic(NamedTuple):
     """Its range on this data, where that is narrower than the metric's."""
     trials: Callable[[Facts, Floats], Floats | None] | None = None
     """From the totals of the data itself, the denominator, if the score is a plain proportion."""
+    unseen: Callable[[Facts, Floats], Unseen] | None = None
+    """From the same totals, what one more row could do, if `bounds` do not tell."""
+    group_sizes: Callable[[Facts], Floats] | None = None
+    """If the score is made of means within classes, the rows in each."""
     allowance: Callable[[Observed], Allowance | None] | None = None
     linear: Statistic | None = None
     """The same statistic to first order, on a few dense sums."""
@@ -120,7 +122,8 @@ def mean_of(items: Items, *, proportion: bool = False, **details: Any) -> Statis
     """The mean of one number per cell. With `proportion`, numbers of only 0 and 1 are trials."""
 
     def trials(facts: Facts, totals: Floats) -> Floats | None:
-        return totals[..., -1] if facts.find(is_binary(items)) else None
+        whole_ends = set(facts.find(range_of(items))) <= {0, 1}
+        return totals[..., -1] if whole_ends and facts.find(is_binary(items)) else None
 
     return of_means(
         items,

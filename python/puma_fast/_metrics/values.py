@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.cells import column
-from puma_fast._engine.facts import Items
+from puma_fast._engine.cells import Cells, bind, column
+from puma_fast._engine.facts import Fact, Items, range_of
 from puma_fast._engine.order import METHODS, WEIGHTED_METHODS
 from puma_fast._engine.parts.quantiles import quantile_reduction
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._inputs.options import one_of, real_number
-from puma_fast._messages import InputError, Note, argument, keyword
-from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Rows
+from puma_fast._messages import InputError, Note, argument, keyword, show
+from puma_fast._metrics.baselines import Pool
+from puma_fast._metrics.definition import ANY, UNIT, Argument, Definition, Family, Rows
 from puma_fast._metrics.operations import day_order, describe_spans, read_spans
-from puma_fast._metrics.statistic import FEW_EVENTS, Allowance, Observed, Statistic, mean_of
+from puma_fast._metrics.statistic import Statistic, mean_of
+from puma_fast._metrics.unseen import WEIGHTS, Unseen, effective_units
 
+# With more rows than this beyond a quantile, one more moves it by a tenth of its standard error.
+_THIN_TAIL = 100
+_MOST_SORTED = 1 << 20
 _TIMES = ("request", "response")
 
 
@@ -59,39 +63,48 @@ def quantile_of(facts: Facts, items: Items, q: float, method: Any = None) -> Sta
         quantile_reduction(items, q, method),
         lambda totals: totals[..., 0],
         settings={"quantile_method": method},
-        allowance=None if facts.weighted else partial(_thin_tail, items, q),
+        unseen=partial(_unseen_value, items, q),
         items=items,
         of_items=partial(quantile_reduction, q=q, method=method),
     )
 
 
-def _thin_tail(items: Items, q: float, observed: Observed) -> Allowance | None:
-    """With few rows beyond the quantile, the order statistics that the binomial law picks."""
-    rows, share = observed.facts.rows, min(q, 1 - q)
-    if not 0 < share < 0.5 or rows * share >= 4 * FEW_EVENTS:
-        return None
-    from scipy.stats import binom
+def _pool(cells: Cells, items: Items) -> Pool:
+    return Pool.of(cells.derive(items), cells.design.cell_weights())
 
-    ranks = binom.ppf(observed.tails, rows, q) - [1, 0]
-    # The value of rank r, from 0, is the inverted CDF's at any level from r / n to (r + 1) / n.
-    levels = ((ranks.clip(0, rows - 1) + 0.5) / rows).tolist()
-    ends = [
-        observed.facts.totals(quantile_reduction(items, level, "inverted_cdf")) for level in levels
-    ]
-    bounds: Floats = np.concatenate(ends)
-    if ranks[0] < 0 or ranks[1] >= rows:
-        needed = math.ceil(math.log(observed.tails[0]) / math.log1p(-share))
-        text = (
-            f"This quantile may lie beyond all {rows:,} values, so the interval is too narrow; "
-            f"it takes {needed:,} rows to bound it."
+
+def _unseen_value(items: Items, q: float, facts: Facts, totals: Floats) -> Unseen:
+    """One more value, below or above all the others, moves the quantile's level among them."""
+    units, shifts = effective_units(facts), np.zeros((2, len(WEIGHTS)))
+    beyond = units * min(q, 1 - q)
+    if beyond < _THIN_TAIL and facts.rows <= _MOST_SORTED:
+        pool = facts.find(Fact(bind(_pool, items), Pool.merged))
+        levels = q + np.array([[q - 1], [q]]) * WEIGHTS / units
+        shares = pool.shares()
+        values = np.interp(levels, shares.cumsum() - shares / 2, pool.values)
+        shifts = values - values[:, :1]
+    unbounded = np.array([1 - q, q]) ** units if 0 < q < 1 else np.zeros(2)
+    text = f"Only about {beyond:.2g} rows lie beyond this quantile."
+    note = Note("thin_tail", text) if 0 < beyond < 20 and q != 0.5 else None
+    return Unseen(shifts[:, None, :, None], unbounded, note)
+
+
+def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
+    """`bounds` is the scale of a rating. Without it, only values from 0 to 1 count as bounded."""
+    least, greatest = facts.find_jointly(range_of(column))
+    if bounds is None:
+        return mean_of(
+            column, proportion=True, bounds=UNIT if least >= 0 and greatest <= 1 else None
         )
-        return Allowance("binomial", bounds, Note("unbounded_quantile", text, needed=needed))
-    text = f"Only about {rows * share:.2g} rows lie beyond this quantile, which is allowed for."
-    return Allowance("binomial", bounds, Note("thin_tail", text))
-
-
-def _mean(facts: Facts) -> Statistic:
-    return mean_of(column, proportion=True)
+    if isinstance(bounds, str) or np.shape(bounds) != (2,):
+        raise InputError(f"{argument('bounds')} is {show(bounds)}; it must be (least, greatest).")
+    low, high = (real_number(end, "bounds") for end in bounds)
+    if not (low <= least and greatest <= high and low < high):
+        raise InputError(
+            f"{argument('bounds')} is {show(bounds)}, but the values run from {least:g} to "
+            f"{greatest:g}; give the least and the greatest value that there can be."
+        )
+    return mean_of(column, proportion=(low, high) == UNIT, bounds=(low, high))
 
 
 def _percentile(facts: Facts, q: float, *, quantile_method: Any = None) -> Statistic:

@@ -4,47 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats
 from puma_fast._messages import Note, show, show_some
 from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, number, with_interval
 from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table, html_text, latex_text, markdown_text, terminal_text
 
-_REVERSED = {"less": "greater", "greater": "less"}
 _ADJUSTED = {"holm": "p (Holm)", "bh": "p (BH)"}
 
 
-@dataclass(frozen=True, eq=False)
-class Difference(Result):
-    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays."""
-
-    first: str
-    second: str
-    difference: Any
-    confidence_interval: ConfidenceInterval
-    standard_error: Any
-    method: str
-    """The interval's method."""
-    pvalue: Any
-    adjusted_pvalue: Any
-    test: str
-    alternative: str
-    """Two-sided, or whether the test was of first being "less" or "greater" than second."""
-    effect_size: Any
-    effect_size_name: str
-    magnitude: Any
-    """The usual word for an effect of this size."""
-    minimum_detectable: Any
-    """The true difference that this sample would detect with 80% power, before any correction."""
-    notes: list[Note]
-    bootstrap_distribution: Floats = field(repr=False)
-    exact: bool = True
-    """False if the resamples took the shortcut for large samples."""
+def effect_text(effect: float, word: str | None) -> str:
+    if math.isnan(effect):
+        return "undefined"
+    return f"{effect:.2f}" if word is None else f"{effect:.2f} ({word})"
 
 
 def p_text(pvalue: float) -> str:
@@ -73,17 +50,7 @@ class Comparison(Result):
             if pair == (found.first, found.second):
                 return found
             if pair == (found.second, found.first):
-                low, high = found.confidence_interval
-                return replace(
-                    found,
-                    first=found.second,
-                    second=found.first,
-                    alternative=_REVERSED.get(found.alternative, found.alternative),
-                    difference=0 - found.difference,
-                    confidence_interval=ConfidenceInterval(0 - high, 0 - low),
-                    effect_size=0 - found.effect_size,
-                    bootstrap_distribution=0 - found.bootstrap_distribution,
-                )
+                return found._reversed()
         pairs = [(found.first, found.second) for found in self.differences]
         raise KeyError(f"{show(pair)} was not compared; the pairs are {show_some(pairs)}.")
 
@@ -128,7 +95,7 @@ class Comparison(Result):
                     name,
                     with_interval(gap, ConfidenceInterval(low, high), error),
                     *map(p_text, pvalues[: 1 + len(adjusted)]),
-                    f"{effect:.2f} ({word})" if word else "undefined",
+                    effect_text(effect, word),
                     "unknown" if math.isnan(detectable) else number(float(f"{detectable:.2g}")),
                 ])  # fmt: skip
         header = ["Pair", f"Difference {level}", "p", *adjusted, "Effect size", "Detectable"]

@@ -22,7 +22,7 @@ from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._results.comparison import Difference
+from puma_fast._results.difference import Difference
 
 Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""

@@ -16,7 +16,7 @@ from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._results.comparison import Difference
+from puma_fast._results.difference import Difference
 
 _MOST_GROUPS = 200
 

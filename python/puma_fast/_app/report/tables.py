@@ -11,7 +11,8 @@ from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._results.base import number
-from puma_fast._results.comparison import Difference
+from puma_fast._results.comparison import effect_text
+from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table
 
 _AUDITED = {
@@ -102,7 +103,7 @@ def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
 def _effect(difference: Difference) -> str:
     size, magnitude = difference.effect_size, difference.magnitude
     # Adding 0 turns -0.0 into 0.0.
-    return f"{round(size, 2) + 0:.2f} ({magnitude})" if magnitude else "-"
+    return "-" if math.isnan(size) else effect_text(round(size, 2) + 0, magnitude)
 
 
 def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:

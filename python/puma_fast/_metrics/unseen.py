@@ -1,0 +1,43 @@
+"""What one unit that the sample lacks could do to a score. No resample can show that."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._engine.facts import WEIGHT_SUMS
+from puma_fast._engine.sample import Facts
+from puma_fast._messages import Note
+
+WEIGHTS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9, 14])
+"""The unseen unit's weights, in units, at which its effect is tabulated."""
+ONE_UNIT = 3
+
+
+class Unseen(NamedTuple):
+    shifts: Floats
+    """(2, cases, weights, scores): how far it could lower each score, and raise it.
+
+    A case is a true value that it could have, and so means the same for every system.
+    """
+    unbounded: Floats = np.zeros(2)
+    """The probability that the truth lies below all that the data can show, and above it."""
+    note: Note | None = None
+    """Why it matters on this data, if the metric can tell."""
+
+
+def most_rows_unseen(facts: Facts) -> float:
+    """An unseen cluster goes all one way only if it is small beside the number of clusters."""
+    return max(facts.units / 4, 1)
+
+
+def effective_units(facts: Facts) -> float:
+    """The whole sample's weight, over that of one unseen unit."""
+    rows = float(facts.rows)
+    if facts.weighted:
+        # Kish's effective sample size.
+        weight, squares = facts.find(WEIGHT_SUMS)
+        rows = weight * (weight / squares)
+    return rows / min(facts.rows / facts.units, most_rows_unseen(facts))

@@ -1,0 +1,193 @@
+"""The difference between two systems, and the decisions that rest on it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puma_fast._base import Floats
+from puma_fast._messages import InputError, Note, argument, keyword, show
+from puma_fast._results.base import ConfidenceInterval, Result
+
+_REVERSED = {"less": "greater", "greater": "less"}
+
+
+@lru_cache
+def _standard_errors_needed(tail: float, power: float, degrees_of_freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    level, chance = stdtrit(degrees_of_freedom, [tail, power])
+    return float(chance - level)
+
+
+class Power(NamedTuple):
+    """How the difference that a test detects depends on the number of units."""
+
+    units: int
+    error: Floats
+    """The standard deviation of `auto`'s draws."""
+    step: Floats
+    """How far one unit can move the difference."""
+    tail: float
+    """The one-sided level that a p-value must reach, after the correction."""
+    degrees_of_freedom: float
+
+    def _factor(self, power: float) -> float:
+        return _standard_errors_needed(self.tail, power, self.degrees_of_freedom)
+
+    def detectable(self, power: float) -> Floats:
+        """A difference of k steps has a variance of k at least, however little has been seen."""
+        factor = self._factor(power)
+        least = np.maximum(factor * self.error, factor**2 * self.step)
+        return np.where(least > 0, least, np.nan)
+
+    def units_for(self, difference: float, power: float) -> Floats:
+        factor = self._factor(power)
+        growth = np.maximum(
+            (factor * self.error / difference) ** 2, factor**2 * self.step / difference
+        )
+        return np.where(growth > 0, np.maximum(np.ceil(self.units * growth - 1e-9), 2), np.nan)
+
+
+class Basis(NamedTuple):
+    """What a difference's methods work from."""
+
+    first: Floats
+    """That system's resamples, less a constant. Pairs share them, so many take little memory."""
+    second: Floats
+    offset: float
+    cautious: Callable[[], Floats]
+    """Gives the (2, scores) bounds with the most adverse unit possible in every resample."""
+    higher_is_better: bool | None
+    power: Power
+    reversed: bool = False
+    """Whether the difference is `second` less `first`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Result):
+    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays."""
+
+    first: str
+    second: str
+    difference: Any
+    confidence_interval: ConfidenceInterval
+    standard_error: Any
+    method: str
+    """The interval's method."""
+    pvalue: Any
+    adjusted_pvalue: Any
+    test: str
+    alternative: str
+    """Two-sided, or whether the test was of first being "less" or "greater" than second."""
+    effect_size: Any
+    effect_size_name: str
+    magnitude: Any
+    """The usual word for an effect of this size; None for a measure that has no such words."""
+    minimum_detectable: Any
+    """The true difference that this sample would detect with 80% power, after the correction."""
+    notes: list[Note]
+    exact: bool
+    """False if the resamples took the shortcut for large samples."""
+    _basis: Basis = field(repr=False)
+
+    @property
+    def bootstrap_distribution(self) -> Floats:
+        """The resampled differences, on the last axis. They are computed on each access."""
+        basis = self._basis
+        differences = basis.first - basis.second + basis.offset
+        return 0 - differences if basis.reversed else differences
+
+    def verdict(self, margin: float) -> str:
+        """Whether `first`, the new system, is worse than `second` by less than a margin.
+
+        The bounds allow for one more unit that goes wholly against the verdict, so they are wider
+        than `confidence_interval`. At the 95% level a loss as large as the margin passes about one
+        time in 40 at most.
+
+        Parameters
+        ----------
+        margin
+            The largest loss that is acceptable, in the metric's units.
+
+        Returns
+        -------
+        str
+            "passed" if so large a loss is ruled out, "regressed" if a larger one is shown, and
+            otherwise "inconclusive".
+        """
+        _check(margin, "margin", 0 <= _real(margin) < math.inf, "a number from 0 up")
+        low, high = self._gain_bounds()
+        return "passed" if low > -margin else "regressed" if high < -margin else "inconclusive"
+
+    def _gain_bounds(self) -> ConfidenceInterval:
+        """The bounds that `verdict` uses, with the sign turned where lower is better."""
+        if np.ndim(self.difference):
+            raise InputError("A verdict needs one number, and this metric has one for each class.")
+        if self._basis.higher_is_better is None:
+            raise InputError(
+                "A verdict needs to know which way the metric improves; give compare "
+                f"{keyword('higher_is_better', True)} or {keyword('higher_is_better', False)}."
+            )
+        bounds = ConfidenceInterval(*self._basis.cautious()[:, 0].tolist())
+        return bounds if self._basis.higher_is_better != self._basis.reversed else _negated(bounds)
+
+    def items_needed(self, difference: float, power: float = 0.8) -> Any:
+        """How many sampling units, in all, it takes to detect a true difference of this size.
+
+        That is at this comparison's level and correction, on data that varies as this does.
+
+        Parameters
+        ----------
+        difference
+            The true difference, in the metric's units. Its sign does not matter.
+        power
+            The chance of detecting it, from 0.5 to under 1.
+
+        Returns
+        -------
+        int or numpy.ndarray
+            Rows, or clusters if there are any; if unpaired, those of both systems together. NaN
+            if the data shows no spread to go by. A per-class metric gives an array.
+        """
+        _check(
+            difference, "difference", 0 < abs(_real(difference)) < math.inf, "a number other than 0"
+        )
+        _check(power, "power", 0.5 <= _real(power) < 1, "from 0.5 to under 1")
+        units = self._basis.power.units_for(abs(difference), power)
+        if np.ndim(self.difference):
+            return units
+        return int(units[0]) if np.isfinite(units[0]) else float(units[0])
+
+    def _reversed(self) -> Difference:
+        return replace(
+            self,
+            first=self.second,
+            second=self.first,
+            alternative=_REVERSED.get(self.alternative, self.alternative),
+            difference=0 - self.difference,
+            confidence_interval=_negated(self.confidence_interval),
+            effect_size=0 - self.effect_size,
+            _basis=self._basis._replace(reversed=not self._basis.reversed),
+        )
+
+
+def _negated(bounds: ConfidenceInterval) -> ConfidenceInterval:
+    return ConfidenceInterval(0 - bounds.high, 0 - bounds.low)
+
+
+def _real(value: object) -> float:
+    """NaN for anything but a real number."""
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return float(value) if is_real else math.nan  # type: ignore[arg-type]
+
+
+def _check(value: object, name: str, holds: bool, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"{argument(name)} is {show(value)}; it must be {wanted}.")
