@@ -1,0 +1,1 @@
+"""How often intervals hold the truth, and tests and verdicts err: see docs/coverage.md."""

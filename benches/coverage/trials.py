@@ -1,0 +1,142 @@
+"""Runs a cell's data sets through the public functions."""
+
+import numpy as np
+
+import puma_fast as pf
+from benches.coverage import shapes, targets
+
+RESAMPLES = 999
+# A ratio of widths on the same data varies little, so BCa runs on one data set in this many.
+BCA_EVERY = 10
+
+
+class Unavailable(Exception):
+    """The cell has no figure, for the reason given."""
+
+
+def truth_of(cell):
+    """The population's value, and the options that every data set gets."""
+    whole, options = cell.population.whole, dict(cell.options)
+    if "bounds" in options:
+        try:
+            pf.score("mean", options["bounds"], bounds=options["bounds"])
+        except (TypeError, ValueError) as error:
+            raise Unavailable("mean takes no bounds") from error
+    if not callable(whole):
+        return whole, options
+    columns, keywords = whole(cell.generator(0))
+    if cell.metric.endswith(("_macro", "_per_class")):
+        # No interval can allow for a class that is neither seen nor declared.
+        options["labels"] = np.unique(columns[0])
+
+    def score(*data):
+        return pf.score(cell.metric, *data, **keywords, **options)
+
+    if cell.kind == "score":
+        return _entry(cell, score(*columns)), options
+    *shared, first, second = columns
+    gap = score(*shared, first) - score(*shared, second)
+    return round(gap, 12), options
+
+
+def _entry(cell, value):
+    return value if cell.entry is None else value[cell.entry]
+
+
+def _ends(cell, result):
+    return [_entry(cell, end) for end in result.confidence_interval]
+
+
+def _bootstrap(cell, columns, **options):
+    return pf.bootstrap(cell.metric, *columns, n_resamples=RESAMPLES, **options)
+
+
+def _compare(cell, columns, systems=2, **options):
+    named = {f"s{i}": column for i, column in enumerate(columns[-systems:])}
+    shared = columns[:-systems]
+    return pf.compare(cell.metric, *shared, named, n_resamples=RESAMPLES, **options)["s0", "s1"]
+
+
+def _interval(call, cell, result, columns, options):
+    low, high = _ends(cell, result)
+    trial = {"low": low, "high": high, "bca": np.nan}
+    if cell.held_to_width and options["rng"] % BCA_EVERY == 0:
+        low, high = _ends(cell, call(cell, columns, method="BCa", **options))
+        trial["bca"] = high - low
+    return trial
+
+
+def score(cell, truth, columns, options):
+    result = _bootstrap(cell, columns, **options)
+    if np.isnan(_entry(cell, result.estimate)):
+        return None
+    trial = _interval(_bootstrap, cell, result, columns, options)
+    if targets.NEAR in cell.aims:
+        plain = _bootstrap(cell, columns, method="percentile", **options).bootstrap_distribution
+        trial.update(least=plain.min(), most=plain.max())
+    return trial
+
+
+def difference(cell, truth, columns, options):
+    result = _compare(cell, columns, **options)
+    if np.isnan(result.difference):
+        return None
+    trial = {"p": result.pvalue, **_interval(_compare, cell, result, columns, options)}
+    for aim in cell.aims:
+        if aim.peer:
+            trial["peer"] = aim.peer(*columns)
+    return trial
+
+
+def verdict(cell, truth, columns, options):
+    """The first system is the new one, and the worse."""
+    result = _compare(cell, columns, **options)
+    if not hasattr(result, "verdict"):
+        raise Unavailable("a difference has no verdict")
+    if np.isnan(result.difference):
+        return None
+    return {"passed": result.verdict(abs(truth)) == "passed"}
+
+
+def corrected(cell, truth, columns, options):
+    """Every column after the truth is a system."""
+    return {"p": _compare(cell, columns, len(columns) - 1, **options).adjusted_pvalue}
+
+
+KINDS = {
+    "score": score,
+    "difference": difference,
+    "verdict": verdict,
+    "many": corrected,
+    "detectable": corrected,
+}
+
+
+def _at_detectable(cell):
+    """Draws from the population whose gap is the one that the cell's pilot calls detectable."""
+    (truth, *systems), _ = cell.population.draw(None, cell.n)
+    gap = _compare(cell, [truth, *systems], len(systems), rng=0).minimum_detectable
+    if not gap <= 1:
+        raise Unavailable("no difference is called detectable")
+    discordant = max(gap, np.mean(systems[0] != systems[1]))
+    population = shapes.discordant((discordant + gap) / 2, (discordant - gap) / 2)
+
+    def draw(rng, n):
+        columns, keywords = population.draw(rng, n)
+        return columns + columns[-1:] * (len(systems) - 2), keywords
+
+    return draw
+
+
+def run(cell, sets, truth, options):
+    """An array for each thing measured, over the data sets whose score is defined."""
+    draw = _at_detectable(cell) if cell.kind == "detectable" else cell.population.draw
+    rng, trials = cell.generator(cell.n), []
+    for seed in range(max(1, round(sets * cell.share))):
+        columns, keywords = draw(rng, cell.n)
+        trial = KINDS[cell.kind](cell, truth, columns, {**keywords, **options, "rng": seed})
+        if trial:
+            trials.append({"truth": truth, **trial})
+    if not trials:
+        raise Unavailable("no data set has a score")
+    return {key: np.array([trial[key] for trial in trials]) for key in trials[0]}
