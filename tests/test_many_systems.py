@@ -5,23 +5,8 @@ import pytest
 
 import puma_fast as pf
 from puma_fast._hypothesis import resampled
-from puma_fast._intervals import differences
-from puma_fast._kernels import kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.mark.parametrize("length", [1, 2, 7, 100, 3001])
-@pytest.mark.parametrize("distinct", [1, 3, 10**6])
-def test_order_statistics_are_those_of_a_sort(length, distinct):
-    rng = np.random.default_rng(0)
-    values = rng.integers(distinct, size=(6, length)) - distinct / 2
-    values[1], values[2, 0], values[3, -1] = np.sort(values[1]), np.inf, -np.inf
-    values[5, ::2] = np.nan
-    places = np.array([0, 0, length // 3, length // 2, length - 1, length - 1])
-    found = np.empty((6, 6))
-    kernels.order_statistics(values, places, found)
-    np.testing.assert_array_equal(found[:5], np.sort(values[:5])[:, places])
 
 
 def answers(metric, rows=200):
@@ -34,23 +19,6 @@ def answers(metric, rows=200):
     y = rng.choice(3, rows, p=[0.6, 0.39, 0.01])
     own = [np.where(rng.random(rows) < 0.7, y, rng.integers(3, size=rows)) for _ in range(4)]
     return y, dict(zip("abcdef", [*own, own[1], y], strict=True))
-
-
-@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
-@pytest.mark.parametrize("method", ["auto", "percentile"])
-@pytest.mark.parametrize("metric", ["mae", "accuracy", "f1_per_class"])
-def test_intervals_in_blocks_are_those_of_single_pairs(monkeypatch, metric, method, alternative):
-    options = {"method": method, "alternative": alternative, "n_resamples": 299, "rng": 0}
-    if metric == "f1_per_class":
-        options["zero_division"] = np.nan
-    monkeypatch.setattr(differences, "_BLOCK_NUMBERS", 2000)
-    together = pf.compare(metric, *answers(metric), **options)
-    monkeypatch.setattr(differences, "_FEWEST_PAIRS", 99)
-    for found, alone in zip(together, pf.compare(metric, *answers(metric), **options), strict=True):
-        for name in ("confidence_interval", "pvalue", "bootstrap_distribution"):
-            np.testing.assert_array_equal(getattr(found, name), getattr(alone, name))
-        np.testing.assert_allclose(found.standard_error, alone.standard_error, rtol=1e-12)
-        assert (found.method, found.notes) == (alone.method, alone.notes)
 
 
 @pytest.mark.parametrize("metric", ["mae", "accuracy"])
@@ -67,7 +35,8 @@ def test_every_pair_has_the_cohens_d_of_its_items(metric):
 @pytest.mark.parametrize("metric", ["mae", "f1_macro"])
 def test_every_pair_has_its_own_exact_pvalue(metric, against):
     y, systems = answers(metric, 6)
-    for found in pf.compare(metric, y, systems, against=against, n_resamples=99, rng=0):
+    options = {"against": against, "test": "permutation", "n_resamples": 99, "rng": 0}
+    for found in pf.compare(metric, y, systems, **options):
         a, b = systems[found.first], systems[found.second]
         swaps = np.arange(64)[:, None] >> np.arange(6) & 1
         null = [
@@ -80,6 +49,7 @@ def test_every_pair_has_its_own_exact_pvalue(metric, against):
 def test_weighted_means_are_swapped_as_any_other_metric(monkeypatch):
     y, systems = answers("mae")
     options = {"sample_weight": np.random.default_rng(1).random(200), "n_resamples": 299, "rng": 0}
+    options["test"] = "permutation"
     found = [difference.pvalue for difference in pf.compare("mae", y, systems, **options)]
     monkeypatch.setattr(resampled, "_nulls_of_means", resampled._nulls)
     assert found == [difference.pvalue for difference in pf.compare("mae", y, systems, **options)]

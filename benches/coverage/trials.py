@@ -17,11 +17,6 @@ class Unavailable(Exception):
 def truth_of(cell):
     """The population's value, and the options that every data set gets."""
     whole, options = cell.population.whole, dict(cell.options)
-    if "bounds" in options:
-        try:
-            pf.score("mean", options["bounds"], bounds=options["bounds"])
-        except (TypeError, ValueError) as error:
-            raise Unavailable("mean takes no bounds") from error
     if not callable(whole):
         return whole, options
     columns, keywords = whole(cell.generator(0))
@@ -90,9 +85,9 @@ def difference(cell, truth, columns, options):
 
 def verdict(cell, truth, columns, options):
     """The first system is the new one, and the worse."""
-    result = _compare(cell, columns, **options)
-    if not hasattr(result, "verdict"):
-        raise Unavailable("a difference has no verdict")
+    # A latency has no direction of its own.
+    direction = False if cell.metric == "p95" else None
+    result = _compare(cell, columns, higher_is_better=direction, **options)
     if np.isnan(result.difference):
         return None
     return {"passed": result.verdict(abs(truth)) == "passed"}

@@ -147,6 +147,7 @@ def power_of(difference: Estimate, tests: int) -> Power:
     samples = {score.sample for score in difference.scores}
     return Power(
         sum(sample.units for sample in samples),
+        difference.unbiased_error,
         difference.adjusted.spread,
         np.abs(difference.adjusted.reach).max(axis=0),
         float(difference.settings.tails()[0]) / tests,

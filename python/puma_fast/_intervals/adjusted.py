@@ -14,8 +14,6 @@ from puma_fast._intervals.formulas import defined_in_order, spread
 from puma_fast._intervals.tails import lower_bound, probability_below
 from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS
 
-_T = dict(bias=2.0, near=0.0, skew=1.0, pskew=1.0)
-
 
 class Rule(NamedTuple):
     """The adjustments for one estimate on one sample. Arrays have the scores on their last axis."""
@@ -45,7 +43,7 @@ class Rule(NamedTuple):
         draws: Floats = (first - second[0] if second else first) - self.centre[k]
         count = len(draws)
         if 0 < self.error[k] < math.inf:
-            _stretch(draws, float(self.error[k]), _T["pskew" if second else "skew"])
+            _stretch(draws, float(self.error[k]))
         draws *= _student_factors(count, round(self.degrees_of_freedom, 1))
         draws *= self.inflation[k]
         if side is not None:
@@ -75,21 +73,24 @@ class Independent(NamedTuple):
         return self.first.draws(k, side) - other[_shuffled(len(other))]
 
 
-def _stretch(deviations: Floats, error: float, skew: float) -> None:
-    """Move the draws outward on the side where skewness or bias says that the truth may lie."""
+def _stretch(deviations: Floats, error: float) -> None:
+    """Centre the draws, and move them outward where skewness or bias says the truth may lie."""
     defined = deviations
-    if math.isnan(bias := float(deviations.mean())):
+    if math.isnan(deviations.sum()):
         defined = deviations[~np.isnan(deviations)]
-        bias = float(defined.mean())
+    bias = float(defined.sum()) / len(defined)
     z = (defined - bias) / error
     skewness = float(np.einsum("i,i,i", z, z, z)) / len(z)
     if defined is not deviations:
         z = (deviations - bias) / error
     # The long tail gets the skewness twice, as it does under Dirichlet weights.
     beyond = np.maximum(z, 1) if skewness > 0 else np.minimum(z, -1)
-    deviations += (beyond * beyond - 1) * (error * skewness / 6 * skew)
-    # The estimate is off by the bias, and the resamples by as much again.
-    deviations -= np.where(z * bias < 0, _T["bias"] * bias, _T["near"] * bias)
+    beyond *= beyond
+    beyond *= error * skewness / 6
+    deviations += beyond
+    deviations -= bias + error * skewness / 6
+    # The estimate has some of the resamples' bias itself, as a mean over many small classes does.
+    deviations -= (z < 0 if bias > 0 else z > 0) * (bias / 2)
 
 
 def spanning(first: Floats, second: Floats) -> Floats:
@@ -145,7 +146,7 @@ class Adjusted(NamedTuple):
 
 
 def _ends(outward: tuple[Floats, Floats], value: float, tail: float, unbounded: Floats) -> Floats:
-    """`outward` is the sorted draws, and their sorted negatives, whose lower tail is their upper."""
+    """`outward` is the sorted draws and their sorted negatives, so that both tails are lower."""
     below, above = (
         -math.inf if beyond > tail else min(lower_bound(ordered, tail), 0.0)
         for ordered, beyond in zip(outward, unbounded, strict=True)

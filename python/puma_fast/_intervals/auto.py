@@ -3,9 +3,13 @@
 A plain proportion has Wilson's interval. Any other score, and any difference, has the percentiles
 of its resamples after three adjustments, from which a difference also takes its p-value:
 
-1. They are stretched on the side where skewness or bias says that the truth may lie.
+1. They are centred on the estimate, and stretched on the side where their skewness or their bias
+   says that the truth may lie.
 2. They are scaled, as Student's t is, for the error in their own spread.
 3. One unseen unit is added, which lowers the score in half of them and raises it in the others.
+
+This file decides how large each is, and adjusted.py applies them. The constants are from the
+coverage study.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.sample import Sample
-from puma_fast._intervals.adjusted import _T, Rule
+from puma_fast._intervals.adjusted import Rule
 from puma_fast._intervals.jackknife import MOST_UNITS
 from puma_fast._intervals.score import Score
 from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS, Unseen, effective_units
@@ -30,22 +34,11 @@ METHOD = "unseen-row"
 # With fewer clusters than this, resampling them understates the spread (docs/coverage.md).
 FEW_CLUSTERS = 100
 # With no bound to go by, an unseen unit has at most this many times the greatest influence seen.
-_BEYOND = 2.0
-_T.update(
-    far=3.0,
-    n0=50,
-    pw=1.0,
-    l0=0.05,
-    lw=0.15,
-    bias=2.0,
-    near=0.0,
-    skew=1.0,
-    pskew=1.0,
-    upair=0.0,
-    seen=0.0,
-    df=2.0,
-    rank=1.0,
-)
+_BEYOND = 3.2
+# A sample of up to so many units may have missed a long tail. With more, that allowance fades.
+_SMALL_SAMPLE = 50
+# The same for the smallest class of a ranking.
+_SMALL_GROUP = 10
 
 
 def few_clusters(sample: Sample) -> bool:
@@ -113,13 +106,12 @@ def spread_of(score: Score) -> tuple[float, float]:
     inflation, degrees = sample.units / sample.degrees_of_freedom, sample.degrees_of_freedom
     if not score.statistic.group_sizes:
         return math.sqrt(inflation), degrees
-    # Welch's and Satterthwaite's, for means of groups that vary alike.
+    # Welch's and Satterthwaite's, for means of groups that vary alike. Ranks have short tails, so
+    # their variance is known about three times as well as that of normal values.
     sizes = np.maximum(score.statistic.group_sizes(score.facts), 2)
     shares = 1 / sizes / (1 / sizes).sum()
     within = float((shares * sizes / (sizes - 1)).sum())
-    return math.sqrt(max(inflation, within)), min(
-        degrees, _T["df"] / (shares**2 / (sizes - 1)).sum()
-    )
+    return math.sqrt(max(inflation, within)), min(degrees, 3 / (shares**2 / (sizes - 1)).sum())
 
 
 def unseen(estimate: Estimate) -> Unseen:
@@ -132,7 +124,8 @@ def unseen(estimate: Estimate) -> Unseen:
     if statistic.unseen:
         return statistic.unseen(score.facts, score.totals)
     if not _is_bounded(score):
-        shifts = _T["far"] * _like_those_seen(estimate)
+        shifts = _BEYOND * _like_those_seen(estimate)
+        # A score such as a rate has one bound, which it only approaches.
         room = np.abs(np.array(score.bounds)[:, None] - score.value)[:, None]
         return Unseen(np.nan_to_num(shifts / (1 + np.abs(shifts) / room))[:, None])
     units = effective_units(score.facts)
@@ -160,22 +153,41 @@ def _like_those_seen(estimate: Estimate) -> Floats:
 
 
 def _likely(estimate: Estimate, possible: Floats) -> Floats:
-    scores, left_out = estimate.scores, estimate.jackknife
-    units, single = scores[0].sample.units, len(scores) == 1
+    """The shifts of rule 3. Unless outcomes are few and known, they are less than is possible."""
+    scores = estimate.scores
     if all(map(_has_fixed_outcomes, scores)):
         return possible
-    if not all(map(_is_bounded, scores)):
-        fading = min(1, _T["n0"] / units) ** _T["pw"]
-        if single:
-            return possible * fading
-        return _like_those_seen(estimate) * fading * _T["upair"]
-    if left_out is not None and all(map(_shows_influence, scores)):
+    if all(map(_is_bounded, scores)):
+        return possible * _rarity(estimate)
+    if not estimate.sides:
+        return possible * _long_tails(estimate)[:, None]
+    # The largest gap seen could have gone the other way.
+    largest: Floats = np.abs(_like_those_seen(estimate)).max(axis=0) * _rarity(estimate)
+    return np.array([-largest, largest])
+
+
+def _rarity(estimate: Estimate) -> Floats:
+    """From 0 to 1: how far each score's spread rests on a few units."""
+    score, left_out = estimate.scores[0], estimate.jackknife
+    if left_out is not None and all(map(_shows_influence, estimate.scores)):
         share = (np.maximum(-left_out.least, left_out.greatest) / left_out.influence) ** 2
-        usual = 1.5 * math.log(units) / units
-        rarity = np.nan_to_num(np.clip((share - usual - _T["l0"]) / _T["lw"], 0, 1), nan=1)
-        seen = _like_those_seen(estimate) * _T["seen"]
-        return seen + rarity * (possible - seen)
-    if single:
-        return possible * _T["rank"]
-    ties = (np.abs(estimate.distribution) <= estimate.tolerance).mean(axis=0)
-    return possible * np.minimum(4 * ties, 1)
+        # Among n normal values the largest has about this share of the variance.
+        usual = 1.5 * math.log(score.sample.units) / score.sample.units
+        return np.nan_to_num(np.clip((share - usual - 0.05) / 0.15, 0, 1), nan=1)
+    # If k units make all the spread, a share e^-k of the resamples lacks them, and those are ties.
+    tie = 0 if estimate.sides else estimate.value
+    rarity = 4 * (np.abs(estimate.distribution - tie) <= estimate.tolerance).mean(axis=0)
+    if score.statistic.group_sizes and not estimate.sides:
+        rarity = np.maximum(rarity, _SMALL_GROUP / score.statistic.group_sizes(score.facts).min())
+    return np.asarray(np.minimum(rarity, 1))
+
+
+def _long_tails(estimate: Estimate) -> Floats:
+    """(2, scores), from 0 to 1: how likely the sample is to have missed a tail below, and above."""
+    units = estimate.scores[0].sample.units
+    skewness = np.zeros(len(estimate.value))
+    if estimate.jackknife is not None:
+        skewness = np.nan_to_num(6 * estimate.jackknife.acceleration) * math.sqrt(units)
+    # Chance gives normal values a skewness of up to 0.4. Exponential ones have 2.
+    seen = np.clip(np.array([-skewness, skewness]) - 0.4, 0, 1)
+    return np.asarray((0.2 + 0.8 * seen) * min(_SMALL_SAMPLE / units, 1))

@@ -29,7 +29,8 @@ class Interval(NamedTuple):
     notes: list[Note]
 
 
-# Each method gives the bounds of score k from its sorted resamples, or None where the data varies too little for it.
+# Each method gives the bounds of score k from its sorted resamples, or None where the data varies
+# too little for it.
 
 
 def _percentile(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:

@@ -31,7 +31,9 @@ class Power(NamedTuple):
 
     units: int
     error: Floats
-    """The standard deviation of `auto`'s draws."""
+    """The standard error, which falls with the root of the units."""
+    spread: Floats
+    """That of `auto`'s draws. What it has beyond the error falls with the units themselves."""
     step: Floats
     """How far one unit can move the difference."""
     tail: float
@@ -44,14 +46,16 @@ class Power(NamedTuple):
     def detectable(self, power: float) -> Floats:
         """A difference of k steps has a variance of k at least, however little has been seen."""
         factor = self._factor(power)
-        least = np.maximum(factor * self.error, factor**2 * self.step)
+        least = np.maximum(factor * np.fmax(self.error, self.spread), factor**2 * self.step)
         return np.where(least > 0, least, np.nan)
 
     def units_for(self, difference: float, power: float) -> Floats:
-        factor = self._factor(power)
-        growth = np.maximum(
-            (factor * self.error / difference) ** 2, factor**2 * self.step / difference
-        )
+        # With g times the units the variance is linear / g + quadratic / g^2, and must be 1.
+        scale = (self._factor(power) / difference) ** 2
+        linear = scale * self.error**2
+        quadratic = np.maximum(scale * self.spread**2 - linear, 0)
+        growth = (linear + np.sqrt(linear**2 + 4 * quadratic)) / 2
+        growth = np.maximum(growth, scale * difference * self.step)
         return np.where(growth > 0, np.maximum(np.ceil(self.units * growth - 1e-9), 2), np.nan)
 
 
