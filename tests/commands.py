@@ -15,7 +15,7 @@ class Outcome(NamedTuple):
     err: str
 
     def json(self):
-        assert self.err == ""
+        assert self.err == "", self.err
         return json.loads(self.out)
 
     def refusal(self):

@@ -82,6 +82,80 @@ def test_failures_that_a_metric_leaves_out_need_a_limit(tmp_path, metric):
     assert run("gate", new, base, flags).code == 0
 
 
+def gate_on(tmp_path, old, fresh, flags, **shared):
+    """The JSON for two columns of answers to the same items."""
+    base = write_csv(tmp_path / "old.csv", id=range(len(old)), p=old, **shared)
+    new = write_csv(tmp_path / "fresh.csv", id=range(len(fresh)), p=fresh, **shared)
+    return run("gate", base, new, "--id id --pred p --resamples 1999 --json", flags).json()
+
+
+def test_no_item_got_worse_is_no_proof(tmp_path):
+    same = answers(tmp_path / "same.csv", wrong=range(10), ids=range(50))
+    flags = f"{FLAGS} --metric accuracy --margin 0.01 --json"
+    found = run("gate", same, same, flags).json()
+    assert found["verdict"] == "passed" and found["items_needed"] is None
+    assert found["reason"].startswith("No item got worse. These items cannot rule out a loss as")
+    # Clopper and Pearson's bound for no loss in 50.
+    assert found["low"] == pytest.approx(0.025 ** (1 / 50) - 1, abs=0.01)
+    assert f"{-found['low']:.3g}" in found["reason"]
+    strict = run("gate", same, same, flags, "--strict")
+    needed = strict.json()["items_needed"]
+    assert strict.code == 3 and f"about {needed:,} items in all" in strict.json()["reason"]
+    enough = answers(tmp_path / "enough.csv", wrong=range(needed // 5), ids=range(needed))
+    assert needed < 1000 and run("gate", enough, enough, flags, "--strict").code == 0
+
+
+def test_gains_do_not_hide_an_item_that_got_worse(tmp_path):
+    base = answers(tmp_path / "base.csv", wrong=range(2), ids=range(50))
+    flags = f"{FLAGS} --metric accuracy --margin 0.01"
+    for wrong, code in (([], 0), ([9], 3)):
+        assert (
+            run("gate", base, answers(tmp_path / "n.csv", wrong, ids=range(50)), flags).code == code
+        )
+
+
+def test_the_rule_needs_a_metric_that_could_show_a_loss(tmp_path):
+    flags, y = "--truth y --metric bleu --margin 0.1", ["a b c d"] * 20
+    found = gate_on(tmp_path, ["a b"] * 20, ["x y"] * 20, flags, y=y)
+    assert found["verdict"] == "inconclusive" and "could not show a loss" in found["reason"]
+
+
+def test_the_rule_needs_a_base_with_most_of_the_items(tmp_path):
+    base, new = (answers(tmp_path / f"{n}.csv", ids=range(n)) for n in (10, 100))
+    found = run("gate", base, new, FLAGS, "--metric accuracy --margin 0.01")
+    assert found.code == 3 and "most of the new run's items" in found.out
+
+
+def test_a_failure_is_charged_as_the_worst_answer(tmp_path):
+    y = [1, 0] * 10
+    cases = [
+        ("--truth y --metric brier", y, {"y": y}, -1 / 20),
+        ("--truth y --metric precision", [*y[1:], 1], {"y": [*y[1:], 1]}, 10 / 11 - 1),
+        ("--metric mean", [0.5] * 20, {}, -0.5 / 20),
+        ("--metric mean --better higher --option bounds=[1,5]", [4] * 60, {}, -3 / 60),
+    ]
+    for flags, old, shared, gain in cases:
+        found = gate_on(tmp_path, old, ["", *old[1:]], f"{flags} --margin 0.9", **shared)
+        assert (found["verdict"], found["gain"]) == ("passed", pytest.approx(gain))
+        assert found["spr"] == {"base": 1, "new": pytest.approx(1 - 1 / len(old))}
+
+
+def test_a_missing_run_counts_in_spr(tmp_path):
+    base = write_csv(tmp_path / "a.csv", id=[*range(20)] * 2, r=[1] * 20 + [2] * 20, p=[1] * 40)
+    for name in (1, "later"):
+        new = write_csv(tmp_path / "b.csv", id=range(20), r=[name] * 20, p=[1] * 20)
+        flags = "--id id --run r --pred p --metric mean --margin 0.1 --json"
+        found = run("gate", base, new, flags).json()
+        assert (found["verdict"], found["gain"], found["spr"]["new"]) == ("regressed", -0.5, 0.5)
+
+
+def test_a_blank_base_is_bad_input(tmp_path, base):
+    blank = answers(tmp_path / "blank.csv", failed=range(ITEMS))
+    flags = f"{FLAGS} --metric accuracy --margin 0.01"
+    assert "no usable prediction" in run("gate", blank, base, flags).refusal()
+    assert run("gate", blank, blank, flags).code == 1
+
+
 def test_an_undefined_gain_says_so(tmp_path):
     base = write_csv(tmp_path / "base.csv", id=range(9), y=range(9), p=range(9))
     new = write_csv(tmp_path / "new.csv", id=range(9), y=range(9), p=[3] * 9)

@@ -43,13 +43,14 @@ def gate(
     margin: float,
     min_spr: float | None,
     better: str | None,
+    strict: bool,
     json: bool,
     **flags: Any,
 ) -> tuple[str, int]:
     request = _request(files=[base, new], **flags)
-    from puma_fast._app.gate import gate
+    from puma_fast._app.gate.decide import gate
 
-    decision = gate(request, margin, min_spr, better)
+    decision = gate(request, margin, min_spr, better, strict)
     text = _json(decision.to_dict()) if json else decision.to_markdown().rstrip()
     return text, _VERDICTS[decision.verdict]
 

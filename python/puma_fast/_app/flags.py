@@ -80,6 +80,7 @@ def _gate(subparser: ArgumentParser) -> None:
     add("--margin", type=float, required=True, help="the loss that you would accept")
     add("--min-spr", type=float, help="the least share of usable new answers, 0 to 1")
     add("--better", choices=["higher", "lower"], help="for metrics such as mean, p95")
+    add("--strict", action="store_true", help="do not pass merely because no item got worse")
     add("--json", action="store_true", help="print JSON, not Markdown")
     _columns(subparser)
     _statistics(subparser)

@@ -14,6 +14,8 @@ from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set, setting, wording
 from puma_fast._messages import InputError, counted, show, show_some
 
+UNEVEN_RUNS = "Each item counts once, with the answers that it has."
+
 
 def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[str] = ()) -> Study:
     """`known` are the classes of a larger study, if these answers are a part of one."""
@@ -156,10 +158,7 @@ def _failures(system: str, rows: pl.DataFrame) -> list[Entry]:
         sizes = Counter(rows["run"].drop_nulls())
         answered = rows["item"].n_unique() - len(absent)
         if short := sorted(run for run, size in sizes.items() if size < answered):
-            text = (
-                f"some items are not in the runs {show_some(short)}. Each item counts once, "
-                "with the answers that it has."
-            )
+            text = f"some items are not in the runs {show_some(short)}. {UNEVEN_RUNS}"
             entries.append(Entry("note", system, 0, text))
     return entries
 

@@ -90,6 +90,10 @@ class Stream:
         self._audit_gaps(scan)
         self.audit.sort(key=lambda entry: entry.system or "")
 
+    def unanswered(self) -> list[str]:
+        """The systems with no usable prediction."""
+        return [s for s, key in self._keys.items() if not any(map(all, self._pairs(key)))]
+
     def bootstrap(self, metrics: Sequence[str], system: str) -> list[BootstrapResult]:
         """Metrics that keep the same rows share one call, and so its first pass."""
         key = self._keys[system]

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 import puma_fast as pf
-from puma_fast._app.request import kinds_of, options_of
+from puma_fast._app.request import kinds_of, options_of, predicts
 from puma_fast._app.study.call import Call
 from puma_fast._app.study.runs import pair_runs
 from puma_fast._app.vocabulary import how_to_set
@@ -92,6 +92,9 @@ class Study:
         answers = {name: rows.with_columns(pred=column) for name, rows in self.answers.items()}
         return replace(self, answers=answers)
 
+    def with_answers(self, system: str, rows: pl.DataFrame) -> Study:
+        return replace(self, answers=self.answers | {system: rows})
+
     def options_for(self, metric: str) -> dict[str, Any]:
         return options_of(metric, self.options)
 
@@ -111,6 +114,10 @@ class Study:
 
     def compare(self, metric: str, systems: Sequence[str], **keywords: Any) -> Any:
         return self._call(metric, systems).make(pf.compare, **{**self.settings, **keywords})
+
+    def apply(self, function: Callable[..., Any], metric: str, systems: Sequence[str]) -> Any:
+        """Call a function that takes the metric, data and options as the library's verbs do."""
+        return self._call(metric, systems).make(function)
 
     def measure(self, metric: str, system: str, *columns: pl.Expr) -> BootstrapResult | None:
         """A metric of other columns, on the calls that have them. None if those are too few."""
@@ -147,6 +154,8 @@ class Study:
                 rows = rows.with_columns(truth=pl.lit(negative))
         truth = [] if kinds.truth is None else [_values(rows["truth"], kinds.truth)]
         predictions = [_values(frame["pred"], kinds.pred) for frame in paired.frames]
+        if predicts(metric, "any"):
+            predictions = list(map(_with_empty_rows, predictions))
         if len(systems) > 1:
             data = [*truth, dict(zip(systems, predictions, strict=True))]
             # Systems that are joined by id have their rows in different places.
@@ -187,6 +196,12 @@ def sole_negative(scored: Collection[str], positive: str) -> str | None:
     class that is not among several for a misspelling.
     """
     return None if positive in scored else min(scored, default=None)
+
+
+def _with_empty_rows(table: list[Any]) -> list[Any]:
+    """In a table, a failure is a row of gaps."""
+    width = max((len(row) for row in table if row is not None), default=1)
+    return [[None] * width if row is None else row for row in table]
 
 
 def _values(column: pl.Series, kind: str) -> Any:

@@ -1,0 +1,51 @@
+"""What the gate prints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from puma_fast._app.report import render
+from puma_fast._app.report.prose import bracketed, interval, title
+from puma_fast._messages import counted
+from puma_fast._results.base import ConfidenceInterval, Result
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.markup import Table
+
+
+@dataclass(frozen=True)
+class Verdict(Result):
+    """The fields are the keys of `gate --json`."""
+
+    verdict: str
+    reason: str
+    metric: str
+    margin: float
+    gain: float
+    """New less base, with the sign turned where lower is better."""
+    confidence_interval: ConfidenceInterval
+    """The bounds on the gain that the verdict uses."""
+    standard_error: float
+    n: int
+    items_needed: int | None
+    """The sampling units in all, where more of them would settle an inconclusive gate."""
+    base: BootstrapResult
+    new: BootstrapResult
+    spr: dict[str, float]
+    notes: list[str]
+
+    def to_markdown(self) -> str:
+        scores = {"base": self.base, "new": self.new}
+        rows = [[name, interval(score), f"{self.spr[name]:.1%}"] for name, score in scores.items()]
+        gain = bracketed(self.gain, *self.confidence_interval)
+        table = Table(["", title(self.metric), "SPR"], [*rows, ["gain", gain, ""]])
+        caption = (
+            f"{counted(self.n, 'item')}, {100 * self.base.confidence_level:g}% intervals. The "
+            "gain's bounds, which the verdict uses, allow for one more item that goes against it:"
+        )
+        blocks: list[render.Block] = [
+            render.Paragraph(self.reason),
+            render.Captioned(caption, table),
+        ]
+        if self.notes:
+            blocks.append(render.Bullets(self.notes))
+        return render.to_markdown(f"{title(self.metric)} gate: {self.verdict}", blocks, level=3)

@@ -1,0 +1,60 @@
+"""A system with no usable prediction has no score."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from puma_fast._app.study.study import Entry, Study
+from puma_fast._messages import InputError, show_some
+from puma_fast._results.base import ConfidenceInterval
+from puma_fast._results.bootstrap import BootstrapResult
+
+NO_SCORE = "no prediction is usable, so it has no score."
+
+
+def unanswered(study: Study) -> list[str]:
+    return [system for system, rows in study.answers.items() if not rows["pred"].count()]
+
+
+def nothing_to_score(systems: Collection[str]) -> InputError:
+    return InputError(
+        f"No prediction of {show_some(list(systems))} is usable, so there is nothing to score; "
+        "check the column's name and the step that wrote it."
+    )
+
+
+def check_some_answer(studies: list[Study]) -> None:
+    if all(len(unanswered(study)) == len(study.answers) for study in studies):
+        raise nothing_to_score(studies[0].answers)
+
+
+def without_unanswered(study: Study) -> Study:
+    """The audit keeps them. One data set of several stays whole if nothing else would be left."""
+    silent = unanswered(study)
+    if len(silent) in (0, len(study.answers)):
+        return study
+    answers = {system: rows for system, rows in study.answers.items() if system not in silent}
+    entries = [Entry("note", system, 0, NO_SCORE) for system in silent]
+    return replace(study, answers=answers, audit=[*study.audit, *entries])
+
+
+def no_score(metric: str, confidence: float) -> BootstrapResult:
+    return BootstrapResult(
+        metric=metric,
+        estimate=math.nan,
+        confidence_interval=ConfidenceInterval(math.nan, math.nan),
+        standard_error=math.nan,
+        confidence_level=confidence,
+        n=0,
+        magnitude=None,
+        labels=None,
+        method="none",
+        notes=[],
+        signature="",
+        bootstrap_distribution=np.empty(0),
+        exact=True,
+    )
