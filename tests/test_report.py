@@ -15,6 +15,7 @@ import pytest
 import sacrebleu
 from commands import run, write_csv
 from conftest import unavailable
+from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.metrics import f1_score, roc_auc_score
 
@@ -178,11 +179,11 @@ def test_the_text_names_the_real_methods_and_the_weak_spots(tmp_path):
     path = write_csv(tmp_path / "a.csv", y=truth, p=["", "NA", *truth[2:]], ms=times)
     options = {"task": "classification", "truth": "y", "pred": "p", "latency": "ms"}
     (study,) = studies(path, **options)
-    assert "bootstrap, widened to take in a Dirichlet posterior interval." in study["methods"]
+    assert "For macro-F1 we used the unseen-row bootstrap." in study["methods"]
     assert "label 'NA' is a class" in study["audit"][0]["text"]
     warnings = " ".join(study["warnings"])
     assert "no latency for 3 of 40 calls" in warnings
-    assert "p99 latency: This quantile may lie beyond" in warnings
+    assert "p99 latency: The quantile may lie beyond" in warnings
     assert study["operations"]["p"]["spr"]["notes"] == []
     (study,) = studies(path, **options, metric="accuracy")
     assert "For accuracy we used Wilson's score interval." in study["methods"]
@@ -193,22 +194,56 @@ def test_a_finding_on_a_metric_that_leaves_failures_out(tmp_path):
     noise = np.random.default_rng(0).normal(size=80)
     # "whole" is right overall, but noisy on the close items, which alone "part" answers.
     whole = np.where(y < 30, y + 10 * noise, y + 100)
-    part = [*(y + 4 * noise)[:30], *[""] * 50]
+    part = [*(y + noise)[:30], *[""] * 50]
     path = write_csv(tmp_path / "a.csv", y=y, whole=whole, part=part, flat=[1] * 80)
     systems = ["whole", "part", "flat"]
     (study,) = studies(path, task="estimation", truth="y", pred=systems, metric="spearman")
     assert study["finding"].startswith("whole has the best")
     assert "both answered, it is worse than part" in study["finding"]
     assert "left out of Spearman's rho" in study["finding"]
+    assert "are on different items" in study["finding"]
+    flags = "--truth y --pred whole --pred part --metric spearman --resamples 99"
+    assert "different items" in run("score", path, flags).out
     assert "flat" not in study["finding"] and "y_pred" not in " ".join(study["warnings"])
 
 
 def test_a_system_that_never_answers(tmp_path):
     path = write_csv(tmp_path / "a.csv", y=[1, 2, 3], p=[1, 2, 4], q=["", "many", ""], g="aab")
     (study,) = studies(path, task="estimation", truth="y", pred=["q", "p"], by="g")
-    assert estimate(study, "q", "sa") == pytest.approx(0)
+    assert list(study["scores"]) == ["p"] and "q gave no usable prediction" in study["finding"]
     assert counts(study) == {("q", "rejected"): 1, ("q", "failed"): 3}
-    assert study["groups"][1]["scores"] == {"p": None, "q": None}
+    assert study["groups"][1]["scores"] == {"p": None}
+    scores = run("score", path, "--truth y --pred q --pred p --metric mae --json").json()
+    assert [score["estimate"] for score in scores] == [None, pytest.approx(1 / 3)]
+    for command in ("score --metric mae", f"report --task estimation --out {tmp_path}"):
+        assert "No prediction of 'q'" in run(command, path, "--truth y --pred q").refusal()
+
+
+def test_an_open_end_in_every_format(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y="ab" * 100, p="abba" * 50, ms=range(1, 201))
+    flags = {"task": "classification", "truth": "y", "pred": "p", "latency": "ms"}
+    (study,) = studies(path, out=tmp_path, **flags)
+    assert study["operations"]["p"]["latency_ms_p99"]["high"] is None
+    for name, end in (
+        ("report.md", r", ∞\]"),
+        ("report.html", ", ∞]"),
+        ("tables.tex", r"$\infty$"),
+    ):
+        assert end in (tmp_path / name).read_text(encoding="utf-8")
+    assert (tmp_path / "tables.tex").read_bytes().isascii()
+    ax = pf.plot.forest(pf.bootstrap("p99", np.arange(200.0), rng=0), ax=Figure().subplots())
+    assert [line.get_marker() for line in ax.lines] == ["o", ">"]
+
+
+@pytest.mark.parametrize("backend", ["rust"], indirect=True)
+def test_many_systems_stay_readable(tmp_path):
+    errors = np.random.default_rng(0).random((25, 40))
+    columns = {f"m{k}": (k + 1) * row for k, row in enumerate(errors)}
+    path = write_csv(tmp_path / "a.csv", y=[0] * 40, **columns)
+    (study,) = studies(path, out=tmp_path, task="estimation", truth="y", pred=list(columns))
+    assert len(study["comparisons"]) == 300 and len("".join(study["warnings"])) < 5000
+    text = (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert "report.json has all 300" in text and "| m1 | m2 |" not in text
 
 
 @pytest.fixture

@@ -79,12 +79,16 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
     ax.plot(values, places, "o", color=_COLOURS[0])
     if reference is not None:
         ax.axvline(reference, **_GUIDE)
-    # The open end of a one-sided interval runs to the edge.
+    # An open end runs to the edge, where an arrowhead tells it from a bound.
     ends = np.stack([lows, highs])
     ax.update_datalim([(end, 0) for end in ends[np.isfinite(ends)]])
     ax.autoscale_view()
     limits = ax.get_xlim()
     ax.hlines(places, *np.clip(ends, *limits), color=_COLOURS[0], linewidth=1.6)
+    for side, edge, head in zip(np.isinf(ends), limits, "<>", strict=True):
+        if side.any():
+            edges = np.full(side.sum(), edge)
+            ax.plot(edges, places[side], head, color=_COLOURS[0], clip_on=False)
     ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.5))
     ax.set_yticks(places, [_short(row[0]) for row in rows], **_AS_TYPED)
     ax.tick_params(axis="y", length=0)

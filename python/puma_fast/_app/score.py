@@ -9,12 +9,20 @@ from typing import Any
 import numpy as np
 
 from puma_fast._app.report.prose import remarks
-from puma_fast._app.request import Request, kinds_of
+from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study import streaming
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.study import Entry, Study, metric_options
+from puma_fast._app.study.unanswered import (
+    NO_SCORE,
+    check_some_answer,
+    no_score,
+    nothing_to_score,
+    unanswered,
+)
 from puma_fast._app.study.workers import workers_at
 from puma_fast._messages import InputError
+from puma_fast._metrics import find
 from puma_fast._results.base import APPROXIMATE, number
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.markup import Table, terminal_text
@@ -44,12 +52,10 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
     if streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
         with workers_at(scheduler) as mapper:
             stream = streaming.Stream(request, kinds, mapper)
-            return [
-                Score(system, result, result.n, _about(system, stream.audit))
-                for system in request.pred
-                for result in stream.bootstrap(metrics, system)
-            ]
+            return list(_streamed_scores(stream, request))
     studies = load(request, kinds)
+    if not _counts_failures(metrics):
+        check_some_answer([one.study for one in studies])
     return [
         found
         for one in studies
@@ -57,8 +63,35 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
     ]
 
 
+def _counts_failures(metrics: list[str]) -> bool:
+    """A metric of raw replies is there to count failures, even if there is nothing else."""
+    return all(predicts(metric, "reply") for metric in metrics)
+
+
+def _no_scores(name: str, metrics: list[str], level: float, audit: list[Entry]) -> Iterator[Score]:
+    audit = [*audit, Entry("note", name, 0, NO_SCORE)]
+    return (Score(name, no_score(metric, level), 0, audit) for metric in metrics)
+
+
+def _streamed_scores(stream: streaming.Stream, request: Request) -> Iterator[Score]:
+    metrics, silent = list(request.metric), stream.unanswered()
+    if len(silent) == len(request.pred):
+        raise nothing_to_score(silent)
+    for system in request.pred:
+        audit = _about(system, stream.audit)
+        if system in silent:
+            yield from _no_scores(system, metrics, request.confidence, audit)
+        else:
+            yield from (Score(system, r, r.n, audit) for r in stream.bootstrap(metrics, system))
+
+
 def _scores(study: Study, metrics: list[str], prefix: str = "") -> Iterator[Score]:
+    silent = [] if _counts_failures(metrics) else unanswered(study)
     for system, rows in study.answers.items():
+        if system in silent:
+            level = study.settings["confidence_level"]
+            yield from _no_scores(prefix + system, metrics, level, _about(system, study.audit))
+            continue
         for metric in metrics:
             result, items = study.bootstrap(metric, system), study.size
             # Repeated runs are not more items.
@@ -73,6 +106,13 @@ def _about(system: str, audit: list[Entry]) -> list[Entry]:
     return [entry for entry in audit if entry.system in (None, system)]
 
 
+def _on_different_items(scores: list[Score]) -> bool:
+    leaving = [one for one in scores if one.items and not find(one.result.metric).counts_missing]
+    failures = any(entry.kind in ("failed", "absent") for one in leaving for entry in one.audit)
+    uneven = len({one.items for one in leaving}) > 1
+    return len({one.system for one in leaving}) > 1 and (failures or uneven)
+
+
 def to_text(scores: list[Score], confidence: float) -> str:
     rows = []
     notes: list[str] = []
@@ -84,12 +124,18 @@ def to_text(scores: list[Score], confidence: float) -> str:
         method = result.method if result.exact else f"{result.method}, {APPROXIMATE}"
         for name, *values, error in zip(names, *map(np.atleast_1d, columns), strict=True):
             estimate, low, high = (number(value, error) for value in values)
-            rows.append([one.system, name, estimate, f"[{low}, {high}]", f"{one.items:,}", method])
+            cells = [estimate, f"[{low}, {high}]"] if result.n else ["-", "-"]
+            rows.append([one.system, name, *cells, f"{one.items:,}", method])
         notes += map(str, one.audit)
         siblings = [other.result.notes for other in scores if other.system == one.system]
         for note in remarks(result.notes):
             shared = all(note in remarks(theirs) for theirs in siblings)
             notes.append(f"{one.system}{'' if shared else f' ({result.metric})'}: {note}")
+    if _on_different_items(scores):
+        notes.append(
+            "Each score leaves out its own system's failures, so the scores may rest on different "
+            "items. The report compares systems on the items that they share."
+        )
     header = ["System", "Metric", "Estimate", f"{100 * confidence:g}% interval", "n", "Method"]
     below = "\n".join(map(terminal_text, dict.fromkeys(notes)))
     return "\n\n".join(filter(None, [Table(header, rows, 2).to_text(), below]))

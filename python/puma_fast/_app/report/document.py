@@ -7,7 +7,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Par
 from puma_fast._app.report.write import write_files
 from puma_fast._app.request import Request
 from puma_fast._app.study.layouts import Loaded, load
+from puma_fast._app.study.unanswered import check_some_answer, without_unanswered
 from puma_fast._app.vocabulary import wording
 from puma_fast._base import VERSION, cached_property
 from puma_fast._messages import speaking
@@ -48,6 +49,8 @@ class Report:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
             studies = load(request)
+        check_some_answer([one.study for one in studies])
+        studies = [replace(one, study=without_unanswered(one.study)) for one in studies]
         self._request, self._files = request, studies[0].files
         self._wording = wording()
         paths = [file.name for file in self._files]
@@ -158,7 +161,7 @@ def _sections(chapter: Chapter, prefix: str) -> Iterator[tuple[str, list[Block]]
     yield "Scores", [*tables.scores(analysis, loaded), *figures.scores()]
     yield "Comparisons", [*tables.comparisons(analysis, loaded), *figures.comparisons()]
     yield "Breakdowns", [*tables.breakdowns(analysis, loaded), *figures.breakdowns()]
-    yield "Reliability and cost", [*tables.operations(analysis), *figures.operations()]
+    yield "Reliability and cost", [*tables.operations(analysis, loaded), *figures.operations()]
     yield "Warnings", [Bullets(chapter.warnings, "warnings")] if chapter.warnings else []
     yield "Methods", [Paragraph(chapter.methods, "methods")]
 

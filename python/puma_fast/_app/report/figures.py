@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from puma_fast import plot
 from puma_fast._app.report.analysis import Analysis, error_gaps
-from puma_fast._app.report.prose import level, title
+from puma_fast._app.report.prose import level, title, uneven_metrics
 from puma_fast._app.report.render import Picture
 from puma_fast._app.study.layouts import Loaded
 
@@ -63,6 +63,8 @@ class Figures:
 
     def _forest(self, name: str, results: dict[str, Any], x: str, **options: Any) -> Picture:
         caption = f"The {x}, with {level(self.loaded)} intervals."
+        if name == "scores":
+            caption = f"{caption} {uneven_metrics([self.metric], self.loaded)}".rstrip()
         draw = partial(plot.forest, results, **options)
         return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
 from puma_fast._app.report.analysis import EVEN_HANDED, LATENCIES, USABLE_SHARES, Analysis
+from puma_fast._app.request import predicts
 from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.unanswered import NO_SCORE
 from puma_fast._base import VERSION
 from puma_fast._messages import Note, counted, show, show_some
 from puma_fast._metrics import find
@@ -24,6 +27,8 @@ _FAILURE_COST = {
 }
 _RELIABLE = 0.9
 _MOST_GROUP_NOTES = 5
+_MOST_NAMES = 8
+_MOST_ALIKE = 6
 # The library's notes that the audit has too, with the input's own counts.
 _AUDITED = {"missing_wrong", "outside_classes"}
 # Those that belong in the methods, as they stand.
@@ -32,11 +37,15 @@ _METHODS = {"baseline"}
 _SAID_OTHERWISE = {"clusters", "missing_dropped", "dropped_with_others"}
 _INTERVALS = {
     "Wilson": "Wilson's score interval",
-    "jackknife": "the cluster jackknife with Student's t",
-    "Dirichlet": "a Dirichlet posterior interval",
-    "Newcombe": "Newcombe's score interval",
-    "binomial": "the binomial interval of order statistics",
+    "unseen-row": "the unseen-row bootstrap",
+    "bias": "with the lower end extended for the bias that sampling noise adds",
 }
+_UNSEEN_ROW = (
+    "The unseen-row bootstrap takes the percentiles of the resamples after stretching them for "
+    "skewness and bias, scaling them as Student's t, and adding one unseen unit, which lowers the "
+    "score in half of them and raises it in the others."
+)
+INFINITY = "∞"
 
 
 def remarks(notes: Iterable[Note]) -> list[Note]:
@@ -45,9 +54,8 @@ def remarks(notes: Iterable[Note]) -> list[Note]:
 
 
 def _interval_name(method: str) -> str:
-    """A method such as "BCa+Dirichlet", in words."""
-    names = (_INTERVALS.get(name, f"the {name} bootstrap") for name in method.split("+"))
-    return ", widened to take in ".join(names)
+    """A method such as "unseen-row+bias", in words."""
+    return ", ".join(_INTERVALS[name] for name in method.split("+"))
 
 
 def title(metric: str) -> str:
@@ -68,11 +76,12 @@ def bracketed(value: float, low: float, high: float) -> str:
     if math.isnan(value):
         return "undefined"
     texts = list(map(short, (value, low, high)))
-    if 1e-6 < high - low < 1e9:
-        decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10((high - low) / 2)))
+    ends = [x for x in (value, low, high) if math.isfinite(x)] or [0.0]
+    if 1e-6 < (width := max(ends) - min(ends)) < 1e9:
+        decimals = max(3 if abs(value) < 10 else 0, -math.floor(math.log10(width / 2)))
         # Adding 0 turns -0.0 into 0.0.
         texts = [f"{round(x, decimals) + 0:,.{decimals}f}" for x in (value, low, high)]
-    return "{} [{}, {}]".format(*texts)
+    return "{} [{}, {}]".format(*texts).replace("inf", INFINITY)
 
 
 def short(value: float) -> str:
@@ -96,6 +105,36 @@ def _rivals(differences: dict[str, Any]) -> str:
 
 def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _some(names: list[str]) -> str:
+    """A list that stays readable among a hundred systems."""
+    if len(names) > _MOST_NAMES + 1:
+        names = [*names[:_MOST_NAMES], counted(len(names) - _MOST_NAMES, "other")]
+    return _listed(names)
+
+
+def on_different_items(loaded: Loaded, column: str = "pred") -> bool:
+    """Whether leaving out the gaps in a column leaves the systems with different items."""
+    frames = [rows for rows in loaded.study.answers.values() if column in rows]
+    kept = (rows.drop_nulls(column)["item"].unique(maintain_order=True) for rows in frames)
+    first = next(kept, None)
+    return first is not None and not all(first.equals(items) for items in kept)
+
+
+def uneven_metrics(metrics: list[str], loaded: Loaded) -> str:
+    """A sentence on those of the metrics whose scores rest on different items, if any do."""
+    uneven = [
+        title(metric)
+        for metric in metrics
+        if not find(metric).counts_missing
+        and on_different_items(loaded, "score" if predicts(metric, "score") else "pred")
+    ]
+    if not uneven:
+        return ""
+    return (
+        f"The scores for {_listed(uneven)} are on different items: those that each system answered."
+    )
 
 
 def level(loaded: Loaded) -> str:
@@ -123,7 +162,7 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
     if len(analysis.scores) == 1:
         claim = f"The {title(metric)} of {best} is"
     elif len(tied) > 1:
-        claim = f"{_listed(tied)} share the best {title(metric)}:"
+        claim = f"{_some(tied)} share the best {title(metric)}:"
     sentences = [
         f"{claim} {interval(score)} ({level(loaded)} interval, {counted(analysis.items, 'item')})."
     ]
@@ -154,7 +193,10 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
             )
     if analysis.valid_only:
         sentences.append(f"{_failures(analysis)}.")
-    return " ".join(sentences)
+    sentences.append(uneven_metrics([metric], loaded))
+    if silent := [str(entry.system) for entry in analysis.audit if entry.text == NO_SCORE]:
+        sentences.append(f"{_some(silent)} gave no usable prediction, and so got no score.")
+    return " ".join(filter(None, sentences))
 
 
 def _failures(analysis: Analysis) -> str:
@@ -185,10 +227,16 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
     systems = set(analysis.scores)
     # A note on all systems, all pairs or both needs no names.
     everyone = [systems, set(by_subject) - systems, set(by_subject)]
+    # Among many systems, notes of one kind differ only in their figures.
+    alike: Counter[str] = Counter()
     for (note, metrics), names in subjects.items():
-        whose = "" if set(names) in everyone else _listed(names)
-        about = " of ".join(filter(None, [metrics, whose]))
-        yield f"{about}: {note}" if about else note
+        alike[note.code] += 1
+        if alike[note.code] <= _MOST_ALIKE:
+            whose = "" if set(names) in everyone else _some(names)
+            about = " of ".join(filter(None, [metrics, whose]))
+            yield f"{about}: {note}" if about else note
+    if rest := sum(max(count - _MOST_ALIKE, 0) for count in alike.values()):
+        yield f"report.json has {counted(rest, 'more note')} of these kinds."
 
 
 def _metrics_noting(note: Note, results: list[Any]) -> str:
@@ -245,7 +293,7 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
             yield f"{entry} That is a large share: check that the {what} agree."
     if weak := [d.first for d in analysis.against_baseline if not _beats(d, metric, loaded)]:
         trivial = analysis.against_baseline[0].second
-        yield f"Not clearly better than the trivial baseline, {trivial}: {_listed(weak)}."
+        yield f"Not clearly better than the trivial baseline, {trivial}: {_some(weak)}."
     if analysis.items < 30:
         yield f"With {counted(analysis.items, 'item')}, even the intervals are rough."
     for system, runs in analysis.runs.items():
@@ -279,13 +327,14 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
         users.setdefault(_interval_name(by_metric[metric].method), []).append(system)
     how = list(users)
     if len(users) > 1:
-        how = [f"{method} ({_listed(systems)})" for method, systems in users.items()]
+        how = [f"{method} ({_some(systems)})" for method, systems in users.items()]
     unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
     sentences = [
         f"We evaluated {counted(len(analysis.scores), 'system')} on "
         f"{counted(analysis.items, 'item')}, with {title(metric)} as the primary metric.",
         f"Intervals are at the {level(loaded)} level, with {unit} as the sampling unit.",
         f"For {title(metric)} we used {'; '.join(how)}.",
+        _UNSEEN_ROW,
         f"Bootstrap intervals rest on {request.resamples:,} resamples.",
     ]
     if not all(r.exact for by_metric in analysis.scores.values() for r in by_metric.values()):
@@ -309,10 +358,13 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
     ]
     sentences += [note for note in notes if note.code in _METHODS]
     if analysis.comparisons:
-        tests = _listed(sorted({difference.test for difference in analysis.comparisons}))
-        sentences.append(f"Systems were compared on the same items by a two-sided {tests} test.")
+        test = analysis.comparisons[0].test
+        sentences.append(
+            f"Systems were compared on the same items by a two-sided {test} test, whose p-value "
+            "is the level at which the interval of the difference reaches zero."
+        )
     if len(analysis.comparisons) > 1:
-        sentences.append(f"Holm's method adjusted the {len(analysis.comparisons)} p-values.")
+        sentences.append(f"Holm's method adjusted the {len(analysis.comparisons):,} p-values.")
     if request.options:
         listed = ", ".join(f"{name}={value}" for name, value in request.options.items())
         sentences.append(f"The metrics' options were {listed}.")

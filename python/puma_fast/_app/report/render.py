@@ -134,4 +134,6 @@ def to_latex(blocks: Sequence[Block]) -> str:
                 "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
                 f"{part.to_latex()}}}\n\\end{{table}}"
             )
-    return "\n\n".join(parts) + "\n"
+    # pdfLaTeX has the sign only in mathematics.
+    text = "\n\n".join(parts).replace("-∞", r"$-\infty$").replace("∞", r"$\infty$")
+    return text + "\n"

@@ -6,7 +6,17 @@ import math
 from collections.abc import Iterator
 
 from puma_fast._app.report.analysis import PER_CLASS, Analysis
-from puma_fast._app.report.prose import bracketed, interval, level, pvalue, short, title
+from puma_fast._app.report.prose import (
+    INFINITY,
+    bracketed,
+    interval,
+    level,
+    on_different_items,
+    pvalue,
+    short,
+    title,
+    uneven_metrics,
+)
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
@@ -15,6 +25,8 @@ from puma_fast._results.comparison import effect_text
 from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table
 
+_MOST_PAIRS = 200
+_VALID_ONLY = "Valid-only scores leave failures out, so each is on its own items"
 _AUDITED = {
     "failed": "Missing",
     "absent": "No row",
@@ -51,14 +63,14 @@ def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
     caption = f"The {title(metric)} with its {level(loaded)} interval."
     if failures:
         header += ["Valid only", "SPR"]
-        caption += " Valid-only scores leave failures out; SPR is the share of usable answers."
+        caption += f" {_VALID_ONLY}; SPR is the share of usable answers."
     for system, by_metric in (analysis.scores | analysis.baselines).items():
         row = [system, interval(by_metric.get(metric))]
         if failures and system in analysis.scores:
             row.append(interval(analysis.valid_only.get(system, by_metric).get(metric)))
             row.append(f"{analysis.operations[system]['spr'].estimate:.1%}")
         rows.append(row + ["-"] * (len(header) - len(row)))
-    return Captioned(caption, Table(header, rows))
+    return Captioned(_saying_items(caption, [metric], loaded), Table(header, rows))
 
 
 def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
@@ -69,35 +81,67 @@ def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         if valid := analysis.valid_only.get(system):
             rows.append([f"{system} (valid only)", *(interval(valid.get(m)) for m in others)])
     caption = f"The other metrics, with {level(loaded)} intervals."
+    if any(analysis.valid_only.values()):
+        caption += f" {_VALID_ONLY}."
+    caption = _saying_items(caption, others, loaded)
     yield Captioned(caption, Table(["System", *map(title, others)], rows))
 
 
 def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     if not analysis.comparisons:
         return
-    first = analysis.comparisons[0]
-    header = ["A", "B", "A - B", "p", "p (Holm)", first.effect_size_name]
-    rows = [
-        [d.first, d.second, interval(d), pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
-        for d in analysis.comparisons
-    ]
+    shown = _shown(analysis.comparisons, analysis)
+    names = list(dict.fromkeys(d.effect_size_name for d in shown))
+    header = ["A", "B", "A - B", "p", "p (Holm)", names[0] if len(names) == 1 else "Effect size"]
+    rows = []
+    for d in shown:
+        effect = _effect(d) if len(names) == 1 else f"{d.effect_size_name}: {_effect(d)}"
+        pvalues = pvalue(d.pvalue), pvalue(d.adjusted_pvalue)
+        rows.append([d.first, d.second, interval(d), *pvalues, effect])
     caption = (
         f"Paired differences in {title(analysis.metrics[0])}, with {level(loaded)} intervals "
-        f"and the {first.test} test. The intervals are not adjusted for their number."
+        f"and the {shown[0].test} test. The intervals are not adjusted for their number."
     )
+    if len(shown) < len(analysis.comparisons):
+        caption += (
+            " These are the pairs with the best system; report.json has all "
+            f"{len(analysis.comparisons):,}, over which Holm's method ran."
+        )
+    if uneven_metrics(analysis.metrics[:1], loaded):
+        caption += " They are on the items that all systems answered, unlike the scores."
     yield Captioned(caption, Table(header, rows, 2))
     if analysis.wilcoxon:
-        rows = [
-            [d.first, d.second, pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)]
-            for d in analysis.wilcoxon
-        ]
-        what = "absolute errors" if analysis.task == "estimation" else "the classes' F1 scores"
-        shared = [
-            n for n in analysis.wilcoxon[0].notes if all(n in d.notes for d in analysis.wilcoxon)
-        ]
-        limits = [note for note in shared if note.code == "too_few_for_significance"]
-        caption = " ".join([f"Wilcoxon's signed-rank test on {what}.", *limits])
-        yield Captioned(caption, Table(["A", "B", "p", "p (Holm)", "r = Z / sqrt(N)"], rows, 2))
+        yield _wilcoxon(analysis, shown)
+
+
+def _shown(differences: list[Difference], analysis: Analysis) -> list[Difference]:
+    if len(differences) <= max(_MOST_PAIRS, len(analysis.scores)):
+        return differences
+    best = next(iter(analysis.scores))
+    return [d for d in differences if best in (d.first, d.second)]
+
+
+def _wilcoxon(analysis: Analysis, above: list[Difference]) -> Captioned:
+    shown = _shown(analysis.wilcoxon, analysis)
+    rows = [
+        [d.first, d.second, pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)] for d in shown
+    ]
+    what = "absolute errors" if analysis.task == "estimation" else "the classes' F1 scores"
+    sentences = [f"Wilcoxon's signed-rank test on {what}."]
+    shared = [note for note in shown[0].notes if all(note in d.notes for d in shown)]
+    sentences += [note for note in shared if note.code == "too_few_for_significance"]
+    words = [(a.magnitude, b.magnitude) for a, b in zip(above, shown, strict=True)]
+    if any(one and other and one != other for one, other in words):
+        sentences.append(
+            f"The word for r differs from that for Cohen's d because r says how consistently "
+            f"{what} favour one system, and d how large the items' mean gap is beside its spread."
+        )
+    header = ["A", "B", "p", "p (Holm)", "r = Z / sqrt(N)"]
+    return Captioned(" ".join(sentences), Table(header, rows, 2))
+
+
+def _saying_items(caption: str, metrics: list[str], loaded: Loaded) -> str:
+    return f"{caption} {uneven_metrics(metrics, loaded)}".rstrip()
 
 
 def _effect(difference: Difference) -> str:
@@ -125,7 +169,8 @@ def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
             for group in analysis.groups
             if group.column == column
         ]
-        yield Captioned(f"The {metric} by {column}.", Table([column, "Items", *systems], rows))
+        caption = _saying_items(f"The {metric} by {column}.", analysis.metrics[:1], loaded)
+        yield Captioned(caption, Table([column, "Items", *systems], rows))
     if analysis.runs:
         rows = []
         for system in systems:
@@ -134,6 +179,9 @@ def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
             spread = short(max(defined) - min(defined) if defined else math.nan)
             rows += [[system, run, short(score), spread] for run, score in by_run.items()]
         caption = f"The {metric} of each run. The spread is the highest less the lowest."
+        if _has_partial_runs(loaded):
+            caption += " Some runs lack items, so their scores are on different items."
+        caption = _saying_items(caption, analysis.metrics[:1], loaded)
         yield Captioned(caption, Table(["System", "Run", metric, "Spread"], rows, 2))
     if analysis.perturbations:
         rows = [
@@ -152,7 +200,13 @@ def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         yield Captioned(caption, Table(header, rows, 2))
 
 
-def operations(analysis: Analysis) -> Iterator[Captioned]:
+def _has_partial_runs(loaded: Loaded) -> bool:
+    study = loaded.study
+    sizes = (counts_of(rows, "run").values() for rows in study.answers.values() if "run" in rows)
+    return any(size < study.size for own in sizes for size in own)
+
+
+def operations(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     names = [
         name
         for name in _OPERATIONS
@@ -167,6 +221,10 @@ def operations(analysis: Analysis) -> Iterator[Captioned]:
             caption += " The strict rate wants bare JSON or the answer alone."
         if "tokens_per_second" in names:
             caption += " Tokens/s is all output tokens over all latency."
+        if on_different_items(loaded, "latency") or on_different_items(loaded, "tokens"):
+            caption += " Speeds are on different items: those that were measured for each system."
+        if any(INFINITY in cell for row in rows for cell in row[1:]):
+            caption += f" An end of {INFINITY} means that the calls are too few to bound it."
         yield Captioned(caption, Table(["System", *map(_OPERATIONS.__getitem__, names)], rows))
     if analysis.emissions:
         amounts = [(e.covers, e.co2eq_kg, e.energy_kwh) for e in analysis.emissions]
