@@ -190,12 +190,12 @@ def test_the_text_names_the_real_methods_and_the_weak_spots(tmp_path):
 
 
 def test_a_finding_on_a_metric_that_leaves_failures_out(tmp_path):
-    y = np.arange(80.0)
-    noise = np.random.default_rng(0).normal(size=80)
+    y = np.arange(400) / 5
+    noise = np.random.default_rng(0).normal(size=400)
     # "whole" is right overall, but noisy on the close items, which alone "part" answers.
     whole = np.where(y < 30, y + 10 * noise, y + 100)
-    part = [*(y + noise)[:30], *[""] * 50]
-    path = write_csv(tmp_path / "a.csv", y=y, whole=whole, part=part, flat=[1] * 80)
+    part = [*(y + 4 * noise)[:150], *[""] * 250]
+    path = write_csv(tmp_path / "a.csv", y=y, whole=whole, part=part, flat=[1] * 400)
     systems = ["whole", "part", "flat"]
     (study,) = studies(path, task="estimation", truth="y", pred=systems, metric="spearman")
     assert study["finding"].startswith("whole has the best")

@@ -33,7 +33,10 @@ def charged(calls: Calls, metric: str, scale: Scale) -> Charged:
     if not len(calls.lost):
         return Charged(study, True)
     if not (scale.bounded and definition.additive):
-        return Charged(study, False)
+        # No charge would be the worst, so an item keeps the score of the runs that it has.
+        rows = study.answers["new"]
+        kept = ~pl.col("absent") | pl.col("absent").all().over("item")
+        return Charged(study.with_answers("new", rows.filter(kept)), False)
     rows = study.answers["new"][calls.lost]
     # Where items interact, a bad answer can offset the others' faults, so none is the worst.
     in_full = scale.of_items
