@@ -150,7 +150,7 @@ def many_systems(rng, rows, resamples):
         found = [difference.pvalue for difference in comparison]
         np.testing.assert_allclose(found, pvalues, rtol=0, atol=4 * noise)
 
-    ours = partial(pf.compare, "mean", systems, n_resamples=resamples, **EXACT)
+    ours = partial(pf.compare, "mean", systems, n_resamples=resamples, exact=True, rng=0)
     return Sides(ours, by_hand, check)
 
 

@@ -160,6 +160,7 @@ def sound_arguments(kernel):
             "opens": u8(0, 0, 0),
             "threads": 1,
         },
+        "order_statistics": {"values": np.ones((2, 4)), "places": i64(0, 0, 3), "out": out},
         "encode_spans": {"data": u8(1, 2), "offsets": i64(0, 2), "codes": i64(0), "threads": 1},
         "encode_strings": {"items": ["a", "b"], "codes": i64(0, 0)},
         "vouch_json": {
@@ -246,6 +247,10 @@ MISFITS = [
     ("sort_order", "words", np.empty(2, np.uint64)),
     ("sort_order", "order", u32(0, 0)),
     ("sort_order", "opens", u8()),
+    ("order_statistics", "places", i64()),
+    ("order_statistics", "places", i64(0, 2, 1)),
+    ("order_statistics", "places", i64(0, 1, 4)),
+    ("order_statistics", "out", np.empty((1, 3))),
     ("encode_spans", "offsets", i64()),
     ("encode_spans", "offsets", i64(0, 3)),
     ("encode_spans", "offsets", i64(-1, 2)),

@@ -5,8 +5,22 @@ import pytest
 
 import puma_fast as pf
 from puma_fast._hypothesis import resampled
+from puma_fast._kernels import kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 100, 3001])
+@pytest.mark.parametrize("distinct", [1, 3, 10**6])
+def test_order_statistics_are_those_of_a_sort(length, distinct):
+    rng = np.random.default_rng(0)
+    values = rng.integers(distinct, size=(6, length)) - distinct / 2
+    values[1], values[2, 0], values[3, -1] = np.sort(values[1]), np.inf, -np.inf
+    values[5, ::2] = np.nan
+    places = np.array([0, 0, length // 3, length // 2, length - 1, length - 1])
+    found = np.empty((6, 6))
+    kernels.order_statistics(values, places, found)
+    np.testing.assert_array_equal(found[:5], np.sort(values[:5])[:, places])
 
 
 def answers(metric, rows=200):

@@ -167,6 +167,9 @@ def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
 def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None:
     """A stable ranking of values without NaN. `words` is scratch space: a uint64 per value."""
 
+def order_statistics(values: Floats, places: Ints, out: Floats) -> None:
+    """`np.sort(values)[:, places]`, for places that never fall. A row with a NaN gives anything."""
+
 def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]:
     """Number joined strings in order of appearance. Returns each code's first row."""
 

@@ -17,6 +17,7 @@ pub mod random;
 pub mod ranks;
 pub mod sampler;
 pub mod scatter;
+pub mod selection;
 pub mod simd;
 pub mod sorting;
 pub mod sums;

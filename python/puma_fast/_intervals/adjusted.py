@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from puma_fast._base import Floats, Ints
-from puma_fast._intervals.formulas import defined_in_order, spread
-from puma_fast._intervals.tails import lower_bound, probability_below
+from puma_fast._intervals.formulas import defined, spread
+from puma_fast._intervals.tails import Tails, tails_of
 from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS
 
 
@@ -48,7 +48,9 @@ class Rule(NamedTuple):
         draws *= self.inflation[k]
         if side is not None:
             return draws + _shifts(self.possible[side, :, k], count)
-        for half, table in zip(np.array_split(draws, 2), self.likely[:, :, k], strict=True):
+        for half, table in zip(
+            (draws[: count // 2], draws[count // 2 :]), self.likely[:, :, k], strict=True
+        ):
             if table[-1]:
                 half += _shifts(table, len(half))
         return draws
@@ -75,14 +77,11 @@ class Independent(NamedTuple):
 
 def _stretch(deviations: Floats, error: float) -> None:
     """Centre the draws, and move them outward where skewness or bias says the truth may lie."""
-    defined = deviations
-    if math.isnan(deviations.sum()):
-        defined = deviations[~np.isnan(deviations)]
-    bias = float(defined.sum()) / len(defined)
-    z = (defined - bias) / error
-    skewness = float(np.einsum("i,i,i", z, z, z)) / len(z)
-    if defined is not deviations:
-        z = (deviations - bias) / error
+    known = defined(deviations)
+    bias = float(known.sum()) / len(known)
+    z = (deviations - bias) * (1 / error)
+    cubed = z if known is deviations else defined(z)
+    skewness = float(np.einsum("i,i", cubed * cubed, cubed)) / len(known)
     # The long tail gets the skewness twice, as it does under Dirichlet weights.
     beyond = np.maximum(z, 1) if skewness > 0 else np.minimum(z, -1)
     beyond *= beyond
@@ -125,41 +124,38 @@ class Adjusted(NamedTuple):
         bounds, levels = np.full((2, len(value)), np.nan), np.ones((2, len(value)))
         spreads = np.full(len(value), np.nan)
         for k, estimate in enumerate(value.tolist()):
-            ordered = defined_in_order(rule.draws(k))
-            if not len(ordered):
+            draws, unbounded = defined(rule.draws(k)), rule.unbounded.tolist()
+            if not len(draws) or math.isnan(estimate):
                 continue
-            outward, unbounded = (ordered, -ordered[::-1]), rule.unbounded
-            spreads[k] = spread(ordered)
+            tails, spreads[k] = (
+                tails_of(draws, tail, 0 if tolerance is None else -estimate),
+                spread(draws),
+            )
             is_zero = tolerance is not None and abs(estimate) <= tolerance[k]
             if tolerance is not None and not is_zero:
-                if ordered[-1] - ordered[0] <= tolerance[k]:
+                if tails.width <= tolerance[k]:
                     # A gap that never varies has only the sign test's evidence.
-                    unbounded = np.maximum(unbounded, 0.5**units)
+                    unbounded = [max(beyond, 0.5**units) for beyond in unbounded]
                 side = int(estimate < 0)
-                level = probability_below(outward[side], -abs(estimate))
-                levels[side, k] = max(level, unbounded[side], 1e-300)
-                levels[1 - side, k] = max(1 - level, 0.5)
-            low, high = _ends(outward, estimate, tail, unbounded)
+                levels[side, k] = max(tails.beyond, unbounded[side], 1e-300)
+                levels[1 - side, k] = max(1 - tails.beyond, 0.5)
+            low, high = _ends(tails, estimate, tail, unbounded)
             bounds[:, k] = (min(low, 0), max(high, 0)) if is_zero else (low, high)
         cautious = partial(_cautious_bounds, rule, value, tail)
         return cls(bounds, levels, spreads, rule.reach, rule.unbounded, cautious)
 
 
-def _ends(outward: tuple[Floats, Floats], value: float, tail: float, unbounded: Floats) -> Floats:
-    """`outward` is the sorted draws and their sorted negatives, so that both tails are lower."""
-    below, above = (
-        -math.inf if beyond > tail else min(lower_bound(ordered, tail), 0.0)
-        for ordered, beyond in zip(outward, unbounded, strict=True)
-    )
-    return np.array([value + below, value - above])
+def _ends(tails: Tails, value: float, tail: float, unbounded: list[float]) -> tuple[float, float]:
+    low = -math.inf if unbounded[0] > tail else value + min(tails.low, 0)
+    return low, math.inf if unbounded[1] > tail else value + max(tails.high, 0)
 
 
 def _cautious_bounds(rule: Rule | Independent, value: Floats, tail: float) -> Floats:
     bounds = np.full((2, len(value)), np.nan)
-    for k, estimate in enumerate(value.tolist()):
-        outward = defined_in_order(rule.draws(k, 0)), defined_in_order(-rule.draws(k, 1))
-        if len(outward[0]):
-            bounds[:, k] = _ends(outward, estimate, tail, rule.unbounded)
+    for side, k in np.ndindex(bounds.shape):
+        if len(draws := defined(rule.draws(k, side))):
+            ends = _ends(tails_of(draws, tail), float(value[k]), tail, rule.unbounded.tolist())
+            bounds[side, k] = ends[side]
     return bounds
 
 

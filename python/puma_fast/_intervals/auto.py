@@ -45,17 +45,10 @@ def few_clusters(sample: Sample) -> bool:
     return sample.clustered and sample.units < FEW_CLUSTERS
 
 
-def trials(score: Score) -> Floats | None:
-    """Each score's denominator, if the metric is a proportion on this data."""
-    count = score.statistic.trials
-    found = count(score.facts, score.totals) if count else None
-    return None if found is None else found.reshape(-1)
-
-
 def method_for(scores: Sequence[Score]) -> str:
     """For one score, or for the difference of two."""
     plain = len(scores) == 1 and scores[0].sample.plain
-    return "Wilson" if plain and trials(scores[0]) is not None else METHOD
+    return "Wilson" if plain and scores[0].trials is not None else METHOD
 
 
 def needs_jackknife(scores: Sequence[Score]) -> bool:
@@ -67,7 +60,7 @@ def needs_jackknife(scores: Sequence[Score]) -> bool:
 
 def _has_fixed_outcomes(score: Score) -> bool:
     """Whether an unseen unit's outcomes are as ordinary as those seen: other labels, or 0 or 1."""
-    return score.statistic.unseen is not None or trials(score) is not None
+    return score.statistic.unseen is not None or score.trials is not None
 
 
 def _shows_influence(score: Score) -> bool:
@@ -87,12 +80,16 @@ def rule_for(estimate: Estimate) -> Rule:
     sides, error = estimate.sides or (estimate,), estimate.bootstrap_error
     possible = _extreme_cases(estimate.unseen.shifts)
     first, *second = (side.value for side in sides)
+    # A quantile's resamples jump between the values seen, so their moments say little.
+    smooth = estimate.scores[0].reduction.kind.smooth
+    inflation = np.full(len(error), estimate.inflation)
+    if estimate.few_clusters:
+        inflation = np.where(error > 0, estimate.unbiased_error / error, 1.0)
     return Rule(
         resamples=tuple(side.distribution for side in sides),
         centre=first - second[0] if second else first,
-        # A quantile's resamples jump between the values seen, so their moments say little.
-        error=error * estimate.scores[0].reduction.kind.smooth,
-        inflation=np.where(error > 0, estimate.unbiased_error / error, 1.0),
+        error=error if smooth else 0 * error,
+        inflation=inflation,
         degrees_of_freedom=estimate.degrees_of_freedom,
         likely=_likely(estimate, possible),
         possible=possible,

@@ -74,7 +74,8 @@ class Estimate:
         if self.drawn is not None:
             return self.drawn
         a, b = self.sides
-        return a.distribution - b.distribution + (a.offset - b.offset)
+        differences, gap = a.distribution - b.distribution, a.offset - b.offset
+        return differences + gap if gap else differences
 
     @property
     def paired(self) -> bool:
@@ -130,7 +131,7 @@ class Estimate:
         units = min(score.sample.units for score in self.scores)
         return Adjusted.of(self.rule, self.value, self.settings.tails()[0], tolerance, units)
 
-    @property
+    @cached_property
     def few_clusters(self) -> bool:
         return any(auto.few_clusters(score.sample) for score in self.scores)
 
@@ -159,7 +160,7 @@ class Estimate:
     @cached_property
     def tolerance(self) -> Floats:
         """Values this close are equal but for the order in which terms were added."""
-        scale: Floats = np.abs([score.centred for score in self.scores]).max(axis=0)
+        scale: Floats = np.maximum(np.abs(self.scores[0].centred), np.abs(self.scores[-1].centred))
         return 1e-14 * scale + 1e-11 * np.fmax(self.bootstrap_error, 0)
 
 

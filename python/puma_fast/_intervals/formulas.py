@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.order import between
-from puma_fast._engine.ranks import in_order
+from puma_fast._kernels import kernels
 
 
 def normal_quantiles(probabilities: Floats) -> Floats:
@@ -29,53 +30,67 @@ def student_quantiles(probabilities: Floats, degrees_of_freedom: float) -> Float
     return np.asarray(stdtrit(degrees_of_freedom, probabilities))
 
 
-def defined_in_order(values: Floats) -> Floats:
-    """Sorted, without the NaNs."""
-    undefined = np.isnan(values)
-    return in_order(values[~undefined] if undefined.any() else np.ascontiguousarray(values))
+def defined(values: Floats) -> Floats:
+    """Without the NaNs."""
+    return values[~np.isnan(values)] if math.isnan(values.sum()) else values
+
+
+def order_statistics(values: Floats, ranks: Sequence[int]) -> Floats:
+    """`np.sort(values)[ranks]` for rising ranks, at a fraction of the cost."""
+    found = np.empty((1, len(ranks)))
+    kernels.order_statistics(np.ascontiguousarray(values)[None], np.array(ranks, np.int64), found)
+    return found.ravel()
 
 
 def spread(values: Floats) -> float:
     """The sample standard deviation of the values that are not NaN, at any magnitude."""
-    scale = float(np.ptp(values)) if len(values) else 0.0
-    if math.isnan(scale):
-        values = values[~np.isnan(values)]
-        scale = float(np.ptp(values)) if len(values) else 0.0
+    values = defined(values)
     if len(values) < 2:
         return math.nan
-    if scale == 0 or 1e-100 < scale < 1e100:
-        return float(values.std(ddof=1)) if scale else 0.0
-    return float(scale * (values / scale).std(ddof=1))
+    # Shifting first makes equal values give exactly zero.
+    deviations, scale = values - values[0], 1.0
+    deviations -= deviations.sum() / len(values)
+    squares = float(np.einsum("i,i", deviations, deviations))
+    if not 1e-200 < squares < 1e200:
+        scale = float(np.abs(deviations).max()) or 1.0
+        squares = float(np.square(deviations / scale).sum())
+    return scale * math.sqrt(squares / (len(values) - 1))
 
 
-def tolerance(estimate: float, ordered: Floats) -> float:
+def tolerance(estimate: float, values: Floats) -> float:
     """Scores this close differ only by the order in which their terms were added."""
-    width = abs(float(ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]))
+    low, high = order_statistics(values, [len(values) // 4, 3 * len(values) // 4]).tolist()
+    width = high - low
     return 1e-14 * abs(estimate) + (1e-12 * width if math.isfinite(width) else 0)
 
 
-def percentile(ordered: Floats, tails: Floats) -> Floats:
-    place = tails * (len(ordered) - 1)
+def percentile(values: Floats, tails: Floats) -> Floats:
+    place = tails * (len(values) - 1)
     below = place.astype(np.int64)
-    return between(ordered[below], ordered[np.minimum(below + 1, len(ordered) - 1)], place - below)
+    neighbours = np.append(below, np.minimum(below + 1, len(values) - 1))
+    ranks = np.sort(neighbours)
+    found = order_statistics(values, ranks.tolist())[ranks.searchsorted(neighbours)]
+    return between(found[: len(tails)], found[len(tails) :], place - below)
 
 
-def basic(estimate: float, ordered: Floats, tails: Floats) -> Floats:
-    return 2 * estimate - percentile(ordered, 1 - tails)
+def basic(estimate: float, values: Floats, tails: Floats) -> Floats:
+    return 2 * estimate - percentile(values, 1 - tails)
 
 
-def bca(estimate: float, ordered: Floats, acceleration: float, tails: Floats) -> Floats | None:
+def bca(estimate: float, values: Floats, acceleration: float, tails: Floats) -> Floats | None:
     """None where the bias or the acceleration is undefined."""
-    near = tolerance(estimate, ordered)
-    below = ordered.searchsorted(estimate - near) + ordered.searchsorted(estimate + near, "right")
-    if not (0 < below < 2 * len(ordered) and math.isfinite(acceleration)):
+    near = tolerance(estimate, values)
+    below = int(
+        np.count_nonzero(values < estimate - near) + np.count_nonzero(values <= estimate + near)
+    )
+    if not (0 < below < 2 * len(values) and math.isfinite(acceleration)):
         return None
-    bias = normal_quantiles(np.array([below / (2 * len(ordered))]))
+    bias = normal_quantiles(np.array([below / (2 * len(values))]))
     shifted = bias + normal_quantiles(tails)
     if (acceleration * shifted >= 1).any():
         return None
     levels = bias + shifted / (1 - acceleration * shifted)
-    return percentile(ordered, np.array([normal_cdf(z) for z in levels]))
+    return percentile(values, np.array([normal_cdf(z) for z in levels]))
 
 
 def studentized(estimate: float, scores: Floats, errors: Floats, tails: Floats) -> Floats | None:
@@ -84,7 +99,7 @@ def studentized(estimate: float, scores: Floats, errors: Floats, tails: Floats) 
         return None
     # Rounding leaves a constant resample a tiny error instead of none.
     usable = np.where(errors[1:] > 1e-6 * errors[0], errors[1:], 0.0)
-    pivots = defined_in_order((scores[1:] - scores[0]) / usable)
+    pivots = defined((scores[1:] - scores[0]) / usable)
     if not len(pivots):
         return None
     bounds: Floats = estimate - errors[0] * percentile(pivots, 1 - tails)

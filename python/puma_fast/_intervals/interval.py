@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._intervals import auto, formulas
+from puma_fast._intervals import formulas
 from puma_fast._intervals.adjusted import spanning
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.settings import NOISE
@@ -29,30 +29,30 @@ class Interval(NamedTuple):
     notes: list[Note]
 
 
-# Each method gives the bounds of score k from its sorted resamples, or None where the data varies
+# Each method gives the bounds of score k from its defined resamples, or None where the data varies
 # too little for it.
 
 
-def _percentile(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
-    return formulas.percentile(ordered, tails)
+def _percentile(estimate: Estimate, k: int, values: Floats, tails: Floats) -> Floats:
+    return formulas.percentile(values, tails)
 
 
-def _basic(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
-    return formulas.basic(estimate.value[k], ordered, tails)
+def _basic(estimate: Estimate, k: int, values: Floats, tails: Floats) -> Floats:
+    return formulas.basic(estimate.value[k], values, tails)
 
 
-def _normal(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats:
-    error = estimate.bootstrap_error[k] if len(ordered) > 1 else 0.0
+def _normal(estimate: Estimate, k: int, values: Floats, tails: Floats) -> Floats:
+    error = estimate.bootstrap_error[k] if len(values) > 1 else 0.0
     return float(estimate.value[k]) + float(error) * formulas.normal_quantiles(tails)
 
 
-def _bca(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats | None:
+def _bca(estimate: Estimate, k: int, values: Floats, tails: Floats) -> Floats | None:
     assert estimate.jackknife
     acceleration = estimate.jackknife.acceleration[k]
-    return formulas.bca(estimate.value[k], ordered, acceleration, tails)
+    return formulas.bca(estimate.value[k], values, acceleration, tails)
 
 
-def _studentized(estimate: Estimate, k: int, ordered: Floats, tails: Floats) -> Floats | None:
+def _studentized(estimate: Estimate, k: int, values: Floats, tails: Floats) -> Floats | None:
     assert estimate.pivots
     scores, errors = estimate.pivots
     return formulas.studentized(estimate.value[k], scores[:, k], errors[:, k], tails)
@@ -85,7 +85,7 @@ def interval(estimate: Estimate) -> Interval:
 
 def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
     score, settings, method = estimate.scores[0], estimate.settings, estimate.method
-    if method == "Wilson" and (trials := auto.trials(score)) is not None:
+    if method == "Wilson" and (trials := score.trials) is not None:
         each = zip(score.value, trials, strict=True)
         return np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T, method, []
     bounds, notes = estimate.adjusted.bounds + estimate.offset, _unseen_notes(estimate)
@@ -126,12 +126,12 @@ def _from_resamples(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
     """The bounds, with the percentile interval's for each score that the method fails on."""
     method, tails = estimate.method, estimate.settings.tails()
     bounds, failed = np.full((2, len(estimate.value)), np.nan), 0
-    for k, (value, values) in enumerate(zip(estimate.value, estimate.distribution.T, strict=True)):
-        ordered = formulas.defined_in_order(values)
-        if len(ordered) and not math.isnan(value):
-            found = _METHODS[method](estimate, k, ordered, tails)
+    for k, (value, column) in enumerate(zip(estimate.value, estimate.distribution.T, strict=True)):
+        values = formulas.defined(column)
+        if len(values) and not math.isnan(value):
+            found = _METHODS[method](estimate, k, values, tails)
             failed += found is None
-            bounds[:, k] = _percentile(estimate, k, ordered, tails) if found is None else found
+            bounds[:, k] = _percentile(estimate, k, values, tails) if found is None else found
     bounds += estimate.offset
     if not failed:
         return bounds, method, []

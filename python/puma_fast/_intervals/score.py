@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Floats, cached_property
 from puma_fast._engine.facts import Reduction
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts, Sample
@@ -68,6 +68,12 @@ class Score:
     @property
     def reduction(self) -> Reduction:
         return self.statistic.reduction
+
+    @cached_property
+    def trials(self) -> Floats | None:
+        """Each score's denominator, if the metric is a proportion on this data."""
+        found = self.statistic.trials(self.facts, self.totals) if self.statistic.trials else None
+        return None if found is None else found.reshape(-1)
 
     @property
     def value(self) -> Floats:

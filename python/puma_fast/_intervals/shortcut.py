@@ -23,7 +23,7 @@ from puma_fast._engine.shortcut import (
     summary_of,
 )
 from puma_fast._engine.sums import Sums
-from puma_fast._intervals.formulas import defined_in_order, spread
+from puma_fast._intervals.formulas import spread
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import CHECK, Settings
 from puma_fast._kernels.threads import parallel_map
@@ -177,7 +177,7 @@ def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool
     if any(map(_often_zero, drawn[len(stand_ins) :])):
         return False
     # With a few clusters, some resamples may lack a class.
-    spreads = [np.array([spread(defined_in_order(own)) for own in values.T]) for values in drawn]
+    spreads = [np.array([spread(own) for own in values.T]) for values in drawn]
     return _are_small(_root_mean_squares(errors), spreads, _MOST_ERROR)
 
 

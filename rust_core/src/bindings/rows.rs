@@ -1,10 +1,10 @@
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
 use super::arrays::{input, output};
 use super::checks::{self, backstop, require};
-use crate::{distinct, intern, sorting};
+use crate::{distinct, intern, selection, sorting};
 
 #[pyfunction]
 fn distinct_rows<'py>(
@@ -47,6 +47,25 @@ fn sort_order(
 }
 
 #[pyfunction]
+fn order_statistics(
+    values: PyReadonlyArray2<f64>,
+    places: PyReadonlyArray1<i64>,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    backstop(|| {
+        let (py, rows, length) = (values.py(), values.shape()[0], values.shape()[1]);
+        let places = input(&places)?;
+        require!(!places.is_empty(), "places is empty");
+        require!(places.is_sorted(), "places must never fall");
+        checks::below("places", places, length)?;
+        checks::shape("out", &out, [rows, places.len()])?;
+        let (values, out) = (input(&values)?, output(&mut out)?);
+        py.detach(|| selection::order_statistics(values, length, places, out));
+        Ok(())
+    })
+}
+
+#[pyfunction]
 fn encode_spans(
     data: PyReadonlyArray1<u8>,
     offsets: PyReadonlyArray1<i64>,
@@ -66,5 +85,6 @@ fn encode_spans(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(distinct_rows, module)?)?;
     module.add_function(wrap_pyfunction!(sort_order, module)?)?;
+    module.add_function(wrap_pyfunction!(order_statistics, module)?)?;
     module.add_function(wrap_pyfunction!(encode_spans, module)?)
 }

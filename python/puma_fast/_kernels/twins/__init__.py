@@ -34,6 +34,7 @@ from puma_fast._kernels.twins.sampling import (
     half_sums,
 )
 from puma_fast._kernels.twins.scatter import cross_products, far_rows
+from puma_fast._kernels.twins.selection import order_statistics
 from puma_fast._kernels.twins.sorting import sort_order
 from puma_fast._kernels.twins.text import count_overlaps
 
@@ -54,6 +55,7 @@ __all__ = [
     "encode_strings",
     "far_rows",
     "half_sums",
+    "order_statistics",
     "rank_products",
     "rank_products_gradient",
     "select",
