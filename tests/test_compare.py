@@ -30,12 +30,13 @@ def enumerated(metric, y, a, b, units, alternative):
 @pytest.mark.parametrize("metric", ["f1_macro", "accuracy", "mae", "rmse", "sa"])
 def test_permutation_p_values_agree_with_full_enumeration(metric, alternative):
     y, a, b = naive.data(metric, 9, seed=3)
-    found = difference(metric, y, a, b, alternative=alternative)
+    options = {"alternative": alternative, "test": "permutation"}
+    found = difference(metric, y, a, b, **options)
     assert found.test == "exact permutation"
     assert found.pvalue == enumerated(metric, y, a, b, np.arange(9), alternative)
     y, a, b = naive.data(metric, 200, seed=3, ties=True)
     cluster = np.arange(200) % 7
-    found = difference(metric, y, a, b, alternative=alternative, cluster=cluster)
+    found = difference(metric, y, a, b, cluster=cluster, **options)
     assert found.pvalue == enumerated(metric, y, a, b, cluster, alternative)
 
 
@@ -44,7 +45,7 @@ def test_random_swaps_of_accuracy_estimate_the_sign_test(n):
     rng = np.random.default_rng(5)
     a, b = rng.random((2, n)) < 0.7
     expected = stats.binomtest((a & ~b).sum(), (a != b).sum()).pvalue
-    found = difference("accuracy", np.ones(n, bool), a, b, n_resamples=10**5)
+    found = difference("accuracy", np.ones(n, bool), a, b, n_resamples=10**5, test="permutation")
     assert (found.test, found.pvalue) == ("permutation", pytest.approx(expected, abs=0.007))
 
 
@@ -52,7 +53,8 @@ def test_random_swaps_of_mae_agree_with_scipy():
     y, a, b = naive.data("mae", 80)
     gaps = (np.abs(y - a) - np.abs(y - b),)
     expected = stats.permutation_test(gaps, np.mean, permutation_type="samples", rng=0).pvalue
-    assert difference("mae", y, a, b).pvalue == pytest.approx(expected, abs=0.03)
+    found = difference("mae", y, a, b, test="permutation")
+    assert found.pvalue == pytest.approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)
@@ -60,14 +62,16 @@ def test_paired_differences_spread_as_naive_resampling_has_it(metric):
     y, a, b = naive.data(metric, 120)
     score, rows = naive.METRICS[metric], np.random.default_rng(1).integers(120, size=(800, 120))
     expected = [score(y[r], a[r]) - score(y[r], b[r]) for r in rows]
-    found = difference(metric, y, a, b, n_resamples=4000)
+    found = difference(metric, y, a, b, n_resamples=4000, method="percentile")
     assert found.difference == pytest.approx(score(y, a) - score(y, b), abs=1e-12)
     assert found.standard_error == pytest.approx(np.std(expected), rel=0.1)
     ends = np.quantile(expected, [0.025, 0.975])
     np.testing.assert_allclose(found.confidence_interval, ends, atol=0.45 * np.std(expected))
-    assert found.minimum_detectable == pytest.approx(2.8 * np.std(expected), rel=0.12)
-    sums = metric in ("f1_macro", "accuracy", "mae", "rmse", "sa")
-    assert found.test == ("permutation" if sums else "paired bootstrap")
+    default = difference(metric, y, a, b, n_resamples=4000)
+    assert default.test == "paired unseen-row bootstrap"
+    # The default allows for an unseen row, which matters most where errors are squared.
+    most = 2.5 if metric == "rmse" else 1.3
+    assert 0.9 < default.minimum_detectable / (2.8 * np.std(expected)) < most
 
 
 @pytest.mark.parametrize("extra", [None, "cluster", "strata", "sample_weight"])
@@ -76,7 +80,10 @@ def test_identical_systems_give_p_of_one(metric, extra):
     y, a, _ = naive.data(metric, 90)
     options = {extra: 1 + np.arange(90) % 9} if extra else {}
     found = difference(metric, y, a, a.copy(), n_resamples=199, **options)
-    assert (found.pvalue, found.difference, found.confidence_interval) == (1, 0, (0, 0))
+    assert (found.pvalue, found.difference) == (1, 0)
+    assert found.confidence_interval.low <= 0 <= found.confidence_interval.high
+    found = difference(metric, y, a, a.copy(), n_resamples=199, method="percentile", **options)
+    assert found.confidence_interval == (0, 0)
 
 
 @pytest.mark.parametrize("method", ["BCa", "studentized", "basic", "normal"])
@@ -112,7 +119,8 @@ def test_tests_on_items_match_their_references():
 def test_too_few_classes_or_clusters_are_said_to_be_hopeless():
     y = np.arange(500) % 5
     worse = np.where(np.arange(500) < 100, (y + 1) % 5, y)
-    for options in ({"test": "wilcoxon_per_class"}, {"cluster": np.arange(500) % 5}):
+    by_cluster = {"test": "permutation", "cluster": np.arange(500) % 5}
+    for options in ({"test": "wilcoxon_per_class"}, by_cluster):
         found = difference("f1_macro", y, y, worse, **options)
         assert found.pvalue == 0.0625
         assert any("no outcome can reach 0.05" in note for note in found.notes)

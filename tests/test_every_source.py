@@ -118,9 +118,12 @@ def assert_same(found, expected, estimate="estimate"):
     np.testing.assert_allclose(found[estimate], expected[estimate], rtol=1e-11, atol=1e-14)
     np.testing.assert_allclose(found["standard_error"], expected["standard_error"], rtol=0.15)
     # Each end has a Monte Carlo error of about 0.06 standard errors, and more in a long tail.
-    slack = 0.12 * np.subtract(expected["high"], expected["low"]) + 1e-12
-    for end in ("low", "high"):
-        assert (np.abs(np.subtract(found[end], expected[end])) <= slack).all()
+    # An infinite end is None here, and so NaN as a float.
+    ends, wanted = (np.array([own["low"], own["high"]], float) for own in (found, expected))
+    assert np.array_equal(np.isnan(ends), np.isnan(wanted))
+    width = np.where(np.isnan(wanted).any(axis=0), 4 * np.array(expected["standard_error"]), 0)
+    slack = 0.12 * (width + np.nan_to_num(wanted[1] - wanted[0])) + 1e-12
+    assert not (np.abs(ends - wanted) > slack).any()
 
 
 def assert_same_score(found, expected):

@@ -72,7 +72,7 @@ def test_bootstrap_resamples_whole_items():
         paired=True,
         rng=0,
     )
-    result = pf.bootstrap("perplexity", logprobs, rng=0)
+    result = pf.bootstrap("perplexity", logprobs, method="BCa", rng=0)
     assert result.confidence_interval == pytest.approx(expected.confidence_interval, abs=0.03)
 
 

@@ -56,7 +56,7 @@ def test_a_calibrated_model_is_not_called_miscalibrated(many):
     scores = np.random.default_rng(0).random(8000)
     truth = np.random.default_rng(1).random(8000) < scores
     found = pf.bootstrap("ece", *spread(truth, scores), n_resamples=499, rng=0)
-    assert (found.confidence_interval.low, found.method) == (0, "BCa+bias")
+    assert (found.confidence_interval.low, found.method) == (0, "unseen-row+bias")
 
 
 @pytest.mark.parametrize(

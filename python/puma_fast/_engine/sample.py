@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints, cached_property
-from puma_fast._engine.cells import Cells
+from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Fact, Reading, Reduction, added, totals_of
 from puma_fast._engine.reducer import Reducer
@@ -224,6 +224,27 @@ def plan_of(reductions: Sequence[tuple[int, Reduction]]) -> Plan:
     return lambda part: (part.design, [r.on(part.cells[system]) for system, r in reductions])
 
 
+def _rows_by_cluster(
+    part: Part, system: int, codes: Callable[[Cells], Ints], width: int
+) -> tuple[Ints, Floats]:
+    """The part's clusters, and how many rows each has with each code."""
+    design = part.design
+    if part.clusters is None:
+        assert design.cluster is not None
+        keys, places = np.arange(design.units()), design.cluster
+    else:
+        keys, places = np.unique(part.clusters, return_inverse=True)
+    rows = np.bincount(places * width + codes(part.cells[system]), design.counts, len(keys) * width)
+    return keys, rows.reshape(-1, width).astype(np.float64)
+
+
+def _added_by_key(tables: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    keys, places = np.unique(np.concatenate([own for own, _ in tables]), return_inverse=True)
+    total = np.zeros((len(keys), tables[0][1].shape[1]))
+    np.add.at(total, places, np.vstack([table for _, table in tables]))
+    return keys, total
+
+
 class Facts:
     """All that a metric may know of one system's data. It never sees the rows."""
 
@@ -260,6 +281,11 @@ class Facts:
         """The fact merged over all systems, for a choice that must be the same for each."""
         systems = range(max(len(self._sample.readings), 1))
         return fact.merge([self._sample.find(system, fact) for system in systems])
+
+    def rows_by_cluster(self, codes: Callable[[Cells], Ints], width: int) -> Floats:
+        """(clusters, width): how many rows of each cluster have each code."""
+        fact = Fact(bind(_rows_by_cluster, self._system, codes, width), _added_by_key)
+        return self._sample.find(None, fact)[1]
 
     def totals(self, reduction: Reduction) -> Floats:
         """The totals of the data itself, as one row."""

@@ -66,8 +66,11 @@ def _has_fixed_outcomes(score: Score) -> bool:
 def _shows_influence(score: Score) -> bool:
     if score.reduction.kind.dense:
         return True
-    whole = score.sample.whole
-    few = whole is not None and len(whole.design.unit_counts()) <= MOST_UNITS
+    sample = score.sample
+    if sample.whole:
+        few = len(sample.whole.design.unit_counts()) <= MOST_UNITS
+    else:
+        few = sample.clustered and sample.units <= MOST_UNITS
     return few and not score.statistic.group_sizes
 
 
@@ -185,6 +188,7 @@ def _long_tails(estimate: Estimate) -> Floats:
     skewness = np.zeros(len(estimate.value))
     if estimate.jackknife is not None:
         skewness = np.nan_to_num(6 * estimate.jackknife.acceleration) * math.sqrt(units)
-    # Chance gives normal values a skewness of up to 0.4. Exponential ones have 2.
-    seen = np.clip(np.array([-skewness, skewness]) - 0.4, 0, 1)
+    # Chance gives normal values a skewness of about this much. Exponential ones have 2.
+    by_chance = max(0.4, math.sqrt(6 / units))
+    seen = np.clip(np.array([-skewness, skewness]) - by_chance, 0, 1)
     return np.asarray((0.2 + 0.8 * seen) * min(_SMALL_SAMPLE / units, 1))

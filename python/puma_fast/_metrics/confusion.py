@@ -9,7 +9,7 @@ import numpy as np
 
 from puma_fast._base import Floats, Ints, cached_property
 from puma_fast._engine.cells import Cells, bind
-from puma_fast._engine.facts import Fact, Reading, Reduction, added
+from puma_fast._engine.facts import Reading, Reduction
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
@@ -176,7 +176,8 @@ class Confusion:
         weights = np.where(sums > 0, squares / sums, squares.sum() / sums.sum())
         if facts.units == facts.rows or facts.units * step > _MOST_CLUSTER_COUNTS:
             return weights
-        rows, squares = facts.find(Fact(bind(_rows_by_cluster, tuple(self.classes)), added))
+        table = facts.rows_by_cluster(bind(_true_classes, tuple(self.classes)), step)
+        rows, squares = table.sum(axis=0), (table * table).sum(axis=0)
         weights *= np.clip(squares / np.maximum(rows, 1), 1, most_rows_unseen(facts))
         return weights
 
@@ -223,10 +224,5 @@ class Confusion:
         return Note("small_class", text, rows=rows, classes=len(small))
 
 
-def _rows_by_cluster(cells: Cells, classes: tuple[Any, ...]) -> Floats:
-    """For each true class, the sum over the clusters of its rows there, and of their squares."""
-    design, step = cells.design, len(classes) + 1
-    assert design.cluster is not None
-    places = design.cluster * step + looked_up(distinct_labels(cells, 0), classes)
-    rows = np.bincount(places, design.counts, design.units() * step).reshape(-1, step)
-    return np.array([rows.sum(axis=0), (rows * rows).sum(axis=0)], float)
+def _true_classes(cells: Cells, classes: tuple[Any, ...]) -> Ints:
+    return looked_up(distinct_labels(cells, 0), classes)
