@@ -105,6 +105,10 @@ def peak_megabytes():
     )
 
 
+def cpu_seconds(client):
+    return time.process_time() + sum(client.run(time.process_time).values())
+
+
 def answer(frame, job):
     metric, names, cluster = JOBS[job]
     columns = [frame[name] for name in names]
@@ -125,10 +129,10 @@ def run(folder, job, kill_after=None):
         workers = set(client.run(os.getpid).values())
         if kill_after:
             threading.Timer(kill_after, os.kill, [min(workers), signal.SIGKILL]).start()
-        while len(times) < (1 if kill_after else 3) and sum(times) < 30:
-            start = time.perf_counter()
+        while len(times) < (1 if kill_after else 3) and sum(wall for wall, _ in times) < 30:
+            used, start = cpu_seconds(client), time.perf_counter()
             found = answer(frame, job)
-            times.append(time.perf_counter() - start)
+            times.append((time.perf_counter() - start, cpu_seconds(client) - used))
         if (set(client.run(os.getpid).values()) == workers) == bool(kill_after):
             raise RuntimeError(f"A worker {'outlived' if kill_after else 'died in'} {job}.")
         return found, min(times), [peak_megabytes(), *client.run(peak_megabytes).values()]
@@ -141,8 +145,9 @@ def apart(function, *arguments):
 
 
 def line(title, seconds, peaks):
-    print(f"{title}: {seconds:.1f} s", file=sys.stderr)
-    return [title, f"{seconds:.1f}", " + ".join(f"{peak:.0f}" for peak in peaks)]
+    cells = [title, *(f"{own:.1f}" for own in seconds), " + ".join(f"{peak:.0f}" for peak in peaks)]
+    print(*cells, sep=", ", file=sys.stderr)
+    return cells
 
 
 def main():
@@ -160,10 +165,11 @@ def main():
                 check_answer(found[1], interval, RESAMPLES)
             lines.append(line(job, seconds, peaks))
         # The last job ends with a shuffle, which is the hardest time to lose a worker.
-        again, seconds, peaks = apart(run, folder, job, 0.6 * seconds)
+        again, seconds, _ = apart(run, folder, job, 0.6 * seconds[0])
         np.testing.assert_equal(again, found)
-        lines.append(line(f"{job}, with a worker killed", seconds, peaks))
-    header = ["Job", "Seconds", "Peak MB (caller + workers)"]
+        # The dead worker's own measurements are lost with it.
+        lines.append([f"{job}, with a worker killed", f"{seconds[0]:.1f}", "", ""])
+    header = ["Job", "Seconds", "CPU seconds", "Peak MB (caller + workers)"]
     print(f"{files * MILLION:,} rows in {files} files\n\n{Table(header, lines, 1).to_markdown()}")
 
 

@@ -217,3 +217,9 @@ def test_comparisons_are_paired(metric, design, monkeypatch):
     assert found.difference == pytest.approx(expected.difference, abs=1e-12)
     assert (found.test, found.pvalue) == (expected.test, pytest.approx(expected.pvalue, abs=0.05))
     assert_close(found, expected)
+
+
+def test_rescaled_scores_do_not_differ():
+    y, s = scored()
+    found = in_parts(pf.compare, "roc_auc", y, {"a": s, "b": np.exp(s)}, **OPTIONS)["a", "b"]
+    assert (found.difference, found.pvalue) == (0, 1)

@@ -174,7 +174,8 @@ def _composed(formula: Formula, totals: Formula) -> Formula:
 def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool:
     """`errors` is (systems, resamples, scores): those of the stand-ins on some exact resamples."""
     drawn = _trial_resamples(stand_ins, key)
-    if any(map(_often_zero, drawn[len(stand_ins) :])):
+    # Systems that rank all rows alike differ by rounding alone, which tests take for a tie.
+    if any(_often_zero(own) for own in drawn[len(stand_ins) :] if np.abs(own).max() > 5e-15):
         return False
     # With a few clusters, some resamples may lack a class.
     spreads = [np.array([spread(defined_in_order(own)) for own in values.T]) for values in drawn]

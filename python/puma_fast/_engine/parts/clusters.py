@@ -17,8 +17,8 @@ from puma_fast._inputs.labels import Labels
 
 T = TypeVar("T")
 
-# The numbers that one task receives or holds in a table: 32 MB.
-MOST_NUMBERS = 1 << 22
+# The numbers that one task receives or holds in a table. Twice as many took workers to 840 MB.
+MOST_NUMBERS = 1 << 21
 # Clusters are counted by the leading bits of their keys, and sent to tasks by those.
 _BUCKET_BITS = 16
 _BUCKETS = 1 << _BUCKET_BITS
