@@ -24,7 +24,12 @@ UNEVEN = (70_000, 0, 1, 9_000, 999)
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as local, Client(local) as new:
+    # By default a cluster closes, for good, a worker that is down 15 s after it was first lost.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, **options) as local,
+        Client(local) as new,
+    ):
         yield new
 
 

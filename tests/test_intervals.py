@@ -356,3 +356,14 @@ def test_strata_of_two_get_their_unbiased_variance():
 
 def test_a_binary_brier_interval_stays_within_one():
     assert ends("brier", [0, 1, 1, 0, 1], [0.1, 0.9, 0.05, 0.1, 0.95])[1] <= 1
+
+
+def test_a_missing_score_from_0_to_1_can_count_as_0():
+    scores = [1, 0.5, None, 1]
+    found = pf.bootstrap("mean", scores, missing="wrong", rng=0)
+    assert (found.estimate, found.n) == (2.5 / 4, 4)
+    assert found.confidence_interval == ends("mean", [1, 0.5, 0, 1])
+    with pytest.raises(ValueError, match="only scores from 0 to 1, but there is a value of 5"):
+        pf.score("mean", [1, 5, None], missing="wrong")
+    with pytest.raises(ValueError, match="median has no way to count it as wrong"):
+        pf.score("median", scores, missing="wrong")

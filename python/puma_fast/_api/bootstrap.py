@@ -56,9 +56,10 @@ def bootstrap(
         alternative: "two-sided", "less" (an upper bound) or "greater" (a lower bound).
         method: "auto" picks what covers best, and the result names it. Otherwise "percentile",
             "basic", "BCa", "normal" or, for sum metrics, "studentized".
-        exact: Whether every resample must draw every row. By default, and under "auto" only, over
-            10,000 rows take a shortcut that is far faster and moves no end by more than 0.05
-            standard errors. False allows it under any method. The result's `exact` says which.
+        exact: Whether every resample must draw every row. By default, and under "auto" only,
+            10,000 rows or clusters or more may take a shortcut that is far faster. It is taken only
+            if a bound, or for ranks a check, puts its error within 0.05 standard errors. False
+            allows it under any method. The result's `exact` says which.
         strata: A label per row. Each stratum keeps its size in every resample.
         cluster: A label per row. Whole clusters are resampled, as for issues within projects.
         rng: A seed or a Generator. The signature gives the seed even if there is none.

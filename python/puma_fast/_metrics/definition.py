@@ -137,6 +137,8 @@ class Definition:
     """The usual words for its size, each with the least size that earns it."""
     counts_missing: bool = True
     """Whether `missing="wrong"` has a meaning."""
+    missing_as_zero: bool = False
+    """Whether, though it has none in general, a caller may ask for it on scores from 0 to 1."""
     lenient_to_missing: bool = False
     """Whether a missing label costs less than a wrong one, as it is no false positive."""
     additive: bool = True

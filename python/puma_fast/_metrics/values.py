@@ -39,6 +39,8 @@ def _read(
             "response times."
         )
     numbers, gaps = numbers_with_gaps(data[0], "values")
+    if gaps is not None and missing == "wrong":
+        numbers = np.nan_to_num(numbers)
     return Rows((numbers,), gaps)
 
 
@@ -92,10 +94,15 @@ def _unseen_value(items: Items, q: float, facts: Facts, totals: Floats) -> Unsee
 def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
     """`bounds` is the scale of a rating. Without it, only values from 0 to 1 count as bounded."""
     least, greatest = facts.find_jointly(range_of(column))
-    if bounds is None:
-        return mean_of(
-            column, proportion=True, bounds=UNIT if least >= 0 and greatest <= 1 else None
+    are_scores = least >= 0 and greatest <= 1
+    if facts.incomplete and not are_scores:
+        raise InputError(
+            f"{keyword('missing', 'wrong')} counts a missing value as 0, which suits only scores "
+            f"from 0 to 1, but there is a value of {least if least < 0 else greatest:g}; "
+            f"fill the gaps yourself, or pass {keyword('missing', 'drop')}."
         )
+    if bounds is None:
+        return mean_of(column, proportion=True, bounds=UNIT if are_scores else None)
     if isinstance(bounds, str) or np.shape(bounds) != (2,):
         raise InputError(f"{argument('bounds')} is {show(bounds)}; it must be (least, greatest).")
     low, high = (real_number(end, "bounds") for end in bounds)
@@ -124,7 +131,9 @@ _define = partial(
 )
 _order = partial(_define, prepare=_percentile, additive=False, in_parts=True)
 DEFINITIONS = [
-    _define("mean", prepare=_mean, title="mean", help="The mean of the values."),
+    _define(
+        "mean", prepare=_mean, title="mean", help="The mean of the values.", missing_as_zero=True
+    ),
     _order("median", parameters=(0.5,), title="median", help="The middle one of the values."),
     _order(
         "quantile",

@@ -101,7 +101,12 @@ class Reader:
 
     def _check_missing(self, missing: Bools) -> None:
         policy = self.options.get("missing", "raise")
-        unable = [d.name for d in self.definitions if not d.counts_missing]
+        unable = [
+            d.name
+            for d in self.definitions
+            if not d.counts_missing
+            and not (policy == "wrong" and d.missing_as_zero and d.family is self.family)
+        ]
         if policy == "raise" or (policy == "wrong" and unable):
             remedy = f"pass {keyword('missing', 'drop')} to leave such rows out"
             if not unable:
