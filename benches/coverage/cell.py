@@ -41,8 +41,9 @@ class Cell:
 
     @property
     def targets(self):
-        agreement = [targets.AGREEMENT] * (self.kind == "difference")
-        return (*self.aims, *agreement, *[targets.WIDTH] * self.held_to_width)
+        agreement = [targets.AGREEMENT] if self.kind == "difference" else []
+        width = [targets.WIDTH] if self.held_to_width else []
+        return (*self.aims, *agreement, *width)
 
     def generator(self, n):
         name = f"{self.population.name} {self.metric}"

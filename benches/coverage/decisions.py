@@ -40,7 +40,7 @@ CELLS = [
     *verdict("accuracy", shapes.discordant(0.02, 0.07), 50, 200),
     *verdict("f1_macro", shapes.forgotten_class(0.04, 0.25), 50, 200),
     *verdict("p95", rows("vLLM token latency, 10% slower", partial(_slower, 1.1)), 30, 200),
-    *verdict("rmse", TREES, 50, 200),
+    *verdict("rmse mdae", TREES, 50, 200),
     *verdict("mean", rated("consistency", "M8", "M22"), 30, 200),
     *cells("many", "accuracy", shapes.field(33), {200: t.MANY}, share=0.01),
     *cells("many", "accuracy", shapes.field(200), {200: t.MANY}, share=0),

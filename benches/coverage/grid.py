@@ -7,8 +7,9 @@ from benches.coverage.cell import Cell
 from benches.coverage.population import LARGE, Population
 
 CLUSTERS = 8
-# 5,000 rows cost the most and fail the least.
+# The largest size costs the most and fails the least.
 SHARES = {50: 1, 200: 1, 500: 1, 5000: 0.2}
+NULL_SHARES = {50: 1, 200: 0.8, 500: 0.4}
 RAREST = {
     "a class of 0.8%, recall .2": 0.008,
     "a class of 0.8%, recall .5": 0.008,
@@ -63,8 +64,8 @@ def _nulls():
     for name, metrics, generate, spread in scenarios.NULLS:
         population = _population(name, generate, spread, 0.0)
         for metric in metrics:
-            for n in (50, 200, 500):
-                yield Cell("difference", metric, population, n, (targets.LEVEL,))
+            for n, share in NULL_SHARES.items():
+                yield Cell("difference", metric, population, n, (targets.LEVEL,), share=share)
 
 
 CELLS = [*_scores(scenarios.TUNING), *_nulls()]

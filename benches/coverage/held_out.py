@@ -32,7 +32,7 @@ def _of(name, load, *arguments, rarest=1.0, **options):
 NEW, OLD = "gpt-4o-2024-08-06", "gpt-4o-2024-05-13"
 FIRST_TOKEN = _of("vLLM time to first token", real.latencies, "ttfts", rarest=0.05)
 CLOVER = _of("clover GBR", real.points, "clover", "GBR", rarest=LONG)
-MULE = _of("mule large issues, XGBR", real.flagged, "mule", XGBR=6, rarest=0.07)
+MULE = _of("mule large issues, XGBR", real.flagged, "mule", XGBR=6, rarest=0.1)
 SIZES = _of("mesos in 5 sizes, XGBR", real.sizes, "mesos", "XGBR", rarest=0.05)
 FITTED = _of("clover, logistic fit", real.probabilities, "clover", rarest=0.1)
 FLUENCY = _of("SummEval M17 fluency", real.ratings, "fluency", "M17", rarest=0.04)

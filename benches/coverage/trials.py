@@ -1,5 +1,7 @@
 """Runs a cell's data sets through the public functions."""
 
+from inspect import signature
+
 import numpy as np
 
 import puma_fast as pf
@@ -8,6 +10,8 @@ from benches.coverage import shapes, targets
 RESAMPLES = 999
 # A ratio of widths on the same data varies little, so BCa runs on one data set in this many.
 BCA_EVERY = 10
+# The study takes these of latencies, but the metrics cannot know that less is better.
+UNDIRECTED = ("p95", "p99")
 
 
 class Unavailable(Exception):
@@ -85,8 +89,7 @@ def difference(cell, truth, columns, options):
 
 def verdict(cell, truth, columns, options):
     """The first system is the new one, and the worse."""
-    # A latency has no direction of its own.
-    direction = False if cell.metric == "p95" else None
+    direction = False if cell.metric in UNDIRECTED else None
     result = _compare(cell, columns, higher_is_better=direction, **options)
     if np.isnan(result.difference):
         return None
