@@ -26,7 +26,7 @@ LINE = "{:10} {:17} {:56} {:>5} {:>4} {:>8} {:>7}  {}  {}"
 def parse():
     parser = argparse.ArgumentParser(prog="python -m benches.coverage", description=__doc__)
     add = parser.add_argument
-    add("-k", nargs="+", default=[], help="words of the part, kind, metric, population or target")
+    add("-k", nargs="+", default=[], help="words of the part, kind, metric, population or figure")
     add("--sizes", type=int, nargs="+", help="only the cells with these n")
     add("--sets", type=int, default=500, help="data sets a cell")
     add("--jobs", type=int, help="processes; by default one per CPU")
@@ -40,7 +40,7 @@ def parse():
 
 
 def wanted(part, cell, options):
-    aims = " ".join(f"{target.about} {target.label}" for target in cell.aims)
+    aims = " ".join(target.label for target in cell.aims)
     text = f"{part} {cell.kind} {cell.title} {cell.scenario} {aims}".lower()
     return (
         (options.docs or options.held_out == (part == "Held out"))

@@ -32,8 +32,8 @@ def _of(name, load, *arguments, rarest=1.0, **options):
 NEW, OLD = "gpt-4o-2024-08-06", "gpt-4o-2024-05-13"
 FIRST_TOKEN = _of("vLLM time to first token", real.latencies, "ttfts", rarest=0.05)
 CLOVER = _of("clover GBR", real.points, "clover", "GBR", rarest=LONG)
-MULE = _of("mule large issues, XGBR", real.flagged, "mule", XGBR=6, rarest=0.1)
-SIZES = _of("mesos in 5 sizes, XGBR", real.sizes, "mesos", "XGBR", rarest=0.05)
+MULE = _of("mule large issues, XGBR", real.flagged, "mule", XGBR=4, rarest=0.1)
+SIZES = _of("mesos in 5 sizes, GBR", real.sizes, "mesos", "GBR", rarest=0.05)
 FITTED = _of("clover, logistic fit", real.probabilities, "clover", rarest=0.1)
 FLUENCY = _of("SummEval M17 fluency", real.ratings, "fluency", "M17", rarest=0.04)
 RATED = _of("SummEval fluency, M9 - M17", real.ratings, "fluency", "M9", "M17", rarest=0.04)
@@ -66,7 +66,7 @@ CELLS = [
     *score("f1_macro", shapes.even_classes(60, 0.6), {360: t.CLASSES}, share=0.4),
     *difference("accuracy", shapes.discordant(0.06, 0.01), POWERED),
     *difference("mean", _livebench("coding", NEW, OLD), {30: t.SMALL, **BOUNDED}),
-    *difference("precision cohen_kappa", flags("mule", 0.05, XGBR=6, GBR=6), BOUNDED),
+    *difference("precision cohen_kappa", flags("mule", 0.05, XGBR=4, GBR=6), BOUNDED),
     *difference(
         "roc_auc",
         pair(real.ranked, "mule", "GBR", "DTR", 0.2),
@@ -76,8 +76,8 @@ CELLS = [
     *difference("mae", equal_errors("mule", "DTR", "LSVR"), {50: t.LEVEL, 200: t.LEVEL}),
     *difference("mean", RATED, BOUNDED, options=STARS),
     *difference("mean", shapes.lost_items(0.06, 3), {50: t.BOUNDED}),
-    *equal("precision", "springxd", (200, 1000), GBR=6, XGBR=5),
-    *equal("f1", "mesos", (200,), XGBR=5, DTR=4),
+    *equal("precision", "mule", (200, 1000), LSVR=6, GBR=6),
+    *equal("f1", "mesos", (200,), GBR=6, ABR=5),
     *lopsided("mean", GEMMA, (30,)),
     *lopsided("p95", FIRST_TOKEN, (30,)),
     *lopsided("mttd", shapes.pareto(3), (30,)),
