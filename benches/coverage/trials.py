@@ -1,6 +1,5 @@
 """Runs a cell's data sets through the public functions."""
 
-from inspect import signature
 
 import numpy as np
 
