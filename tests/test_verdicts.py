@@ -362,3 +362,47 @@ def test_a_score_for_each_class_has_items_needed_but_no_verdict():
     np.testing.assert_allclose(found.items_needed(0.02), expected, rtol=0.1)
     with pytest.raises(ValueError, match="one for each class"):
         found.verdict(0.01)
+
+
+@pytest.mark.parametrize(("clusters", "size"), [(30, 100), (10, 8)])
+def test_a_verdict_allows_for_a_whole_cluster_that_fails(clusters, size):
+    right, ids = np.ones(clusters * size), np.arange(clusters * size) // size
+    found = difference("mean", right, right, cluster=ids)
+    clopper_pearson = 1 - 0.025 ** (1 / clusters)
+    assert found.verdict(0.9 * clopper_pearson) == "inconclusive"
+    assert found.verdict(1.5 * clopper_pearson) == "passed"
+
+
+@pytest.mark.parametrize("positives", [1, 3, 8])
+def test_a_difference_of_aucs_is_no_surer_than_a_sign_test_on_the_positives(positives):
+    rows = np.arange(40)
+    found = difference("roc_auc", rows < positives, -rows, rows)
+    assert found.pvalue == pytest.approx(2 * 0.5**positives)
+    assert excludes_zero(found) == (positives >= 6)
+    assert any("it takes 6" in note for note in found.notes) == (positives < 6)
+
+
+def test_no_difference_of_p99_is_detectable_until_both_can_be_bounded():
+    x = np.random.default_rng(0).lognormal(size=100)
+    found = difference("p99", x + 1e4, x[::-1])
+    assert math.isnan(found.minimum_detectable)
+    assert found.items_needed(1e4) == math.ceil(math.log(0.025) / math.log(0.99))
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_unbounded_values_that_never_vary_earn_no_pass(paired):
+    found = difference("mean", [7.0] * 3, [3.0] * 3, paired=paired, higher_is_better=True)
+    assert found.verdict(0) == "inconclusive"
+
+
+def test_the_direction_does_not_depend_on_the_order_of_the_systems():
+    systems = {"a": [0.1, 0.2, 0.9], "b": [2, 3, 4]}
+    for ordered in (systems, dict(reversed(systems.items()))):
+        assert pf.compare("mean", ordered, paired=False).higher_is_better is None
+
+
+def test_the_alternative_does_not_change_a_verdict():
+    found = [difference("mean", *outcomes(3, 4, 50), alternative=side) for side in ALTERNATIVES]
+    verdicts = [[one.verdict(margin) for margin in np.arange(0, 0.3, 0.005)] for one in found]
+    assert verdicts[0] == verdicts[1] == verdicts[2]
+    assert set(verdicts[0]) == {"inconclusive", "passed"}

@@ -110,7 +110,7 @@ def compare(
         settings.check_room(len(names) * values)
         for systems in scores:
             estimates = dict(zip(names, _estimates(systems, settings, paired), strict=True))
-            direction = _direction(systems[0], higher_is_better)
+            direction = _direction(systems, higher_is_better)
             comparison = _comparison(estimates, pairs, test, correction, direction, options)
             results[comparison.metric] = comparison
     return as_asked(metric, definitions, results)
@@ -131,10 +131,10 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
     return [(name, against) for name in names if name != against]
 
 
-def _direction(score: Score, given: Any) -> bool | None:
-    declared, name = score.definition.higher_is_better, score.definition.name
+def _direction(scores: list[Score], given: Any) -> bool | None:
+    declared, name = scores[0].definition.higher_is_better, scores[0].definition.name
     if given is None:
-        share = score.statistic.bounds == UNIT
+        share = all(score.statistic.bounds == UNIT for score in scores)
         return True if declared is None and share else declared
     if declared not in (None, flag(given, "higher_is_better")):
         raise InputError(

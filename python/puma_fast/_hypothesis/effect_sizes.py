@@ -152,4 +152,5 @@ def power_of(difference: Estimate, tests: int) -> Power:
         np.abs(difference.adjusted.reach).max(axis=0),
         float(difference.settings.tails()[0]) / tests,
         difference.degrees_of_freedom,
+        float(difference.adjusted.unbounded.max()),
     )

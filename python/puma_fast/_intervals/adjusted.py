@@ -117,6 +117,7 @@ class Adjusted(NamedTuple):
         rule: Rule | Independent,
         value: Floats,
         tail: float,
+        cautious_tail: float,
         tolerance: Floats | None,
         units: int,
     ) -> Adjusted:
@@ -141,7 +142,7 @@ class Adjusted(NamedTuple):
                 levels[1 - side, k] = max(1 - tails.beyond, 0.5)
             low, high = _ends(tails, estimate, tail, unbounded)
             bounds[:, k] = (min(low, 0), max(high, 0)) if is_zero else (low, high)
-        cautious = partial(_cautious_bounds, rule, value, tail)
+        cautious = partial(_cautious_bounds, rule, value, cautious_tail)
         return cls(bounds, levels, spreads, rule.reach, rule.unbounded, cautious)
 
 
@@ -154,8 +155,10 @@ def _cautious_bounds(rule: Rule | Independent, value: Floats, tail: float) -> Fl
     bounds = np.full((2, len(value)), np.nan)
     for side, k in np.ndindex(bounds.shape):
         if len(draws := defined(rule.draws(k, side))):
-            ends = _ends(tails_of(draws, tail), float(value[k]), tail, rule.unbounded.tolist())
-            bounds[side, k] = ends[side]
+            tails = tails_of(draws, tail)
+            # Draws that never vary give no scale for what has not been seen.
+            unbounded = rule.unbounded.tolist() if tails.width else [1.0, 1.0]
+            bounds[side, k] = _ends(tails, float(value[k]), tail, unbounded)[side]
     return bounds
 
 

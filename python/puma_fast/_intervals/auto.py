@@ -25,7 +25,7 @@ from puma_fast._engine.sample import Sample
 from puma_fast._intervals.adjusted import Rule
 from puma_fast._intervals.jackknife import MOST_UNITS
 from puma_fast._intervals.score import Score
-from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS, Unseen, effective_units
+from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS, Unseen, effective_units, most_rows_unseen
 
 if TYPE_CHECKING:
     from puma_fast._intervals.estimate import Estimate
@@ -95,7 +95,7 @@ def rule_for(estimate: Estimate) -> Rule:
         inflation=inflation,
         degrees_of_freedom=estimate.degrees_of_freedom,
         likely=_likely(estimate, possible),
-        possible=possible,
+        possible=possible * _whole_cluster(estimate.scores),
         unbounded=estimate.unseen.unbounded,
     )
 
@@ -118,7 +118,8 @@ def unseen(estimate: Estimate) -> Unseen:
     """The most that one more unit could do to the estimate."""
     if estimate.sides:
         a, b = (side.unseen for side in estimate.sides)
-        return Unseen(a.shifts - b.shifts[::-1], np.maximum(a.unbounded, b.unbounded[::-1]))
+        unbounded = np.maximum(a.unbounded, b.unbounded[::-1])
+        return Unseen(a.shifts - b.shifts[::-1], np.maximum(unbounded, _least_pvalue(estimate)))
     (score,) = estimate.scores
     statistic = score.statistic
     if statistic.unseen:
@@ -133,6 +134,21 @@ def unseen(estimate: Estimate) -> Unseen:
         units = min(units, max(statistic.group_sizes(score.facts).min(), 1))
     gaps = np.array(score.bounds)[:, None] - score.value
     return Unseen(gaps[:, None, None] * (WEIGHTS / (units + WEIGHTS))[:, None])
+
+
+def _least_pvalue(estimate: Estimate) -> float:
+    """Two rankings of two classes differ no more surely than a sign test on the smaller says."""
+    score = estimate.scores[0]
+    sizes = score.statistic.group_sizes(score.facts) if score.statistic.group_sizes else ()
+    return 0.5 ** float(min(sizes)) if len(sizes) == 2 else 0.0
+
+
+def _whole_cluster(scores: Sequence[Score]) -> float:
+    """How many unseen units make a whole cluster, all of which a verdict takes to be adverse."""
+    if not all(score.statistic.unseen or _is_bounded(score) for score in scores):
+        return 1.0
+    facts = scores[0].facts
+    return max(facts.rows / facts.units / most_rows_unseen(facts), 1.0)
 
 
 def _extreme_cases(shifts: Floats) -> Floats:

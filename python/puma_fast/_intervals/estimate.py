@@ -129,7 +129,9 @@ class Estimate:
     def adjusted(self) -> Adjusted:
         tolerance = self.tolerance if self.sides else None
         units = min(score.sample.units for score in self.scores)
-        return Adjusted.of(self.rule, self.value, self.settings.tails()[0], tolerance, units)
+        # A verdict may go either way, whatever the alternative.
+        tails = self.settings.tails()[0], (1 - self.settings.confidence_level) / 2
+        return Adjusted.of(self.rule, self.value, *tails, tolerance, units)
 
     @cached_property
     def few_clusters(self) -> bool:

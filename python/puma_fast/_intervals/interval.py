@@ -114,11 +114,18 @@ def _unseen_notes(estimate: Estimate) -> list[Note]:
     if (unbounded := draws.unbounded[estimate.settings.sides].max()) > tail:
         units = min(score.sample.units for score in estimate.scores)
         needed = math.ceil(units * math.log(tail) / math.log(unbounded) - 1e-6)
-        text = (
-            "The quantile may lie beyond all the values seen, so the interval is open at that end; "
-            f"it takes {counted(needed, unit)} to bound it."
-        )
-        notes.append(Note("unbounded_quantile", text, needed=needed))
+        if estimate.scores[0].statistic.group_sizes:
+            text = (
+                "The smaller class has too few rows to bound the difference; "
+                f"it takes {math.ceil(-math.log2(tail))}."
+            )
+            notes.append(Note("unbounded_ranking", text))
+        else:
+            text = (
+                "The quantile may lie beyond all the values seen, so the interval is open at that "
+                f"end; it takes {counted(needed, unit)} to bound it."
+            )
+            notes.append(Note("unbounded_quantile", text, needed=needed))
     return notes
 
 

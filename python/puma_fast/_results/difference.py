@@ -39,6 +39,8 @@ class Power(NamedTuple):
     tail: float
     """The one-sided level that a p-value must reach, after the correction."""
     degrees_of_freedom: float
+    least_pvalue: float
+    """The least one-sided p-value that so many units allow. It falls exponentially with them."""
 
     def _factor(self, power: float) -> float:
         return _standard_errors_needed(self.tail, power, self.degrees_of_freedom)
@@ -47,15 +49,17 @@ class Power(NamedTuple):
         """A difference of k steps has a variance of k at least, however little has been seen."""
         factor = self._factor(power)
         least = np.maximum(factor * np.fmax(self.error, self.spread), factor**2 * self.step)
-        return np.where(least > 0, least, np.nan)
+        return np.where((least > 0) & (self.least_pvalue <= self.tail), least, np.nan)
 
     def units_for(self, difference: float, power: float) -> Floats:
         # With g times the units the variance is linear / g + quadratic / g^2, and must be 1.
-        scale = (self._factor(power) / difference) ** 2
+        scale = min(self._factor(power) / difference, 1e60) ** 2
         linear = scale * self.error**2
         quadratic = np.maximum(scale * self.spread**2 - linear, 0)
         growth = (linear + np.sqrt(linear**2 + 4 * quadratic)) / 2
         growth = np.maximum(growth, scale * difference * self.step)
+        if 0 < self.least_pvalue < 1:
+            growth = np.maximum(growth, math.log(self.tail) / math.log(self.least_pvalue))
         return np.where(growth > 0, np.maximum(np.ceil(self.units * growth - 1e-9), 2), np.nan)
 
 
@@ -95,7 +99,10 @@ class Difference(Result):
     magnitude: Any
     """The usual word for an effect of this size; None for a measure that has no such words."""
     minimum_detectable: Any
-    """The true difference that this sample would detect with 80% power, after the correction."""
+    """The true difference that this sample would detect with 80% power, after the correction.
+
+    NaN if the data shows no spread, or if no difference could be significant on so few units.
+    """
     notes: list[Note]
     exact: bool
     """False if the resamples took the shortcut for large samples."""
