@@ -109,15 +109,19 @@ def measure(row: Row, rows: int, budget: float) -> list[str]:
     return [row.title, *times, f"{ratio:.2g}", f"{row.must:g}", f"{row.aim:g}", verdict]
 
 
+def table(word: str = "", quick: bool = False) -> str:
+    rows, budget = (100_000, 0.0) if quick else (1_000_000, 3.0)
+    header = ["Call", "Interval (ms)", "Peer's score (ms)", "Ratio", "Must", "Aim", "Meets"]
+    lines = [measure(row, rows, budget) for row in ROWS if word in row.title]
+    return Table(header, lines).to_markdown()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benches.defaults", description=__doc__)
     parser.add_argument("-k", default="", help="only the rows whose title holds this")
     parser.add_argument("--quick", action="store_true", help="a tenth of the rows, and once each")
     options = parser.parse_args()
-    rows, budget = (100_000, 0.0) if options.quick else (1_000_000, 3.0)
-    header = ["Call", "Interval (ms)", "Peer's score (ms)", "Ratio", "Must", "Aim", "Meets"]
-    lines = [measure(row, rows, budget) for row in ROWS if options.k in row.title]
-    print(Table(header, lines).to_markdown())
+    print(table(options.k, options.quick))
 
 
 if __name__ == "__main__":

@@ -218,20 +218,26 @@ def line(row: Row, ours: float, yardstick: float) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def table(word: str = "", quick: bool = False, clock: Callable[[], float] = perf_counter) -> str:
+    rows, resamples, budget = (100_000, 999, 0.3) if quick else (1_000_000, 9999, 3)
+    lines = [
+        "| Work | Yardstick | Ours | Theirs | Ratio | Must | Aim | Met |",
+        "|---|---|--:|--:|--:|--:|--:|---|",
+    ]
+    for row in ROWS:
+        if word.lower() in row.work.lower():
+            sides = row.sides(np.random.default_rng(0), rows, resamples)
+            lines.append(line(row, *best_times(sides, clock, budget)))
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tenth of the rows or resamples")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     parser.add_argument("-k", default="", help="only the rows whose name holds this")
     options = parser.parse_args()
-    rows, resamples, budget = (100_000, 999, 0.3) if options.quick else (1_000_000, 9999, 3)
-    print("| Work | Yardstick | Ours | Theirs | Ratio | Must | Aim | Met |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
-    for row in ROWS:
-        if options.k.lower() in row.work.lower():
-            sides = row.sides(np.random.default_rng(0), rows, resamples)
-            clock = process_time if options.cpu else perf_counter
-            print(line(row, *best_times(sides, clock, budget)), flush=True)
+    print(table(options.k, options.quick, process_time if options.cpu else perf_counter))
     if options.quick:
         print("\nAt a tenth of the size, the targets only orient.")
 

@@ -4,25 +4,41 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from benches import tables
+from benches import defaults, exact, tables
 from benches.floors import CORES, bytes_per_second, random_bits_per_second
 from benches.tables import Results
 
 PAGE = """\
 # Performance
 
-`python -m benches --docs` generates this page, on synthetic data, in about twenty minutes.
+`python -m benches --docs` generates this page, on synthetic data, in about half an hour.
 The times within a row come from one run. The machine is shared: ratios vary by a fifth or so, and by
 up to a half when a slow spell falls on one side.
 
 - Hardware: {cpu}, {cores} cores, {system}.
 - Software: Python {python}, {versions}.
 
+## The default call
+
+Our interval from 9,999 resamples of a million rows, on Rust, beside the time that scikit-learn or
+scipy takes for the score alone, once for each system. The two are timed in turns, and the ratio is
+our time over theirs, so lower is better. These calls take the
+[shortcut](methods.md#large-samples) where the data allows it.
+
+{defaults}
+
+## Exact resampling with weights, clusters and several systems
+
+On Rust, with no shortcut, and timed in turns. A ratio is our time over the yardstick's, unless it says "faster".
+
+{exact}
+
 ## Against the peers
 
 Each time is the best of two seconds of calls (two calls at least), on all cores, for the whole public
 call with its input checks. Every answer is first checked against an independent one. Intervals use
-`method="percentile"` on both sides.
+`method="percentile"` on both sides, and are exact. Our comparisons and commands are default calls,
+which may take the shortcut.
 
 {speed}
 
@@ -84,6 +100,8 @@ def write_page(folder: Path, results: Results, machine: dict[str, Any], imports:
         system=f"{machine['system']} {machine['machine']}",
         python=machine["python_version"],
         versions=_versions(results),
+        defaults=defaults.table(),
+        exact=exact.table(),
         speed=tables.markdown(tables.speed_rows(results)),
         notes=tables.scaling_notes(results),
         bandwidth=bytes_per_second() / 1e9,

@@ -1,4 +1,7 @@
-"""Comparisons of systems. We also find every interval, where the peers find only the p-values."""
+"""Comparisons of systems. We also find every interval, where the peers find only the p-values.
+
+The peers permute, and we use the default test, whose p-value is near theirs on so many rows.
+"""
 
 from functools import partial
 from importlib import import_module

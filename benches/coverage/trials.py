@@ -1,6 +1,5 @@
 """Runs a cell's data sets through the public functions."""
 
-
 import numpy as np
 
 import puma_fast as pf
