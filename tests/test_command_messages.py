@@ -155,7 +155,7 @@ PYTHON = re.compile(
         ("mttr", "local", "zoned", "", "--option timezone=Europe/Madrid"),
         ("mttr", "local", "zoned", "--option timezone=3", "--option timezone is 3"),
         ("accuracy", "gaps", "p", "", "pass --skip-unlabelled"),
-        ("spearman", "n", "empty", "", "--pred 'empty' is missing in every row"),
+        ("spearman", "n", "empty", "", "No prediction of 'empty' is usable"),
         ("accuracy", "y", "p", "--cluster one", "--cluster 'one' has one value"),
         ("accuracy", "y", "p", "--table a", "--table is 'a'"),
         ("sa", "n", "m", "", "guessing from the truth."),
