@@ -30,7 +30,7 @@ class Row(NamedTuple):
     @property
     def title(self) -> str:
         extra = {None: "", "sample_weight": ", weighted", "cluster": ", clusters of 10 rows"}
-        return f"{'`compare`, ' if self.systems > 1 else ''}`{self.metric}`{extra[self.keyword]}"
+        return f"{'compare, ' if self.systems > 1 else ''}{self.metric}{extra[self.keyword]}"
 
 
 def f1_macro(*data: Any, **options: Any) -> float:
