@@ -9,7 +9,7 @@ import numpy as np
 from puma_fast._base import Array, Floats
 from puma_fast._kernels.threads import parallel_map
 from puma_fast._kernels.twins.jit import inlined, jit, u64
-from puma_fast._kernels.twins.reducers import AHEAD, Ranking, prefetch_cell, weight_of
+from puma_fast._kernels.twins.reducers import AHEAD, Ranking, prefetch_cell, tree_layout, weight_of
 
 Factors = tuple[float, float, float]
 
@@ -114,14 +114,7 @@ def _twice_rank(tree: Array, starts: Array, key: Any) -> float:
 @jit
 def _balances(keys: Array, weights: Array, opens: Array, distinct: int, factors: Factors) -> Floats:
     """The terms of the walk down x, but for that of the total weight. All are in x's order."""
-    starts, depth, last = np.zeros(18, np.uint64), 0, distinct
-    while last > 0:
-        last //= 16
-        starts[depth + 1] = starts[depth] + u64(16 * (last + 1))
-        depth += 1
-    after = np.zeros((16, 16), weights.dtype)
-    for digit in range(16):
-        after[digit, digit + 1 :] = 1
+    starts, depth, after = tree_layout(distinct, weights)
     tree, starts = np.zeros(np.int64(starts[depth]), weights.dtype), starts[:depth]
     out, inserted, tied, end = np.empty(len(keys)), 0.0, 0.0, len(keys)
     for start in range(len(keys) - 1, -1, -1):

@@ -204,11 +204,9 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
 
 
 @jit
-def concordance(
-    weights: Array, x: Ranking, y: Ranking, groups: Array, threads: int, out: Floats
-) -> None:
-    order, opens = x
-    starts, depth, last = np.zeros(18, np.uint64), 0, np.count_nonzero(y[1])
+def tree_layout(distinct: int, weights: Array) -> tuple[Array, int, Array]:
+    """Of a 16-way tree of sums: where each level starts, its depth, and each digit's mask."""
+    starts, depth, last = np.zeros(18, np.uint64), 0, distinct
     while last > 0:
         last //= 16
         starts[depth + 1] = starts[depth] + u64(16 * (last + 1))
@@ -216,6 +214,15 @@ def concordance(
     after = np.zeros((16, 16), weights.dtype)
     for digit in range(16):
         after[digit, digit + 1 :] = 1
+    return starts, depth, after
+
+
+@jit
+def concordance(
+    weights: Array, x: Ranking, y: Ranking, groups: Array, threads: int, out: Floats
+) -> None:
+    order, opens = x
+    starts, depth, after = tree_layout(int(np.count_nonzero(y[1])), weights)
     keys, ordered = np.empty_like(groups), np.empty(len(order), weights.dtype)
     for i, row in enumerate(weights):
         tree = np.zeros(np.int64(starts[depth]), weights.dtype)
