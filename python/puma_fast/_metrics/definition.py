@@ -128,6 +128,8 @@ class Definition:
     """What a report calls it, within a sentence."""
     help: str
     """What it measures, in a sentence."""
+    formula: str = ""
+    """How it is computed, in plain ASCII and in terms of its data and options."""
     parameters: tuple[Any, ...] = ()
     bounds: tuple[float, float] = UNIT
     higher_is_better: bool | None = True
