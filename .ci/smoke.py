@@ -78,6 +78,7 @@ def library(folder):
         **{name: getattr(pf, name)(x) for name in ("mean_ci", "normality", "shapiro")},
         **{name: getattr(pf, name)(truth, chance) for name in ("roc_auc_score", "roc_curve")},
         "Metric": pf.score(pf.Metric("gap", rows=lambda a, b: abs(a - b)), x, y),
+        "Slices": pf.Slices({"a": 1.0}, ["team"]),
         "Tally": pf.bootstrap("f1", reloaded_tally(folder), rng=0),
         "bleu": pf.bleu(references, texts),
         "bootstrap": list(bootstrap_every_metric()),

@@ -36,6 +36,7 @@ from puma_fast._metrics.custom import Metric
 from puma_fast._metrics.judging import judge
 from puma_fast._metrics.parsing import parse_rate
 from puma_fast._metrics.rouge import rouge
+from puma_fast._results.slices import Slices
 from puma_fast._sources.tally import Tally
 
 if _TYPE_CHECKING:
@@ -57,6 +58,7 @@ else:
 
 __all__ = [
     "Metric",
+    "Slices",
     "Tally",
     "UndefinedMetricWarning",
     "__version__",
