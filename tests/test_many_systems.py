@@ -5,6 +5,7 @@ import pytest
 
 import puma_fast as pf
 from puma_fast._hypothesis import resampled
+from puma_fast._intervals import pairs
 from puma_fast._kernels import kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -14,13 +15,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("distinct", [1, 3, 10**6])
 def test_order_statistics_are_those_of_a_sort(length, distinct):
     rng = np.random.default_rng(0)
-    values = rng.integers(distinct, size=(6, length)) - distinct / 2
+    values = rng.integers(distinct, size=(10, length)) - distinct / 2
     values[1], values[2, 0], values[3, -1] = np.sort(values[1]), np.inf, -np.inf
-    values[5, ::2] = np.nan
-    places = np.array([0, 0, length // 3, length // 2, length - 1, length - 1])
-    found = np.empty((6, 6))
+    values[5, 1::2], values[5, 2::4], values[6, length // 2] = np.nan, -np.nan, 1e300
+    values[7], values[8] = values[7] * 5e-324, values[8] / distinct * 2 * 1.7e308
+    values[9] = np.where(values[9] > 0, np.inf, -np.inf)
+    last = np.count_nonzero(~np.isnan(values), axis=1)[:, None] - 1
+    places = (last * np.array([0, 0, 1, 0.5, 0.3, 0.01, 1])).astype(np.int64)
+    found = np.empty(places.shape)
     kernels.order_statistics(values, places, found)
-    np.testing.assert_array_equal(found[:5], np.sort(values[:5])[:, places])
+    np.testing.assert_array_equal(found, np.take_along_axis(np.sort(values), places, 1))
 
 
 def answers(metric, rows=200):
@@ -67,3 +71,17 @@ def test_weighted_means_are_swapped_as_any_other_metric(monkeypatch):
     found = [difference.pvalue for difference in pf.compare("mae", y, systems, **options)]
     monkeypatch.setattr(resampled, "_nulls_of_means", resampled._nulls)
     assert found == [difference.pvalue for difference in pf.compare("mae", y, systems, **options)]
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "BCa"}, {"cluster": np.arange(30) // 3}])
+@pytest.mark.parametrize("metric", ["mae", "f1_per_class"])
+def test_a_pair_is_the_same_in_a_batch_and_alone(monkeypatch, metric, options):
+    y, systems = answers(metric, 30)
+
+    def compared():
+        found = pf.compare(metric, y, systems, n_resamples=199, rng=0, **options)
+        return found.to_dict(), [d.verdict(0.5) for d in found if metric == "mae"]
+
+    together = compared()
+    monkeypatch.setattr(pairs, "_MOST_VALUES", 1)
+    assert compared() == together

@@ -168,7 +168,7 @@ def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads
     """A stable ranking of values without NaN. `words` is scratch space: a uint64 per value."""
 
 def order_statistics(values: Floats, places: Ints, out: Floats) -> None:
-    """`np.sort(values)[:, places]`, for places that never fall. A row with a NaN gives anything."""
+    """`np.take_along_axis(np.sort(values), places, 1)`. A place among the NaNs gives anything."""
 
 def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]:
     """Number joined strings in order of appearance. Returns each code's first row."""

@@ -20,13 +20,14 @@ from puma_fast._api.arguments import (
     options_of,
     source_of,
 )
-from puma_fast._api.results import bootstrap_result, difference_result, gathered, stated_options
+from puma_fast._api.results import bootstrap_result, difference_results, gathered, stated_options
 from puma_fast._engine.sample import Sample
 from puma_fast._hypothesis.choice import TESTS, run_tests
 from puma_fast._hypothesis.corrections import CORRECTIONS, adjust
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.estimate import Estimate, estimate_together
+from puma_fast._intervals.pairs import differences_of
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
@@ -222,18 +223,12 @@ def _comparison(
     higher_is_better: bool | None,
     options: Mapping[str, Any],
 ) -> Comparison:
-    contrasts = [estimates[a] - estimates[b] for a, b in pairs]
-    first, paired, settings = contrasts[0].scores[0], contrasts[0].paired, contrasts[0].settings
-    outcomes = [
-        outcome._replace(pvalue=np.where(np.isnan(contrast.value), np.nan, outcome.pvalue))
-        for contrast, outcome in zip(contrasts, run_tests(test, contrasts, options), strict=True)
-    ]
+    batches = differences_of([(estimates[a], estimates[b]) for a, b in pairs])
+    first, paired, settings = batches[0].scores[0], batches[0].paired, batches[0].settings
+    outcomes = run_tests(test, batches, options)
     adjusted = adjust(np.array([outcome.pvalue for outcome in outcomes]), correction)
     tests = 1 if correction == "none" else adjusted.size
-    differences = [
-        difference_result(*parts, tests, higher_is_better)
-        for parts in zip(pairs, contrasts, outcomes, adjusted, strict=True)
-    ]
+    differences = difference_results(pairs, batches, outcomes, adjusted, tests, higher_is_better)
     # `alternative` is about the differences, so each system's own interval has both bounds.
     scores = {
         name: bootstrap_result(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from puma_fast._base import Floats
 from puma_fast._engine.sample import Sample
 from puma_fast._hypothesis.effect_sizes import power_of
 from puma_fast._hypothesis.outcome import Outcome
+from puma_fast._intervals.adjusted import cautious_bounds
 from puma_fast._intervals.estimate import Estimate
-from puma_fast._intervals.interval import interval
+from puma_fast._intervals.interval import interval, intervals
 from puma_fast._intervals.score import Score
 from puma_fast._messages import Note, about
 from puma_fast._results.base import ConfidenceInterval, magnitude
@@ -45,44 +47,53 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
     )
 
 
-def difference_result(
-    names: tuple[str, str],
-    estimate: Estimate,
-    outcome: Outcome,
-    adjusted_pvalue: Floats,
+def difference_results(
+    pairs: Sequence[tuple[str, str]],
+    batches: Sequence[Estimate],
+    outcomes: Sequence[Outcome],
+    adjusted_pvalues: Sequence[Floats] | Floats,
     tests: int,
     higher_is_better: bool | None,
-) -> Difference:
-    """`tests` is the number of p-values that were adjusted together."""
-    (first, second), found, effect = estimate.scores, interval(estimate), outcome.effect
-    shaped, magnitudes = first.shaped, [magnitude(size, effect.magnitudes) for size in effect.size]
-    power = power_of(estimate, tests)
-    basis = Basis(
-        _resamples_last(estimate.sides[0]),
-        _resamples_last(estimate.sides[1]),
-        first.statistic.offset - second.statistic.offset,
-        estimate.adjusted.cautious,
-        higher_is_better,
-        power,
-    )
-    return Difference(
-        *names,
-        difference=shaped(estimate.value),
-        confidence_interval=ConfidenceInterval(*map(shaped, found.bounds)),
-        standard_error=shaped(found.standard_error),
-        method=found.method,
-        pvalue=shaped(outcome.pvalue),
-        adjusted_pvalue=shaped(adjusted_pvalue),
-        test=outcome.test,
-        alternative=estimate.settings.alternative,
-        effect_size=shaped(effect.size),
-        effect_size_name=effect.name,
-        magnitude=magnitudes[0] if first.scalar else magnitudes,
-        minimum_detectable=shaped(power.detectable(0.8)),
-        notes=[*found.notes, *outcome.notes],
-        exact=estimate.exact,
-        _basis=basis,
-    )
+) -> list[Difference]:
+    """One for each member of the batches. `tests` p-values were adjusted together."""
+    tested, results = zip(pairs, outcomes, adjusted_pvalues, strict=True), []
+    for batch in batches:
+        power, shaped, settings = power_of(batch, tests), batch.scores[0].shaped, batch.settings
+        detectable = power.detectable(0.8)
+        # A verdict may go either way, whatever the alternative.
+        tail = (1 - settings.confidence_level) / 2
+        for member, own, found in zip(batch.members, batch.places(), intervals(batch), strict=True):
+            (names, outcome, adjusted), (first, second) = next(tested), member.sides
+            effect, value = outcome.effect, batch.value[own]
+            words = [magnitude(size, effect.magnitudes) for size in effect.size.tolist()]
+            basis = Basis(
+                _resamples_last(first),
+                _resamples_last(second),
+                first.offset - second.offset,
+                partial(cautious_bounds, batch.rule, own, value, tail),
+                higher_is_better,
+                power.of(own),
+            )
+            result = Difference(
+                *names,
+                difference=shaped(value),
+                confidence_interval=ConfidenceInterval(*map(shaped, found.bounds)),
+                standard_error=shaped(found.standard_error),
+                method=found.method,
+                pvalue=shaped(outcome.pvalue),
+                adjusted_pvalue=shaped(adjusted),
+                test=outcome.test,
+                alternative=settings.alternative,
+                effect_size=shaped(effect.size),
+                effect_size_name=effect.name,
+                magnitude=words[0] if batch.scores[0].scalar else words,
+                minimum_detectable=shaped(detectable[own]),
+                notes=[*found.notes, *outcome.notes],
+                exact=batch.exact,
+                _basis=basis,
+            )
+            results.append(result)
+    return results
 
 
 def _resamples_last(estimate: Estimate) -> Floats:

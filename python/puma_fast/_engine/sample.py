@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -155,8 +155,10 @@ class Sample:
         return self._totals[system, form]
 
     def find(self, system: int | None, fact: Fact[T]) -> T:
-        self.find_all([(system, fact)])
-        value: T = self.known[system, fact]
+        value: T | None = self.known.get((system, fact))
+        if value is None:
+            self.find_all([(system, fact)])
+            return cast(T, self.known[system, fact])
         return value
 
     def find_all(self, questions: Sequence[Question]) -> None:

@@ -17,6 +17,7 @@ from puma_fast._engine.sums import weighted_sums
 from puma_fast._hypothesis.means import Summary, inexact_size, pooled_deviation
 from puma_fast._hypothesis.outcome import Effect
 from puma_fast._intervals.estimate import Estimate
+from puma_fast._intervals.pairs import members_of
 from puma_fast._intervals.score import Score
 from puma_fast._results.base import COHENS_D
 from puma_fast._results.difference import Power
@@ -100,6 +101,10 @@ def standardized(difference: Estimate) -> Effect:
     """Cohen's d for a mean. For other metrics, the same ratio from the standard error."""
     if all(map(is_mean_of_items, difference.scores)):
         return cohens_d(difference).effect
+    return _from_standard_error(difference)
+
+
+def _from_standard_error(difference: Estimate) -> Effect:
     first, second = (score.sample.units for score in difference.scores)
     units = first if difference.paired else 1 / (1 / first + 1 / second)
     error, value = difference.unbiased_error, difference.value
@@ -109,9 +114,13 @@ def standardized(difference: Estimate) -> Effect:
     return Effect("standardized difference", d, {})
 
 
-def each_standardized(differences: Sequence[Estimate]) -> list[Effect]:
-    """`standardized` for each. Many means share one pass over their items."""
+def each_standardized(batches: Sequence[Estimate]) -> list[Effect]:
+    """`standardized` for each member. Many means share one pass over their items."""
+    differences = members_of(batches)
     systems = dict.fromkeys(score for d in differences for score in d.scores)
+    if not any(map(is_mean_of_items, systems)):
+        each = [(_from_standard_error(batch), batch.places()) for batch in batches]
+        return [e._replace(size=e.size[own]) for e, places in each for own in places]
     pairs = [_with_items(difference) for difference in differences]
     whole = pairs[0][0].sample.whole
     few = len(pairs) <= len(systems) or not differences[0].paired

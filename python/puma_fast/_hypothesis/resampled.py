@@ -17,6 +17,7 @@ from puma_fast._hypothesis.wilcoxon import sided, too_few_for_significance
 from puma_fast._intervals.auto import METHOD
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.formulas import normal_quantiles
+from puma_fast._intervals.pairs import members_of
 from puma_fast._intervals.settings import SWAPS
 from puma_fast._messages import Note
 from puma_fast._metrics.statistic import sums_of
@@ -52,15 +53,17 @@ def _nulls_of_means(
     return (signed[a] - signed.take(others, axis=0) for a, others in runs)
 
 
-def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
+def permutation_tests(batches: Sequence[Estimate]) -> list[Outcome]:
     """Each unit's two answers trade places on a coin toss. All pairs share the tosses."""
+    differences = members_of(batches)
     scores = list(dict.fromkeys(score for d in differences for score in d.resampled))
     places = {score: place for place, score in enumerate(scores)}
     pairs = [[places[score] for score in d.resampled] for d in differences]
     runs = [(a, [b for _, b in run]) for a, run in groupby(pairs, itemgetter(0))]
     sample, formula, settings = scores[0].sample, scores[0].formula, differences[0].settings
     extremity = {"less": np.negative, "greater": np.positive}.get(settings.alternative, np.abs)
-    thresholds = extremity([d.value for d in differences]) - [d.tolerance for d in differences]
+    thresholds = np.concatenate([extremity(batch.value) - batch.tolerance for batch in batches])
+    thresholds = thresholds.reshape(len(differences), -1)
     means = all(score.statistic.of_items is sums_of for score in scores)
 
     def counted(*sides: list[Floats]) -> list[Floats]:
@@ -87,7 +90,7 @@ def permutation_tests(differences: Sequence[Estimate]) -> list[Outcome]:
     unit = "cluster" if data.clustered else "row"
     notes = too_few_for_significance(data.units, unit, settings.alternative)
     pvalues = (extreme.sum(axis=0) + observed) / (defined.sum(axis=0) + observed)
-    each = zip(pvalues, each_standardized(differences), strict=True)
+    each = zip(pvalues, each_standardized(batches), strict=True)
     return [Outcome(name, pvalue, effect, notes) for pvalue, effect in each]
 
 
@@ -109,14 +112,14 @@ def bootstrap_test(difference: Estimate) -> Outcome:
     return Outcome(name, sided(tails[0], tails[1], alternative), effect)
 
 
-def auto_tests(differences: Sequence[Estimate]) -> list[Outcome]:
+def auto_tests(batches: Sequence[Estimate]) -> list[Outcome]:
     """The level at which `auto`'s interval of each difference reaches zero."""
-    name = f"{'paired ' if differences[0].paired else ''}{METHOD} bootstrap"
-    alternative, outcomes = differences[0].settings.alternative, []
-    for difference, effect in zip(differences, each_standardized(differences), strict=True):
-        greater, less = difference.adjusted.tail_probabilities
-        pvalue = sided(less, greater, alternative)
-        outcomes.append(Outcome(name, pvalue, effect, _very_few_clusters(difference)))
+    name = f"{'paired ' if batches[0].paired else ''}{METHOD} bootstrap"
+    effects, outcomes = iter(each_standardized(batches)), []
+    for batch in batches:
+        greater, less = batch.adjusted.tail_probabilities
+        pvalues, notes = sided(less, greater, batch.settings.alternative), _very_few_clusters(batch)
+        outcomes += [Outcome(name, pvalues[own], next(effects), notes) for own in batch.places()]
     return outcomes
 
 

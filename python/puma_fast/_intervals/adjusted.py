@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Floats, Ints
-from puma_fast._intervals.formulas import defined, spread
-from puma_fast._intervals.tails import Tails, tails_of
+from puma_fast._base import Bools, Floats, Ints
+from puma_fast._intervals.formulas import spread
+from puma_fast._intervals.tails import tails_of
+from puma_fast._kernels.threads import slices
 from puma_fast._metrics.unseen import ONE_UNIT, WEIGHTS
+
+# So many draws are adjusted at a time, to stay in the cache.
+_MOST_DRAWS = 1 << 18
+
+Columns = tuple[Sequence[Floats], ...]
+"""The resamples of each score; or for differences those of each first score, and each second."""
+
+
+def rows_of(columns: Columns, scores: slice = slice(None)) -> Floats:
+    """(scores, resamples), in a new array."""
+    first, *second = (side[scores] for side in columns)
+    if not second:
+        return np.array(first)
+    rows = np.empty((len(first), len(first[0])))
+    for row, a, b in zip(rows, first, second[0], strict=True):
+        np.subtract(a, b, out=row)
+    return rows
+
+
+def pieces_of(columns: Columns) -> list[slice]:
+    """The scores, a few at a time."""
+    return slices(len(columns[0]), max(_MOST_DRAWS // len(columns[0][0]), 1))
 
 
 class Rule(NamedTuple):
     """The adjustments for one estimate on one sample. Arrays have the scores on their last axis."""
 
-    resamples: tuple[Floats, ...]
-    """Those of one score, or of the two whose difference is wanted."""
+    resamples: Columns
     centre: Floats
     """The same for the data itself."""
     error: Floats
@@ -37,22 +58,19 @@ class Rule(NamedTuple):
     def reach(self) -> Floats:
         return self.likely[:, ONE_UNIT]
 
-    def draws(self, k: int, side: int | None = None) -> Floats:
-        """Score k's, less the estimate. With a side, its most adverse unit is in every one."""
-        first, *second = (resamples[:, k] for resamples in self.resamples)
-        draws: Floats = (first - second[0] if second else first) - self.centre[k]
-        count = len(draws)
-        if 0 < self.error[k] < math.inf:
-            _stretch(draws, float(self.error[k]))
+    def draws(self, scores: slice, side: int | None = None) -> Floats:
+        """A row for each, less its estimate. With a side, its most adverse unit is in every one."""
+        draws = rows_of(self.resamples, scores)
+        draws -= self.centre[scores, None]
+        count = draws.shape[1]
+        _stretch(draws, self.error[scores])
         draws *= _student_factors(count, round(self.degrees_of_freedom, 1))
-        draws *= self.inflation[k]
+        draws *= self.inflation[scores, None]
         if side is not None:
-            return draws + _shifts(self.possible[side, :, k], count)
-        for half, table in zip(
-            (draws[: count // 2], draws[count // 2 :]), self.likely[:, :, k], strict=True
-        ):
-            if table[-1]:
-                half += _shifts(table, len(half))
+            _shift(draws, self.possible[side, :, scores])
+        else:
+            _shift(draws[:, : count // 2], self.likely[0, :, scores])
+            _shift(draws[:, count // 2 :], self.likely[1, :, scores])
         return draws
 
 
@@ -70,26 +88,48 @@ class Independent(NamedTuple):
     def unbounded(self) -> Floats:
         return np.maximum(self.first.unbounded, self.second.unbounded[::-1])
 
-    def draws(self, k: int, side: int | None = None) -> Floats:
-        other = self.second.draws(k, None if side is None else 1 - side)
-        return self.first.draws(k, side) - other[_shuffled(len(other))]
+    @property
+    def resamples(self) -> Columns:
+        return (*self.first.resamples, *self.second.resamples)
+
+    def draws(self, scores: slice, side: int | None = None) -> Floats:
+        other = self.second.draws(scores, None if side is None else 1 - side)
+        return self.first.draws(scores, side) - other.take(_shuffled(other.shape[1]), axis=1)
 
 
-def _stretch(deviations: Floats, error: float) -> None:
-    """Centre the draws, and move them outward where skewness or bias says the truth may lie."""
-    known = defined(deviations)
-    bias = float(known.sum()) / len(known)
-    z = (deviations - bias) * (1 / error)
-    cubed = z if known is deviations else defined(z)
-    skewness = float(np.einsum("i,i", cubed * cubed, cubed)) / len(known)
+def _stretch(deviations: Floats, errors: Floats) -> None:
+    """Centre each row, and move it outward where skewness or bias says the truth may lie."""
+    usable = (errors > 0) & (errors < np.inf)
+    if not usable.all():
+        if usable.any():
+            _stretch(some := deviations[usable], errors[usable])
+            deviations[usable] = some
+        return
+    error, bias = errors[:, None], _means(deviations)
+    deviations -= bias
+    z = deviations * (1 / error)
+    beyond = z * z
+    beyond *= z
+    skewness = _means(beyond)
     # The long tail gets the skewness twice, as it does under Dirichlet weights.
-    beyond = np.maximum(z, 1) if skewness > 0 else np.minimum(z, -1)
+    np.multiply(z, np.where(skewness > 0, 1.0, -1.0), out=beyond)
+    np.maximum(beyond, np.ones(z.shape[1]), out=beyond)
     beyond *= beyond
+    beyond -= 1
     beyond *= error * skewness / 6
     deviations += beyond
-    deviations -= bias + error * skewness / 6
     # The estimate has some of the resamples' bias itself, as a mean over many small classes does.
-    deviations -= (z < 0 if bias > 0 else z > 0) * (bias / 2)
+    z *= np.sign(bias)
+    deviations -= np.multiply(z < 0, bias / 2, out=beyond)
+
+
+def _means(rows: Floats) -> Floats:
+    """(rows, 1), of the values that are not NaN."""
+    means: Floats = rows.sum(axis=1, keepdims=True) / rows.shape[1]
+    if (partly := np.isnan(means[:, 0])).any():
+        known = ~np.isnan(some := rows[partly])
+        means[partly, 0] = np.where(known, some, 0).sum(axis=1) / known.sum(axis=1)
+    return means
 
 
 def spanning(first: Floats, second: Floats) -> Floats:
@@ -108,8 +148,6 @@ class Adjusted(NamedTuple):
     reach: Floats
     """(2, scores): how far one unseen unit lowers the estimate, and raises it."""
     unbounded: Floats
-    cautious: Callable[[], Floats]
-    """Gives the bounds with the most adverse unit possible in every draw."""
 
     @classmethod
     def of(
@@ -117,62 +155,70 @@ class Adjusted(NamedTuple):
         rule: Rule | Independent,
         value: Floats,
         tail: float,
-        cautious_tail: float,
         tolerance: Floats | None,
         units: int,
     ) -> Adjusted:
         """`tolerance` is how near to zero a difference is zero but for rounding."""
-        bounds, levels = np.full((2, len(value)), np.nan), np.ones((2, len(value)))
-        spreads = np.full(len(value), np.nan)
-        for k, estimate in enumerate(value.tolist()):
-            draws, unbounded = defined(rule.draws(k)), rule.unbounded.tolist()
-            if not len(draws) or math.isnan(estimate):
-                continue
-            tails, spreads[k] = (
-                tails_of(draws, tail, 0 if tolerance is None else -estimate),
-                spread(draws),
-            )
-            is_zero = tolerance is not None and abs(estimate) <= tolerance[k]
-            if tolerance is not None and not is_zero:
-                if tails.width <= tolerance[k]:
-                    # A gap that never varies has only the sign test's evidence.
-                    unbounded = [max(beyond, 0.5**units) for beyond in unbounded]
-                side = int(estimate < 0)
-                levels[side, k] = max(tails.beyond, unbounded[side], 1e-300)
-                levels[1 - side, k] = max(1 - tails.beyond, 0.5)
-            low, high = _ends(tails, estimate, tail, unbounded)
-            bounds[:, k] = (min(low, 0), max(high, 0)) if is_zero else (low, high)
-        cautious = partial(_cautious_bounds, rule, value, cautious_tail)
-        return cls(bounds, levels, spreads, rule.reach, rule.unbounded, cautious)
+        zeros, found = np.zeros(len(value)) if tolerance is None else -value, []
+        for scores in pieces_of(rule.resamples):
+            draws = rule.draws(scores)
+            found.append(np.vstack([*tails_of(draws, tail, zeros[scores]), spread(draws)]))
+        low, high, beyond, width, spreads = np.where(np.isnan(value), np.nan, np.hstack(found))
+        unbounded, levels = rule.unbounded[:, None], np.ones((2, len(value)))
+        if tolerance is None:
+            bounds = _ends(low, high, value, unbounded > tail)
+            return cls(bounds, levels, spreads, rule.reach, rule.unbounded)
+        is_zero = (np.abs(value) <= tolerance) & ~np.isnan(low)
+        # A gap that never varies has only the sign test's evidence.
+        unbounded = np.maximum(unbounded, np.where((width <= tolerance) & ~is_zero, 0.5**units, 0))
+        levels = np.where(
+            np.array([value >= 0, value < 0]),
+            np.maximum(beyond, np.maximum(unbounded, 1e-300)),
+            np.maximum(1 - beyond, 0.5),
+        )
+        levels[:, is_zero | np.isnan(beyond)] = 1
+        bounds = _ends(low, high, value, unbounded > tail)
+        bounds = spanning(bounds, np.where([is_zero, is_zero], 0, np.nan))
+        return cls(bounds, levels, spreads, rule.reach, rule.unbounded)
 
 
-def _ends(tails: Tails, value: float, tail: float, unbounded: list[float]) -> tuple[float, float]:
-    low = -math.inf if unbounded[0] > tail else value + min(tails.low, 0)
-    return low, math.inf if unbounded[1] > tail else value + max(tails.high, 0)
+def _ends(low: Floats, high: Floats, value: Floats, is_open: Bools) -> Floats:
+    bounds = value + np.array([np.minimum(low, 0), np.maximum(high, 0)])
+    return np.where(is_open & ~np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
 
 
-def _cautious_bounds(rule: Rule | Independent, value: Floats, tail: float) -> Floats:
-    bounds = np.full((2, len(value)), np.nan)
-    for side, k in np.ndindex(bounds.shape):
-        if len(draws := defined(rule.draws(k, side))):
-            tails = tails_of(draws, tail)
-            # Draws that never vary give no scale for what has not been seen.
-            unbounded = rule.unbounded.tolist() if tails.width else [1.0, 1.0]
-            bounds[side, k] = _ends(tails, float(value[k]), tail, unbounded)[side]
+def cautious_bounds(rule: Rule | Independent, scores: slice, value: Floats, tail: float) -> Floats:
+    """(2, scores): the bounds with the most adverse unit possible in every draw."""
+    bounds = np.empty((2, len(value)))
+    for side in range(2):
+        with np.errstate(all="ignore"):
+            (low, high), _, width = tails_of(rule.draws(scores, side), tail, np.zeros(len(value)))
+        # Draws that never vary give no scale for what has not been seen.
+        is_open = (rule.unbounded[:, None] > tail) | (width == 0)
+        bounds[side] = _ends(low, high, value, is_open)[side]
     return bounds
 
 
-def _shifts(table: Floats, count: int) -> Floats:
-    """From the shifts at `WEIGHTS`, those of so many units with exponential weights."""
-    return np.interp(_exponential_weights(count), WEIGHTS, table)
+def _shift(draws: Floats, table: Floats) -> None:
+    """Add units with exponential weights, from each row's (weights, rows) shifts at `WEIGHTS`."""
+    if table.any():
+        lengths, shares = _exponential_weights(draws.shape[1])
+        steps = (table[1:] - table[:-1]).T.repeat(lengths, axis=1)
+        steps *= shares
+        draws += steps
+        draws += table[:-1].T.repeat(lengths, axis=1)
 
 
 # The resamples are in random order, so these need no seed of the caller's.
 
 
 @lru_cache(maxsize=8)
-def _exponential_weights(count: int) -> Floats:
-    return -np.log1p(-(np.arange(count) + 0.5) / count)
+def _exponential_weights(count: int) -> tuple[Ints, Floats]:
+    """How many lie between each two of `WEIGHTS`, and how far along each one is."""
+    weights = -np.log1p(-(np.arange(count) + 0.5) / count)
+    places = np.interp(weights, WEIGHTS, np.arange(len(WEIGHTS)))
+    steps = np.minimum(places.astype(np.int64), len(WEIGHTS) - 2)
+    return np.bincount(steps, minlength=len(WEIGHTS) - 1), places - steps
 
 
 @lru_cache(maxsize=8)

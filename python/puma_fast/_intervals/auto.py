@@ -15,7 +15,7 @@ coverage study.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,19 +78,25 @@ def _is_bounded(score: Score) -> bool:
     return math.isfinite(score.bounds[1] - score.bounds[0])
 
 
+def kind_of(estimate: Estimate) -> Hashable:
+    """All that the rules ask of one system, apart from the arrays with an entry per score."""
+    (score,), unseen = estimate.scores, estimate.unseen
+    traits = _has_fixed_outcomes(score), _shows_influence(score), score.reduction.kind.smooth
+    sizes = estimate.inflation, estimate.degrees_of_freedom, *unseen.unbounded.tolist()
+    return score.sample, score.bounds, estimate.exact, unseen.shifts.shape, traits, sizes
+
+
 def rule_for(estimate: Estimate) -> Rule:
     """For one score, or for a paired difference."""
-    sides, error = estimate.sides or (estimate,), estimate.bootstrap_error
-    possible = _extreme_cases(estimate.unseen.shifts)
-    first, *second = (side.value for side in sides)
+    error, possible = estimate.bootstrap_error, _extreme_cases(estimate.unseen.shifts)
     # A quantile's resamples jump between the values seen, so their moments say little.
     smooth = estimate.scores[0].reduction.kind.smooth
     inflation = np.full(len(error), estimate.inflation)
     if estimate.few_clusters:
         inflation = np.where(error > 0, estimate.unbiased_error / error, 1.0)
     return Rule(
-        resamples=tuple(side.distribution for side in sides),
-        centre=first - second[0] if second else first,
+        resamples=estimate.columns,
+        centre=estimate.centre,
         error=error if smooth else 0 * error,
         inflation=inflation,
         degrees_of_freedom=estimate.degrees_of_freedom,

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from puma_fast._base import Floats, cached_property
+from puma_fast._base import Floats, Ints, cached_property
 from puma_fast._engine.sample import plan_of
 from puma_fast._engine.window import resample_in_windows
 from puma_fast._intervals import auto, formulas
-from puma_fast._intervals.adjusted import Adjusted, Independent, Rule
+from puma_fast._intervals.adjusted import Adjusted, Columns, Independent, Rule, pieces_of, rows_of
 from puma_fast._intervals.jackknife import Jackknife, jackknife
 from puma_fast._intervals.parts import for_resampling
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
 from puma_fast._intervals.shortcut import stand_ins
 from puma_fast._intervals.studentized import Pivots, pivots
+from puma_fast._kernels.threads import slices
 from puma_fast._messages import InputError, argument
 from puma_fast._metrics.unseen import Unseen
 from puma_fast._progress import progress_bar
@@ -77,6 +78,22 @@ class Estimate:
         differences, gap = a.distribution - b.distribution, a.offset - b.offset
         return differences + gap if gap else differences
 
+    @cached_property
+    def columns(self) -> Columns:
+        """The distribution without any offset, as views that all pairs share."""
+        if self.drawn is not None:
+            return (list(self.drawn.T),)
+        return tuple(side.columns[0] for side in self.sides)
+
+    @property
+    def members(self) -> Sequence[Estimate]:
+        """The estimates that have their scores side by side here. Each makes one result."""
+        return (self,)
+
+    def places(self) -> list[slice]:
+        """Where each member's scores are."""
+        return slices(len(self.value), len(self.scores[0].centred))
+
     @property
     def paired(self) -> bool:
         return self.scores[0].sample is self.scores[-1].sample
@@ -86,11 +103,22 @@ class Estimate:
         return self.scores[0].statistic.offset if len(self.scores) == 1 else 0.0
 
     @cached_property
-    def value(self) -> Floats:
-        if len(self.scores) == 1:
-            return self.scores[0].centred
+    def terms(self) -> Floats:
+        """(3, scores): each first score, each second or else 0, and the gap of their offsets."""
+        first = self.scores[0].centred
+        if not self.sides:
+            return np.array([first, *np.zeros((2, len(first)))])
         a, b = self.scores
-        return (a.centred - b.centred) + (a.statistic.offset - b.statistic.offset)
+        return np.array([first, b.centred, [a.statistic.offset - b.statistic.offset] * len(first)])
+
+    @property
+    def centre(self) -> Floats:
+        """What the data itself has in place of a resample in `columns`."""
+        return np.asarray(self.terms[0] - self.terms[1])
+
+    @cached_property
+    def value(self) -> Floats:
+        return self.centre + self.terms[2] if self.sides else self.scores[0].centred
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -129,24 +157,28 @@ class Estimate:
     def adjusted(self) -> Adjusted:
         tolerance = self.tolerance if self.sides else None
         units = min(score.sample.units for score in self.scores)
-        # A verdict may go either way, whatever the alternative.
-        tails = self.settings.tails()[0], (1 - self.settings.confidence_level) / 2
-        return Adjusted.of(self.rule, self.value, *tails, tolerance, units)
+        return Adjusted.of(self.rule, self.value, self.settings.tails()[0], tolerance, units)
 
     @cached_property
     def few_clusters(self) -> bool:
         return any(auto.few_clusters(score.sample) for score in self.scores)
 
     @cached_property
-    def undefined_resamples(self) -> int:
-        """The most that any score has."""
-        if self.sides and not any(side.undefined_resamples for side in self.sides):
-            return 0
-        return int(np.isnan(self.distribution).sum(axis=0).max())
+    def undefined_resamples(self) -> Ints:
+        """How many each score has."""
+        sides = (side for member in self.members for side in member.sides)
+        if self.sides and not any(side.partly_undefined for side in sides):
+            return np.zeros(len(self.value), np.int64)
+        return np.asarray(np.count_nonzero(np.isnan(self.distribution), axis=0))
+
+    @cached_property
+    def partly_undefined(self) -> bool:
+        return bool(self.undefined_resamples.any())
 
     @cached_property
     def bootstrap_error(self) -> Floats:
-        return np.array([formulas.spread(column) for column in self.distribution.T])
+        each = (rows_of(self.columns, scores) for scores in pieces_of(self.columns))
+        return np.concatenate([formulas.spread(rows) for rows in each])
 
     @cached_property
     def unbiased_error(self) -> Floats:
@@ -162,7 +194,7 @@ class Estimate:
     @cached_property
     def tolerance(self) -> Floats:
         """Values this close are equal but for the order in which terms were added."""
-        scale: Floats = np.maximum(np.abs(self.scores[0].centred), np.abs(self.scores[-1].centred))
+        scale: Floats = np.abs(self.terms[:2]).max(axis=0)
         return 1e-14 * scale + 1e-11 * np.fmax(self.bootstrap_error, 0)
 
 

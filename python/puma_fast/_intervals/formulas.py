@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Floats, Ints
 from puma_fast._engine.order import between
 from puma_fast._kernels import kernels
 
@@ -35,26 +35,32 @@ def defined(values: Floats) -> Floats:
     return values[~np.isnan(values)] if math.isnan(values.sum()) else values
 
 
-def order_statistics(values: Floats, ranks: Sequence[int]) -> Floats:
-    """`np.sort(values)[ranks]` for rising ranks, at a fraction of the cost."""
-    found = np.empty((1, len(ranks)))
-    kernels.order_statistics(np.ascontiguousarray(values)[None], np.array(ranks, np.int64), found)
-    return found.ravel()
+def order_statistics(values: Floats, ranks: Ints | Sequence[int]) -> Floats:
+    """What sorting would put at those ranks, in one row of values or in each of several."""
+    places = np.ascontiguousarray(ranks, np.int64)
+    found, rows = np.empty(places.shape), np.atleast_2d(np.ascontiguousarray(values))
+    kernels.order_statistics(rows, places.reshape(len(rows), -1), found.reshape(len(rows), -1))
+    return found
 
 
-def spread(values: Floats) -> float:
-    """The sample standard deviation of the values that are not NaN, at any magnitude."""
-    values = defined(values)
+def spread(rows: Floats) -> Floats:
+    """Each row's sample standard deviation, of the values that are not NaN, at any magnitude."""
+    # Shifting first makes equal values give exactly zero.
+    deviations = np.subtract(rows, rows[:, :1], order="C")
+    deviations -= deviations.sum(axis=1, keepdims=True) / rows.shape[1]
+    squares = np.einsum("ij,ij->i", deviations, deviations)
+    spreads: Floats = np.sqrt(squares / (rows.shape[1] - 1))
+    for row in np.flatnonzero(~((squares > 1e-200) & (squares < 1e200))):
+        spreads[row] = _rescaled_spread(defined(rows[row]))
+    return spreads
+
+
+def _rescaled_spread(values: Floats) -> float:
     if len(values) < 2:
         return math.nan
-    # Shifting first makes equal values give exactly zero.
-    deviations, scale = values - values[0], 1.0
-    deviations -= deviations.sum() / len(values)
-    squares = float(np.einsum("i,i", deviations, deviations))
-    if not 1e-200 < squares < 1e200:
-        scale = float(np.abs(deviations).max()) or 1.0
-        squares = float(np.square(deviations / scale).sum())
-    return scale * math.sqrt(squares / (len(values) - 1))
+    deviations = values - values[0]
+    scale = float(np.abs(deviations).max()) or 1.0
+    return scale * float((deviations / scale).std(ddof=1))
 
 
 def tolerance(estimate: float, values: Floats) -> float:
@@ -68,8 +74,7 @@ def percentile(values: Floats, tails: Floats) -> Floats:
     place = tails * (len(values) - 1)
     below = place.astype(np.int64)
     neighbours = np.append(below, np.minimum(below + 1, len(values) - 1))
-    ranks = np.sort(neighbours)
-    found = order_statistics(values, ranks.tolist())[ranks.searchsorted(neighbours)]
+    found = order_statistics(values, neighbours)
     return between(found[: len(tails)], found[len(tails) :], place - below)
 
 

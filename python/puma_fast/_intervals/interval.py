@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Bools, Floats
 from puma_fast._intervals import formulas
 from puma_fast._intervals.adjusted import spanning
 from puma_fast._intervals.estimate import Estimate
@@ -18,6 +18,11 @@ from puma_fast._metrics.statistic import Observed
 
 # An unseen unit gets a note if it moves the estimate by more than so many standard errors.
 _NOTICED = 0.7
+_ZERO_WIDTH = Note(
+    "zero_width",
+    "The interval has zero width: the resamples hardly vary, which does not prove that new data "
+    "would not.",
+)
 
 
 class Interval(NamedTuple):
@@ -27,6 +32,14 @@ class Interval(NamedTuple):
     method: str
     """The one that was really used."""
     notes: list[Note]
+
+
+class _Remark(NamedTuple):
+    """A note for each member of an estimate that has any of the scores concerned."""
+
+    concerned: Bools
+    note: Note | Callable[[slice], Note]
+    """The note, or how to word it for the member with these scores."""
 
 
 # Each method gives the bounds of score k from its defined resamples, or None where the data varies
@@ -68,114 +81,142 @@ _METHODS: dict[str, Callable[[Estimate, int, Floats, Floats], Floats | None]] = 
 
 
 def interval(estimate: Estimate) -> Interval:
+    (only,) = intervals(estimate)
+    return only
+
+
+def intervals(estimate: Estimate) -> list[Interval]:
+    """One for each of the estimate's members."""
     settings, value = estimate.settings, estimate.value + estimate.offset
-    error = estimate.bootstrap_error
+    error, places = estimate.bootstrap_error, estimate.places()
     if settings.auto:
-        bounds, method, notes = _of_auto(estimate)
+        bounds, method, remarks = _of_auto(estimate)
         bounds = np.where(np.isnan(bounds), np.array(estimate.limits)[:, None], bounds)
         bounds = np.clip(spanning(bounds, np.stack([value, value])), *estimate.limits)
         error = estimate.unbiased_error if estimate.few_clusters else error
+        methods = [method] * len(places)
     else:
-        bounds, method, notes = _from_resamples(estimate)
-    notes += _oddities(estimate, bounds)
+        bounds, failed = _from_resamples(estimate)
+        methods = ["percentile" if failed[own].all() else estimate.method for own in places]
+        remarks = [_Remark(failed, lambda own: _fallback_note(estimate, int(failed[own].sum())))]
+    notes: list[list[Note]] = [[] for _ in places]
+    for concerned, note in [*remarks, *_oddities(estimate, bounds)]:
+        if concerned.any():
+            for member in np.flatnonzero(concerned.reshape(len(places), -1).any(axis=1)):
+                notes[member].append(note if isinstance(note, Note) else note(places[member]))
     for side in {0, 1}.difference(settings.sides):
         bounds[side] = (estimate.limits if settings.auto else (-math.inf, math.inf))[side]
-    return Interval(np.where(np.isnan(value), np.nan, bounds), error, method, notes)
+    bounds = np.where(np.isnan(value), np.nan, bounds)
+    return [
+        Interval(bounds[:, own], error[own], method, own_notes)
+        for own, method, own_notes in zip(places, methods, notes, strict=True)
+    ]
 
 
-def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
+def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[_Remark]]:
     score, settings, method = estimate.scores[0], estimate.settings, estimate.method
     if method == "Wilson" and (trials := score.trials) is not None:
         each = zip(score.value, trials, strict=True)
         return np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T, method, []
-    bounds, notes = estimate.adjusted.bounds + estimate.offset, _unseen_notes(estimate)
+    bounds, remarks = estimate.adjusted.bounds + estimate.offset, _on_unseen_units(estimate)
     if not estimate.sides and score.statistic.allowance and not np.isnan(score.value).all():
         rng = np.random.default_rng(settings.key(NOISE))
         observed = Observed(score.facts, score.totals, settings.tails(), rng)
         if allowance := score.statistic.allowance(observed):
             bounds, method = spanning(bounds, allowance.bounds), f"{method}+{allowance.method}"
-            notes.append(allowance.note)
-    return bounds, method, notes
+            remarks.append(_Remark(~np.isnan(score.value), allowance.note))
+    return bounds, method, remarks
 
 
-def _unseen_notes(estimate: Estimate) -> list[Note]:
-    if np.isnan(estimate.value).all():
-        return []
+def _on_unseen_units(estimate: Estimate) -> list[_Remark]:
     draws, tail = estimate.adjusted, estimate.settings.tails()[0]
-    notes = [estimate.unseen.note] if estimate.unseen.note else []
     unit = "cluster" if estimate.scores[0].sample.clustered else "row"
-    reach = np.abs(draws.reach).max(axis=0)
-    if (matters := reach > _NOTICED * estimate.bootstrap_error).any():
+    defined, reach = ~np.isnan(estimate.value), np.abs(draws.reach).max(axis=0)
+    matters = defined & (reach > _NOTICED * estimate.bootstrap_error)
+
+    def on_reach(own: slice) -> Note:
         text = (
             f"One more {unit} could move the {'difference' if estimate.sides else 'score'} by "
-            f"{reach[matters].max():.2g}; the interval allows for that."
+            f"{reach[own][matters[own]].max():.2g}; the interval allows for that."
         )
-        notes.append(Note("unseen_unit", text))
+        return Note("unseen_unit", text)
+
+    remarks = [_Remark(defined, estimate.unseen.note)] if estimate.unseen.note else []
+    remarks.append(_Remark(matters, on_reach))
     if (unbounded := draws.unbounded[estimate.settings.sides].max()) > tail:
-        units = min(score.sample.units for score in estimate.scores)
-        needed = math.ceil(units * math.log(tail) / math.log(unbounded) - 1e-6)
-        if estimate.scores[0].statistic.group_sizes:
-            text = (
-                "The smaller class has too few rows to bound the difference; "
-                f"it takes {math.ceil(-math.log2(tail))}."
-            )
-            notes.append(Note("unbounded_ranking", text))
-        else:
-            text = (
-                "The quantile may lie beyond all the values seen, so the interval is open at that "
-                f"end; it takes {counted(needed, unit)} to bound it."
-            )
-            notes.append(Note("unbounded_quantile", text, needed=needed))
-    return notes
+        remarks.append(_Remark(defined, _open_end_note(estimate, unbounded, tail, unit)))
+    return remarks
 
 
-def _from_resamples(estimate: Estimate) -> tuple[Floats, str, list[Note]]:
-    """The bounds, with the percentile interval's for each score that the method fails on."""
-    method, tails = estimate.method, estimate.settings.tails()
-    bounds, failed = np.full((2, len(estimate.value)), np.nan), 0
+def _open_end_note(estimate: Estimate, unbounded: float, tail: float, unit: str) -> Note:
+    if estimate.scores[0].statistic.group_sizes:
+        text = (
+            "The smaller class has too few rows to bound the difference; "
+            f"it takes {math.ceil(-math.log2(tail))}."
+        )
+        return Note("unbounded_ranking", text)
+    units = min(score.sample.units for score in estimate.scores)
+    needed = math.ceil(units * math.log(tail) / math.log(unbounded) - 1e-6)
+    text = (
+        "The quantile may lie beyond all the values seen, so the interval is open at that "
+        f"end; it takes {counted(needed, unit)} to bound it."
+    )
+    return Note("unbounded_quantile", text, needed=needed)
+
+
+def _from_resamples(estimate: Estimate) -> tuple[Floats, Bools]:
+    """The bounds, and the scores that the method fails on, which get the percentile interval's."""
+    method, tails = _METHODS[estimate.method], estimate.settings.tails()
+    bounds, failed = np.full((2, len(estimate.value)), np.nan), np.zeros(len(estimate.value), bool)
     for k, (value, column) in enumerate(zip(estimate.value, estimate.distribution.T, strict=True)):
         values = formulas.defined(column)
         if len(values) and not math.isnan(value):
-            found = _METHODS[method](estimate, k, values, tails)
-            failed += found is None
+            found = method(estimate, k, values, tails)
+            failed[k] = found is None
             bounds[:, k] = _percentile(estimate, k, values, tails) if found is None else found
-    bounds += estimate.offset
-    if not failed:
-        return bounds, method, []
+    return bounds + estimate.offset, failed
+
+
+def _fallback_note(estimate: Estimate, failed: int) -> Note:
     which = "" if estimate.scores[0].scalar else f" for {counted(failed, 'score')}"
     text = (
-        f"The {method} interval is undefined{which} on this data, which varies too little; "
-        "the percentile interval is the fallback."
+        f"The {estimate.method} interval is undefined{which} on this data, which varies too "
+        "little; the percentile interval is the fallback."
     )
-    used = "percentile" if failed == len(estimate.value) else method
-    return bounds, used, [Note("fallback", text, scores=failed)]
+    return Note("fallback", text, scores=failed)
 
 
-def _oddities(estimate: Estimate, bounds: Floats) -> list[Note]:
-    notes, resamples, undefined = [], estimate.settings.n_resamples, estimate.undefined_resamples
-    if undefined and not np.isnan(estimate.value).all():
+def _oddities(estimate: Estimate, bounds: Floats) -> list[_Remark]:
+    undefined, error = estimate.undefined_resamples, estimate.bootstrap_error
+
+    def on_undefined(own: slice) -> Note:
+        most = int(undefined[own].max())
         text = (
-            f"{'' if estimate.scores[0].scalar else 'Up to '}{undefined:,} of {resamples:,} "
-            "resamples were undefined, and are left out."
+            f"{'' if estimate.scores[0].scalar else 'Up to '}{most:,} of "
+            f"{estimate.settings.n_resamples:,} resamples were undefined, and are left out."
         )
-        notes.append(Note("undefined_resamples", text, resamples=undefined))
-    if (bounds[1] - bounds[0] <= 1e-14 * np.abs(estimate.value)).any():
-        text = (
-            "The interval has zero width: the resamples hardly vary, which does not prove that "
-            "new data would not."
-        )
-        notes.append(Note("zero_width", text))
-    error = estimate.bootstrap_error
-    if len(estimate.scores) > 1 and ((error > 0) & (error < 10 * estimate.tolerance)).any():
+        return Note("undefined_resamples", text, resamples=most)
+
+    def on_rounding(own: slice) -> Note:
         text = (
             f"The scores are so large that rounding hides differences under "
-            f"{estimate.tolerance.max():.1g}; subtract a constant from the data."
+            f"{estimate.tolerance[own].max():.1g}; subtract a constant from the data."
         )
-        notes.append(Note("lost_to_rounding", text))
+        return Note("lost_to_rounding", text)
+
+    def on_range(_: slice) -> Note:
+        remedy = f"{keyword('method', 'auto')} stays within it"
+        return Note("out_of_range", f"A bound is outside the possible range; {remedy}.")
+
+    # A member with no defined score has a note that says so.
+    missing = np.isnan(estimate.value).reshape(len(estimate.members), -1)
+    defined = np.repeat(~missing.all(axis=1), missing.shape[1])
+    remarks = [
+        _Remark((undefined > 0) & defined, on_undefined),
+        _Remark(bounds[1] - bounds[0] <= 1e-14 * np.abs(estimate.value), _ZERO_WIDTH),
+    ]
+    if estimate.sides:
+        remarks.append(_Remark((error > 0) & (error < 10 * estimate.tolerance), on_rounding))
     used, (least, greatest) = bounds[estimate.settings.sides], estimate.limits
-    if ((used < least) | (used > greatest)).any():
-        text = (
-            f"A bound is outside the possible range; {keyword('method', 'auto')} stays within it."
-        )
-        notes.append(Note("out_of_range", text))
-    return notes
+    outside = np.logical_or.reduce((used < least) | (used > greatest))
+    return [*remarks, _Remark(outside, on_range)]

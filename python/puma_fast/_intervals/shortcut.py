@@ -178,7 +178,7 @@ def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool
     if any(_often_zero(own) for own in drawn[len(stand_ins) :] if np.abs(own).max() > 5e-15):
         return False
     # With a few clusters, some resamples may lack a class.
-    spreads = [np.array([spread(own) for own in values.T]) for values in drawn]
+    spreads = [spread(values.T) for values in drawn]
     return _are_small(_root_mean_squares(errors), spreads, _MOST_ERROR)
 
 

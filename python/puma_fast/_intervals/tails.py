@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,66 +12,57 @@ from puma_fast._intervals.formulas import order_statistics
 # Below the tenth draw the curve is an exponential tail, fitted up to the hundredth. A Gaussian's
 # falls faster, so this errs toward larger p-values: it gives 1e-6 at 5.4 standard errors, not 4.8.
 _ANCHOR, _FITTED = 10, 100
+_SIGNS = np.array([[1.0], [-1.0]])
 
 
 class Tails(NamedTuple):
-    low: float
-    high: float
-    beyond: float
+    """Each field has an entry for each row of draws; NaN if the row has no defined draw."""
+
+    bounds: Floats
+    """(2, rows)."""
+    beyond: Floats
     """The probability of the value asked about, or of any further from zero."""
-    width: float
+    width: Floats
     """From the least draw to the greatest."""
 
 
-def tails_of(draws: Floats, probability: float, value: float = 0.0) -> Tails:
-    """Of draws around zero, none of them NaN: the bounds that leave this probability outside."""
-    count, last = len(draws), len(draws) - 1
-    anchor, fitted = min(_ANCHOR, count // 20 + 1), min(_FITTED, count // 2 + 1)
-    place = min(max(probability * (count + 1), 1), count) - 1
-    ranks = {0, anchor - 1, fitted - 1, math.floor(place), math.ceil(place)}
-    ranks |= {last - rank for rank in ranks}
-    reached = int(np.count_nonzero(draws >= value if value > 0 else draws <= value)) if value else 0
-    if 0 < reached < count:
-        ranks |= {last - reached, last - reached + 1} if value > 0 else {reached - 1, reached}
-    wanted = sorted(ranks)
-    found = dict(zip(wanted, order_statistics(draws, wanted).tolist(), strict=True))
-    # The upper tail is the lower tail of the negated draws.
-    lower = _Curve.through(found.__getitem__, count, anchor, fitted)
-    upper = _Curve.through(lambda rank: -found[last - rank], count, anchor, fitted)
-    beyond = (upper if value > 0 else lower).probability(-abs(value), reached) if value else 0.5
-    low, high = lower.bound(probability, place), -upper.bound(probability, place)
-    return Tails(low, high, beyond, found[last] - found[0])
+def tails_of(draws: Floats, probability: float, values: Floats) -> Tails:
+    """Of rows of draws around zero: the bounds that leave this probability outside.
 
-
-class _Curve(NamedTuple):
-    """A lower tail. The draw of rank r, from 0, has a probability of (r + 1) / (count + 1)."""
-
-    draw: Callable[[int], float]
-    draws: int
-    start: float
-    """Where the exponential part starts."""
-    below_start: float
-    scale: float
-
-    @classmethod
-    def through(cls, draw: Callable[[int], float], count: int, anchor: int, fitted: int) -> _Curve:
-        start = draw(anchor - 1)
-        scale = (draw(fitted - 1) - start) / math.log(fitted / anchor) if fitted > anchor else 0.0
-        return cls(draw, count, start, anchor / (count + 1), scale)
-
-    def bound(self, probability: float, place: float) -> float:
-        if probability <= self.below_start:
-            return self.start + self.scale * math.log(probability / self.below_start)
-        low, high = self.draw(math.floor(place)), self.draw(math.ceil(place))
-        return low if low == high else low + (high - low) * (place % 1)
-
-    def probability(self, value: float, reached: int) -> float:
-        """The inverse of `bound`, given how many draws are at or below the value."""
-        if value < self.start:
-            return (
-                self.below_start * math.exp((value - self.start) / self.scale) if self.scale else 0
-            )
-        if reached == self.draws:
-            return 1.0
-        low, high = self.draw(reached - 1), self.draw(reached)
-        return (reached + (value - low) / (high - low)) / (self.draws + 1)
+    The draw of rank r, from 0, has a probability of (r + 1) / (count + 1) below it.
+    """
+    count = np.full(len(draws), draws.shape[1])
+    if np.isnan(draws.sum()):
+        count -= np.count_nonzero(np.isnan(draws), axis=1)
+    anchor, fitted = np.minimum(_ANCHOR, count // 20 + 1), np.minimum(_FITTED, count // 2 + 1)
+    place = np.minimum(np.maximum(probability * (count + 1), 1), count) - 1
+    reached = np.array(
+        [
+            np.count_nonzero(row >= value if value > 0 else row <= value) if value else 0
+            for row, value in zip(draws, values.tolist(), strict=True)
+        ]
+    )
+    ranks = [0 * count, anchor - 1, fitted - 1, place // 1, -(-place // 1), reached - 1, reached]
+    lower = np.maximum(np.minimum(ranks, count - 1), 0).T
+    found = order_statistics(draws, np.hstack([lower, np.maximum(count[:, None] - 1 - lower, 0)]))
+    # Each is (2, rows). The upper tail is the lower tail of the negated draws.
+    least, start, end, low, high, inside, outside = found.reshape(len(draws), 2, -1).T * _SIGNS
+    at_start = anchor / (count + 1)
+    scale = np.where(fitted > anchor, (end - start) / np.log(fitted / anchor), 0.0)
+    bounds = np.where(
+        probability <= at_start,
+        start + scale * np.log(probability / at_start),
+        np.where(low == high, low, low + (high - low) * (place % 1)),
+    )
+    # The inverse of that.
+    value = -np.abs(values)
+    beyond = np.where(
+        value < start,
+        np.where(scale != 0, at_start * np.exp((value - start) / scale), 0.0),
+        np.where(
+            reached == count, 1.0, (reached + (value - inside) / (outside - inside)) / (count + 1)
+        ),
+    )
+    beyond = np.where(values > 0, beyond[1], np.where(values < 0, beyond[0], 0.5))
+    known = np.where(count > 0, 1.0, np.nan)
+    return Tails(bounds * _SIGNS * known, beyond * known, -least.sum(axis=0) * known)

@@ -42,6 +42,12 @@ class Power(NamedTuple):
     least_pvalue: float
     """The least one-sided p-value that so many units allow. It falls exponentially with them."""
 
+    def of(self, scores: slice) -> Power:
+        """That of some of the scores."""
+        return Power(
+            self.units, self.error[scores], self.spread[scores], self.step[scores], *self[4:]
+        )
+
     def _factor(self, power: float) -> float:
         return _standard_errors_needed(self.tail, power, self.degrees_of_freedom)
 

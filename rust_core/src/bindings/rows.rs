@@ -49,16 +49,17 @@ fn sort_order(
 #[pyfunction]
 fn order_statistics(
     values: PyReadonlyArray2<f64>,
-    places: PyReadonlyArray1<i64>,
+    places: PyReadonlyArray2<i64>,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
     backstop(|| {
         let (py, rows, length) = (values.py(), values.shape()[0], values.shape()[1]);
+        let width = places.shape()[1];
+        checks::shape("places", &places, [rows, width])?;
+        checks::shape("out", &out, [rows, width])?;
         let places = input(&places)?;
         require!(!places.is_empty(), "places is empty");
-        require!(places.is_sorted(), "places must never fall");
         checks::below("places", places, length)?;
-        checks::shape("out", &out, [rows, places.len()])?;
         let (values, out) = (input(&values)?, output(&mut out)?);
         py.detach(|| selection::order_statistics(values, length, places, out));
         Ok(())
