@@ -73,4 +73,5 @@ def _student(estimates: Sequence[Estimate], gaps: Floats) -> Floats:
     # Resamples that never vary give no scale for a gap.
     t = np.where(errors > 0, np.abs(gaps) / errors, 0)
     _, beyond = student_tails(t, min(estimate.degrees_of_freedom for estimate in estimates))
-    return 2 * np.maximum(beyond, max(estimate.unseen.unbounded.max() for estimate in estimates))
+    least = max(float(estimate.unseen.unbounded.max()) for estimate in estimates)
+    return 2 * np.maximum(beyond, least)
