@@ -72,11 +72,17 @@ def library(folder):
         root_mean_squared_error wilcoxon"""
     columns = {"id": "issue", "system": "model", "truth": "truth", "pred": "answer"}
     report = pf.report(STUDY, out=folder, task="classification", resamples=199, **columns)
+    comparison = pf.compare("mae", truth, {"a": guess, "b": other}, n_resamples=199, rng=0)
+    difference = comparison["a", "b"]
     return {
         **{name: getattr(pf, name)(truth, guess) for name in two_labels.split()},
         **{name: getattr(pf, name)(x, y) for name in two_numbers.split()},
         **{name: getattr(pf, name)(x) for name in ("mean_ci", "normality", "shapiro")},
         **{name: getattr(pf, name)(truth, chance) for name in ("roc_auc_score", "roc_curve")},
+        "BootstrapResult": isinstance(comparison.scores["a"], pf.BootstrapResult),
+        "Comparison": isinstance(comparison, pf.Comparison) and comparison.to_polars().rows(),
+        "ConfidenceInterval": pf.ConfidenceInterval(difference.low, difference.high),
+        "Difference": isinstance(difference, pf.Difference) and f"{difference:.3f}",
         "Metric": pf.score(pf.Metric("gap", rows=lambda a, b: abs(a - b)), x, y),
         "Slices": pf.Slices({"a": 1.0}, ["team"]),
         "Tally": pf.bootstrap("f1", reloaded_tally(folder), rng=0),
@@ -87,6 +93,7 @@ def library(folder):
             pf.compare(metric, truth, {"a": guess, "b": other}, n_resamples=199, rng=0)
             for metric in ("accuracy", "f1_macro", "mae")
         ],
+        "describe": [pf.describe(name) for name in pf.list_metrics()],
         "fbeta_score": pf.fbeta_score(truth, guess, beta=2),
         "judge": pf.judge(marks),
         "list_metrics": pf.list_metrics(),

@@ -14,10 +14,13 @@ from puma_fast._api.arguments import FOR_EVERY_METRIC
 from puma_fast._app.flags import parser
 from puma_fast._app.report.document import Report
 from puma_fast._metrics import find
-from puma_fast._results.comparison import Comparison
+from puma_fast._results.several import ByMetric
 
 LIST = Path(__file__).with_suffix(".txt")
-PROTOCOLS = {"__add__", "__getitem__", "__iter__", "__len__", "__radd__", "_repr_html_"}
+PROTOCOLS = {
+    *("__add__", "__float__", "__format__", "__getitem__", "__iter__", "__len__", "__radd__"),
+    "_repr_html_",
+}
 
 
 def ours(thing):
@@ -27,6 +30,7 @@ def ours(thing):
 def parameters(name, function):
     yield f"{name}()"
     own = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    own = [p for p in own if not p.name.startswith("_")]
     for place, parameter in enumerate(own):
         where = "keyword" if parameter.kind >= parameter.KEYWORD_ONLY else f"argument {place}"
         yield f"{name}() {where}: {parameter.replace(annotation=parameter.empty)}"
@@ -71,7 +75,7 @@ def names():
             for cls in [thing] if inspect.isclass(thing) else returned:
                 yield from members(cls)
     # These are returned under annotations that cannot be followed at run time.
-    for cls in (Comparison, Report):
+    for cls in (ByMetric, Report):
         yield from members(cls)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from puma_fast._api.bootstrap import bootstrap
 from puma_fast._api.compare import compare
+from puma_fast._api.describe import describe
 from puma_fast._api.score import score
 from puma_fast._base import VERSION as __version__
 from puma_fast._dropins import (
@@ -36,6 +37,10 @@ from puma_fast._metrics.custom import Metric
 from puma_fast._metrics.judging import judge
 from puma_fast._metrics.parsing import parse_rate
 from puma_fast._metrics.rouge import rouge
+from puma_fast._results.base import ConfidenceInterval
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.comparison import Comparison
+from puma_fast._results.difference import Difference
 from puma_fast._results.slices import Slices
 from puma_fast._sources.tally import Tally
 
@@ -57,6 +62,10 @@ else:
 
 
 __all__ = [
+    "BootstrapResult",
+    "Comparison",
+    "ConfidenceInterval",
+    "Difference",
     "Metric",
     "Slices",
     "Tally",
@@ -71,6 +80,7 @@ __all__ = [
     "cohens_d",
     "compare",
     "confusion_matrix",
+    "describe",
     "f1_score",
     "fbeta_score",
     "io",

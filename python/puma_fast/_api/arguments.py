@@ -13,6 +13,7 @@ from puma_fast._messages import InputError, InputTypeError, argument, keyword, n
 from puma_fast._metrics import find
 from puma_fast._metrics.custom import Metric, define_sum
 from puma_fast._metrics.definition import Definition, Family, keywords
+from puma_fast._results.several import ByMetric
 from puma_fast._sources.source import Batch, InMemory, Source
 from puma_fast._sources.tally import Tally, split_systems
 
@@ -73,10 +74,18 @@ def by_family(definitions: Sequence[Definition]) -> list[list[Definition]]:
     return list(groups.values())
 
 
-def as_asked(metric: Any, definitions: Sequence[Definition], results: Mapping[str, Any]) -> Any:
-    """One metric's result, or for a list a dict in the list's order."""
+def as_asked(
+    metric: Any,
+    definitions: Sequence[Definition],
+    results: Mapping[str, Any],
+    labels: Mapping[str, Any] | None = None,
+) -> Any:
+    """One metric's result, or for a list a dict in the list's order.
+
+    `labels` has, by metric, what the entries of a bare array stand for.
+    """
     if isinstance(metric, list | tuple):
-        return {definition.name: results[definition.name] for definition in definitions}
+        return ByMetric._of({one.name: results[one.name] for one in definitions}, labels or {})
     return results[definitions[0].name]
 
 

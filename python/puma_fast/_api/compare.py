@@ -34,6 +34,7 @@ from puma_fast._kernels.threads import using_threads
 from puma_fast._messages import InputError, argument, keyword, nearest, show, show_some, warn_of
 from puma_fast._metrics.definition import UNIT, Definition, Family
 from puma_fast._results.comparison import Comparison
+from puma_fast._results.several import BySystem
 from puma_fast._sources.collect import collect
 from puma_fast._sources.source import Batch, Source
 
@@ -251,7 +252,7 @@ def _comparison(
     notes += gathered({f"{d.first} - {d.second}": d.notes for d in differences})
     return Comparison(
         first.definition.name,
-        scores,
+        BySystem(scores),
         differences,
         higher_is_better,
         paired,

@@ -46,7 +46,9 @@ def score(metric: One | Several, *data: Any, **options: Any) -> Any:
     for reading in {id(s.sample): s.facts.reading for s in scores}.values():
         if reading.counts["excluded"]:
             warn(" ".join(note for note in reading.notes if not note.warning))
-    return as_asked(metric, definitions, {s.definition.name: s.shaped(s.value) for s in scores})
+    values = {s.definition.name: s.shaped(s.value) for s in scores}
+    labels = {s.definition.name: s.statistic.labels for s in scores if not s.scalar}
+    return as_asked(metric, definitions, values, labels)
 
 
 def scores_of(

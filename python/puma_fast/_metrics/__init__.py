@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from puma_fast._messages import InputError, argument, keyword, nearest, vocabulary
+from puma_fast._messages import InputError, argument
 from puma_fast._metrics import (
     bleu,
     classification,
@@ -50,21 +50,13 @@ def find(name: str) -> Definition:
     if name in _NAMED:
         return _NAMED[name]
     if match := re.fullmatch(r"(\D+)([1-9][0-9]{0,8})", name):
-        pattern = match[1] + ("k" if match[1].endswith("@") else "N")
+        pattern = match[1] + ("k" if match[1].endswith(("@", "^")) else "N")
         if pattern in _NUMBERED:
             return _NUMBERED[pattern](int(match[2]))
-    if percent := re.fullmatch(r"p([0-9]{1,2})", name):
-        raise InputError(
-            f"There is no metric {name!r}; use 'quantile' with "
-            f"{keyword('q', int(percent[1]) / 100)}."
-        )
     if name in _NUMBERED:
         raise InputError(
             f"{argument('metric')} is {name!r}; put a number in it, as in '{name[:-1]}10'."
         )
-    number = match[2] if match else "10"
-    known = [*_NAMED, *(pattern[:-1] + number for pattern in _NUMBERED)]
-    raise InputError(
-        f"There is no metric {name!r}.{nearest(name, known)} "
-        f"{vocabulary().metric_list()} has every name."
-    )
+    from puma_fast._metrics.suggestions import unknown_metric
+
+    raise InputError(unknown_metric(name, list_metrics()))

@@ -250,5 +250,6 @@ DEFINITIONS = [
         counts_missing=False,
         title="Olympic score",
         help="The mean of the items' trimmed mean marks, or of their majority votes.",
+        formula="mean over items of mean(marks without the trim highest and the trim lowest)",
     )
 ]

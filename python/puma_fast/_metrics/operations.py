@@ -199,7 +199,13 @@ def _tokens_per_second(facts: Facts, *, average: Any = "pooled") -> Statistic:
 
 
 _define = partial(Definition, bounds=POSITIVE, counts_missing=False)
-_duration = partial(_define, family=INCIDENTS, prepare=_mean_time, higher_is_better=False)
+_duration = partial(
+    _define,
+    family=INCIDENTS,
+    prepare=_mean_time,
+    formula="mean(end - start), in seconds, over the incidents that have an end",
+    higher_is_better=False,
+)
 DEFINITIONS = [
     _define(
         "tokens_per_second",
@@ -207,6 +213,7 @@ DEFINITIONS = [
         _tokens_per_second,
         title="tokens/s",
         help="All tokens over all seconds, or the mean of each request's rate.",
+        formula="sum(tokens) / sum(seconds); with average='mean', mean(tokens / seconds)",
     ),
     _duration("mttd", title="MTTD", help="The mean time from an incident to its detection."),
     _duration("mttr", title="MTTR", help="The mean time from an incident to its resolution."),

@@ -152,5 +152,6 @@ DEFINITIONS = [
         _spr,
         title="SPR",
         help="The successful parsing rate: the share of calls whose reply a program can use.",
+        formula="replies that parse and have the right shape / calls",
     )
 ]

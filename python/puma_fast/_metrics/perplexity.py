@@ -107,6 +107,7 @@ DEFINITIONS = [
         _perplexity,
         title="perplexity",
         help="The exponential of the mean negative log-probability of a token.",
+        formula="exp(-sum(logprobs) / tokens), over the tokens of all texts together",
         higher_is_better=False,
         bounds=(1.0, math.inf),
         counts_missing=False,

@@ -208,6 +208,11 @@ def _mean_fmeasure(facts: Facts, name: str) -> Statistic:
 def _define(kind: str | int) -> Definition:
     subsequences = {"L": "the longest subsequence", "Lsum": "each line's longest subsequences"}
     name, shared = f"rouge{kind}", subsequences.get(str(kind), f"the {kind}-grams")
+    matches = {
+        "L": "tokens in the longest common subsequence",
+        "Lsum": "tokens in the union of each reference line's longest common subsequences",
+    }.get(str(kind), f"shared {kind}-grams")
+    unit = "tokens" if kind in subsequences else f"{kind}-grams"
     return Definition(
         name,
         _TEXT_PAIRS,
@@ -215,6 +220,7 @@ def _define(kind: str | int) -> Definition:
         parameters=(name,),
         title=f"ROUGE-{kind}",
         help=f"The mean F-score of {shared} that a prediction shares with its best reference.",
+        formula=f"mean over items of 2 * {matches} / (prediction's {unit} + reference's {unit})",
     )
 
 

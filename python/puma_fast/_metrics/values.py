@@ -126,23 +126,45 @@ def _quantile(facts: Facts, *, q: Any = None, quantile_method: Any = None) -> St
     return quantile_of(facts, column, real_number(q, "q", 0, 1), quantile_method)
 
 
+def _at(q: str) -> str:
+    return f"sorted(values)[{q} * (n - 1)], by default interpolated linearly between neighbours"
+
+
 _define = partial(
     Definition, family=VALUES, bounds=ANY, higher_is_better=None, counts_missing=False
 )
 _order = partial(_define, prepare=_percentile, additive=False, in_parts=True)
 DEFINITIONS = [
     _define(
-        "mean", prepare=_mean, title="mean", help="The mean of the values.", missing_as_zero=True
+        "mean",
+        prepare=_mean,
+        title="mean",
+        help="The mean of the values.",
+        formula="sum(values) / n",
+        missing_as_zero=True,
     ),
-    _order("median", parameters=(0.5,), title="median", help="The middle one of the values."),
+    _order(
+        "median",
+        parameters=(0.5,),
+        title="median",
+        help="The middle one of the values.",
+        formula=_at("0.5"),
+    ),
     _order(
         "quantile",
         prepare=_quantile,
         title="quantile",
         help="The value that a share q of the values lies below.",
+        formula=f"{_at('q')}; needs q=, from 0 to 1",
     ),
     *(
-        _order(f"p{p}", parameters=(p / 100,), title=f"p{p}", help=f"The {p}th percentile.")
+        _order(
+            f"p{p}",
+            parameters=(p / 100,),
+            title=f"p{p}",
+            help=f"The {p}th percentile.",
+            formula=_at(str(p / 100)),
+        )
         for p in (50, 95, 99)
     ),
 ]

@@ -24,6 +24,8 @@ def magnitude(effect: float, words: Mapping[str, float]) -> str | None:
 
 
 class ConfidenceInterval(NamedTuple):
+    """An interval's two ends: numbers, or for a per-class metric arrays."""
+
     low: Any
     high: Any
 

@@ -10,11 +10,17 @@ import numpy as np
 from puma_fast._base import Floats
 from puma_fast._messages import Note
 from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, with_interval
+from puma_fast._results.markup import terminal_text
+from puma_fast._results.rows import Row, rows_by_label, with_exactness
+from puma_fast._results.tabular import Estimated
 
 
-@dataclass(frozen=True, eq=False)
-class BootstrapResult(Result):
-    """A score with its interval. For a per-class metric the numbers are arrays, as `labels`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class BootstrapResult(Estimated, Result):
+    """A score with its interval. For a per-class metric the numbers are arrays, as `labels`.
+
+    `float(result)` and a format spec, as in `f"{result:.3f}"`, give the estimate.
+    """
 
     metric: str
     estimate: Any
@@ -36,6 +42,22 @@ class BootstrapResult(Result):
     exact: bool = True
     """False if the resamples took the shortcut for large samples. The estimate is always exact."""
 
+    @property
+    def _value(self) -> Any:
+        return self.estimate
+
+    def _rows(self) -> list[Row]:
+        names = ("estimate", "low", "high", "standard_error")
+        return rows_by_label(
+            self.labels,
+            {name: getattr(self, name) for name in names},
+            metric=self.metric,
+            n=self.n,
+            method=self.method,
+            confidence_level=self.confidence_level,
+            notes=with_exactness(self.notes, self.exact),
+        )
+
     def __str__(self) -> str:
         how = f"{100 * self.confidence_level:g}% {self.method} interval, n = {self.n:,}"
         if not self.exact:
@@ -50,4 +72,5 @@ class BootstrapResult(Result):
                 f"  {label!r}: {with_interval(estimate, ConfidenceInterval(low, high), error)}"
                 for label, estimate, low, high, error in zip(*columns, strict=True)
             ]
-        return "\n".join([*lines, *(f"  Note: {note}" for note in self.notes)])
+        lines += [f"  Note: {note}" for note in self.notes]
+        return "\n".join(map(terminal_text, lines))

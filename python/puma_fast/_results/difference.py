@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,9 +13,18 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._messages import InputError, Note, argument, keyword, show
-from puma_fast._results.base import ConfidenceInterval, Result
+from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, with_interval
+from puma_fast._results.markup import terminal_text
+from puma_fast._results.rows import Row, rows_by_label, with_exactness
+from puma_fast._results.tables import p_text
+from puma_fast._results.tabular import Estimated
 
 _REVERSED = {"less": "greater", "greater": "less"}
+_PER_LABEL = (
+    *("difference", "low", "high", "standard_error", "pvalue", "adjusted_pvalue"),
+    *("effect_size", "magnitude", "minimum_detectable"),
+)
+_OF_THE_PAIR = ("first", "second", "method", "test", "alternative", "effect_size_name", "exact")
 
 
 @lru_cache
@@ -84,9 +93,35 @@ class Basis(NamedTuple):
     """Whether the difference is `second` less `first`."""
 
 
-@dataclass(frozen=True, eq=False)
-class Difference(Result):
-    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays."""
+class Context(NamedTuple):
+    """What a difference is told of its comparison, so that it can be shown apart from it."""
+
+    metric: str
+    labels: list[Any] | None
+    sizes: Mapping[str, int]
+    """Each system's `n`."""
+    paired: bool
+    confidence_level: float
+    correction: str
+    higher_is_better: bool | None
+
+    def cells(self, first: str, second: str) -> dict[str, Any]:
+        """For the rows of this pair. If it is unpaired, `n` counts both systems' items."""
+        return {
+            "metric": self.metric,
+            "n": self.sizes[first] + (0 if self.paired else self.sizes[second]),
+            "confidence_level": self.confidence_level,
+            "correction": self.correction,
+            "higher_is_better": self.higher_is_better,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Difference(Estimated, Result):
+    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays.
+
+    `float(d)` and a format spec, as in `f"{d:+.3f}"`, give the difference.
+    """
 
     first: str
     second: str
@@ -113,6 +148,11 @@ class Difference(Result):
     exact: bool
     """False if the resamples took the shortcut for large samples."""
     _basis: Basis = field(repr=False)
+    _context: Context | None = field(default=None, repr=False)
+
+    @property
+    def _value(self) -> Any:
+        return self.difference
 
     @property
     def bootstrap_distribution(self) -> Floats:
@@ -181,6 +221,31 @@ class Difference(Result):
         if np.ndim(self.difference):
             return units
         return int(units[0]) if np.isfinite(units[0]) else float(units[0])
+
+    def _rows(self) -> list[Row]:
+        context = self._context
+        return rows_by_label(
+            context.labels if context else None,
+            {name: getattr(self, name) for name in _PER_LABEL},
+            **{name: getattr(self, name) for name in _OF_THE_PAIR},
+            **(context.cells(self.first, self.second) if context else {}),
+            notes=with_exactness(self.notes, self.exact),
+        )
+
+    def __str__(self) -> str:
+        if np.ndim(self.difference):
+            return self._page().to_text()
+        how = f"{self.method} interval, p = {p_text(self.pvalue)}"
+        if self._context:
+            how = f"{self._context.metric}, {100 * self._context.confidence_level:g}% {how}"
+        if self.adjusted_pvalue > self.pvalue:
+            how += f", adjusted p = {p_text(self.adjusted_pvalue)}"
+        if not self.exact:
+            how += f", {APPROXIMATE}"
+        gap = with_interval(self.difference, self.confidence_interval, self.standard_error)
+        lines = [f"{self.first} - {self.second} = {gap} ({how})"]
+        lines += [f"  Note: {note}" for note in self.notes]
+        return "\n".join(map(terminal_text, lines))
 
     def _reversed(self) -> Difference:
         return replace(

@@ -21,9 +21,9 @@ from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._results.base import number
-from puma_fast._results.comparison import effect_text
 from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table
+from puma_fast._results.tables import effect_text
 
 _MOST_PAIRS = 200
 _VALID_ONLY = "Valid-only scores leave failures out, so each is on its own items"
