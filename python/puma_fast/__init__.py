@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from puma_fast._api.bootstrap import bootstrap
 from puma_fast._api.compare import compare
-from puma_fast._api.describe import describe
 from puma_fast._api.score import score
 from puma_fast._base import VERSION as __version__
 from puma_fast._dropins import (
@@ -46,6 +45,7 @@ from puma_fast._sources.tally import Tally
 
 if _TYPE_CHECKING:
     from puma_fast import io, plot
+    from puma_fast._api.describe import describe
     from puma_fast._app.report import report
 else:
 
@@ -53,6 +53,8 @@ else:
         """Files and figures load on first use, which keeps the import quick."""
         if name in ("io", "plot"):
             return _import_module(f"puma_fast.{name}")
+        if name == "describe":
+            return _import_module("puma_fast._api.describe").describe
         if name == "report":
             return _import_module("puma_fast._app.report").report
         raise AttributeError(f"module 'puma_fast' has no attribute {name!r}")
