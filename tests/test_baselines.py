@@ -41,3 +41,19 @@ def test_the_score_and_its_resamples_have_the_baselines_error(baseline, kind, we
 def test_the_mean_difference_of_consecutive_numbers(rows):
     pool = Pool.of(np.random.default_rng(0).permutation(rows) + 1e9)
     assert pool.own_error("random") == pytest.approx((rows**2 - 1) / (3 * rows), rel=1e-13)
+
+
+@pytest.mark.parametrize("rows", [300, 70_001])
+@pytest.mark.parametrize("shape", ["smooth", "ties", "wide", "outlier", "constant"])
+def test_the_mean_difference_is_that_of_the_sorted_gaps(shape, rows):
+    u = np.random.default_rng(0).random(rows)
+    values = {
+        "smooth": np.log(u),
+        "ties": np.ceil(3000 * u),
+        "wide": np.exp(1400 * u - 700),
+        "outlier": np.append(-1e300, 1 + 1e-12 * u[1:]),
+        "constant": np.full(rows, 0.1),
+    }[shape]
+    below = np.arange(1, rows)
+    expected = (2 * below * (rows - below) / rows**2 * np.diff(np.sort(values))).sum()
+    assert Pool.of(values).own_error("random") == pytest.approx(expected, rel=1e-12, abs=0)

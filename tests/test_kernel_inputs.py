@@ -160,6 +160,7 @@ def sound_arguments(kernel):
             "opens": u8(0, 0, 0),
             "threads": 1,
         },
+        "mean_difference": {"values": np.ones(3), "scratch": np.empty(3), "threads": 1},
         "order_statistics": {
             "values": np.ones((2, 4)),
             "places": i64(0, 0, 3, 2, 1, 0).reshape(2, 3),
@@ -251,6 +252,7 @@ MISFITS = [
     ("sort_order", "words", np.empty(2, np.uint64)),
     ("sort_order", "order", u32(0, 0)),
     ("sort_order", "opens", u8()),
+    ("mean_difference", "scratch", np.empty(2)),
     ("order_statistics", "places", np.zeros((1, 3), np.int64)),
     ("order_statistics", "places", np.full((2, 3), 4)),
     ("order_statistics", "places", np.full((2, 3), -1)),

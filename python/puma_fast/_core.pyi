@@ -167,6 +167,9 @@ def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
 def sort_order(values: Floats, words: Array, order: Array, opens: Array, threads: int) -> None:
     """A stable ranking of values without NaN. `words` is scratch space: a uint64 per value."""
 
+def mean_difference(values: Floats, scratch: Floats, threads: int) -> float:
+    """The mean distance between two finite values drawn with replacement. `scratch` is as long."""
+
 def order_statistics(values: Floats, places: Ints, out: Floats) -> None:
     """`np.take_along_axis(np.sort(values), places, 1)`. A place among the NaNs gives anything."""
 

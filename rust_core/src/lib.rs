@@ -12,6 +12,7 @@ pub mod distinct;
 pub mod gradients;
 pub mod intern;
 pub mod json;
+pub mod mean_difference;
 pub mod pool;
 pub mod random;
 pub mod ranks;

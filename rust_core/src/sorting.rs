@@ -23,7 +23,7 @@ fn key(value: f64) -> u64 {
 }
 
 /// A piecewise linear map from keys to ranks, which never falls.
-struct Ranks {
+pub(crate) struct Ranks {
     low: u64,
     span: u64,
     /// Moves the span's highest bit to the top.
@@ -32,7 +32,7 @@ struct Ranks {
 }
 
 impl Ranks {
-    fn new(values: &[f64]) -> Self {
+    pub(crate) fn new(values: &[f64]) -> Self {
         let picks = values.iter().step_by(values.len().div_ceil(SAMPLE));
         let sample: Vec<u64> = picks.map(|&value| key(value)).collect();
         let low = *sample.iter().min().unwrap_or(&0);
@@ -54,7 +54,7 @@ impl Ranks {
     }
 
     #[inline(always)]
-    fn fill(&self, values: &[f64], ranks: &mut [u32]) {
+    pub(crate) fn fill(&self, values: &[f64], ranks: &mut [u32]) {
         const STEP: usize = 256;
         let (low, span, shift) = (self.low, self.span, self.shift);
         let (edges, mut places) = (&self.edges[..=1 << BIN_BITS], [0; STEP]);
@@ -73,7 +73,7 @@ impl Ranks {
 }
 
 /// Turns counts into the places where they start.
-fn starts(counts: &mut [u32]) {
+pub(crate) fn starts(counts: &mut [u32]) {
     let mut total = 0u32;
     for count in counts {
         (*count, total) = (total, total.wrapping_add(*count));

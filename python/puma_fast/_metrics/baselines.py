@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Floats
+from puma_fast._base import Array, Floats, cached_property
 from puma_fast._engine.ranks import Ranking, rank, taken
-from puma_fast._engine.sums import weighted_sums
-from puma_fast._kernels.threads import slices
+from puma_fast._kernels import kernels
+from puma_fast._kernels.threads import thread_count
 
 BASELINES = ("random", "random_other", "majority", "median", "mean")
 # Among so few values, a search is faster than sorting what is searched for.
@@ -29,17 +29,13 @@ class Pool:
         cls, values: Floats, weights: Floats | None = None, ranking: Ranking | None = None
     ) -> Pool:
         """`ranking` is that of the values, if it is at hand."""
+        if weights is None:
+            return _EvenRows(values)
         order, opens = ranking or rank(values)
         if opens.all():
-            # Where no two rows tie and all weigh one, a single number stands for every weight.
-            ones = np.broadcast_to(1.0, len(values))
-            return cls(taken(values, order), ones if weights is None else taken(weights, order))
+            return cls(taken(values, order), taken(weights, order))
         starts = np.flatnonzero(opens.view(bool))
-        if weights is None:
-            sums = np.diff(starts, append=len(values)).astype(np.float64)
-        else:
-            sums = np.add.reduceat(taken(weights, order), starts)
-        return cls(taken(values, order[starts]), sums)
+        return cls(taken(values, order[starts]), np.add.reduceat(taken(weights, order), starts))
 
     @classmethod
     def merged(cls, pools: list[Pool]) -> Pool:
@@ -59,7 +55,8 @@ class Pool:
         )
 
     def __hash__(self) -> int:
-        return len(self.values)
+        """A call has few pools, and a hash of their values would have to sort them."""
+        return 0
 
     def shares(self) -> Floats:
         shares: Floats = self.weights / self.weights.sum(axis=-1, keepdims=True)
@@ -67,8 +64,9 @@ class Pool:
 
     def places(self, points: Floats, ranking: Ranking | None) -> Array:
         """Where each of some of its own values is. Their ranking saves a search among many."""
-        if ranking is None:
+        if len(self) <= FEW_VALUES:
             return np.asarray(self.values.searchsorted(points))
+        ranking = ranking or rank(points)
         if np.count_nonzero(ranking.opens) == len(self):
             return ranking.groups()
         distinct = points[ranking.order[ranking.opens.view(bool)]]
@@ -118,8 +116,6 @@ class Pool:
 
     def own_error(self, baseline: str) -> Floats:
         """The MAE of a baseline that guesses the pool's values from the pool itself."""
-        if baseline.startswith("random") and self.weights.strides == (0,):
-            return np.asarray(_mean_difference(self.values))
         shares = self.shares()
         if baseline.startswith("random"):
             # A gap lies between a random pair if one is below it and the other above.
@@ -133,8 +129,17 @@ class Pool:
     def first_order_errors(self, baseline: str) -> Floats:
         """Per value, terms whose mean follows `own_error` to first order as the weights change."""
         if baseline.startswith("random"):
-            _, _, down, up = self._distances()
-            return 2 * (down + up) - self.own_error(baseline)
+            # From one value to the next, the mean distance rises by the gap times the share below
+            # it, less the share above.
+            shares, terms = self.shares(), np.empty(len(self))
+            below = shares.cumsum()[:-1]
+            below -= 0.5
+            below *= np.diff(self.values)
+            terms[0] = 0
+            np.cumsum(below, out=terms[1:])
+            terms -= np.einsum("i,i", shares, terms)
+            terms *= 4
+            return terms + self.own_error(baseline)
         guess = self.guess(baseline)
         errors: Floats = np.abs(self.values - guess)
         if baseline == "mean":
@@ -142,16 +147,40 @@ class Pool:
         return errors
 
 
-def _mean_difference(values: Floats) -> float:
-    """Gini's, of rising values with equal weights, in pieces that stay in the cache.
+class _EvenRows(Pool):
+    """Rows that weigh one each. A bare SA needs no order of them, so that is found when needed."""
 
-    Value i counts 2i - n + 1 times. Measured from the median, no such term is negative.
-    """
-    n, step, total = len(values), min(len(values), 1 << 14), 0.0
-    ramp = np.stack([np.arange(step) * (2 / n), np.ones(step)]) * (2 / n)
-    for part in slices(n, step):
-        deviations = values[None, part] - values[n // 2]
-        used = np.ascontiguousarray(ramp[:, : part.stop - part.start])
-        ((rising, level),) = weighted_sums(deviations, used)
-        total += rising + level * ((2 * part.start - n + 1) / n)
-    return total
+    _rows: Floats
+
+    def __init__(self, rows: Floats) -> None:
+        vars(self)["_rows"] = rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self.values, self.weights)
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return rank(self._rows)
+
+    @cached_property
+    def _mean_difference(self) -> float:
+        return kernels.mean_difference(self._rows, np.empty(len(self._rows)), thread_count())
+
+    @cached_property
+    def values(self) -> Floats:
+        order, opens = self._ranking
+        return taken(self._rows, order if opens.all() else order[opens.view(bool)])
+
+    @cached_property
+    def weights(self) -> Floats:
+        if len(self) == len(self._rows):
+            return np.broadcast_to(1.0, len(self))
+        return self._ranking.tie_sizes().astype(np.float64)
+
+    def places(self, points: Floats, ranking: Ranking | None) -> Array:
+        return self._ranking.groups() if points is self._rows else super().places(points, ranking)
+
+    def own_error(self, baseline: str) -> Floats:
+        if baseline.startswith("random"):
+            return np.asarray(self._mean_difference)
+        return super().own_error(baseline)

@@ -56,11 +56,15 @@ def _counted(values: Floats) -> Pool | None:
     return None if counts is None else Pool.of(distinct[0], counts.astype(float))
 
 
+def _is_uneven(design: Design) -> bool:
+    return design.counts is not None or design.sample_weight is not None
+
+
 def _true_values(cells: Cells) -> Pool:
     design, truth = cells.design, cells.columns[0]
-    if design.counts is not None or design.sample_weight is not None:
+    if _is_uneven(design):
         return Pool.of(truth, design.cell_weights(), cells.derive(_true_ranking))
-    return _counted(truth) or Pool.of(truth, None, cells.derive(_true_ranking))
+    return _counted(truth) or Pool.of(truth)
 
 
 def _pool(facts: Facts, train: Any) -> Pool:
@@ -162,7 +166,8 @@ class _FirstOrderSums(Sums):
         # Not the cells: they hold this reducer, and a cycle would keep both in memory.
         self._design, self._truth = cells.design, cells.columns[0]
         self._errors = cells.derive(errors)
-        self._ranking = cells.derive(_true_ranking) if len(pool) > FEW_VALUES else None
+        ranked = _is_uneven(cells.design) and len(pool) > FEW_VALUES
+        self._ranking = cells.derive(_true_ranking) if ranked else None
         self._pool, self._baseline, self._pairs, self._rows = pool, baseline, pairs, rows
         self.width = 3
 

@@ -47,6 +47,24 @@ fn sort_order(
 }
 
 #[pyfunction]
+fn mean_difference(
+    values: PyReadonlyArray1<f64>,
+    mut scratch: PyReadwriteArray1<f64>,
+    threads: usize,
+) -> PyResult<f64> {
+    backstop(|| {
+        let (py, values, scratch) = (values.py(), input(&values)?, output(&mut scratch)?);
+        let rows = values.len();
+        require!(
+            u32::try_from(rows).is_ok(),
+            "values has {rows} rows, too many to number in 32 bits"
+        );
+        checks::length("scratch", scratch.len(), rows)?;
+        Ok(py.detach(|| crate::mean_difference::mean_difference(values, scratch, threads)))
+    })
+}
+
+#[pyfunction]
 fn order_statistics(
     values: PyReadonlyArray2<f64>,
     places: PyReadonlyArray2<i64>,
@@ -86,6 +104,7 @@ fn encode_spans(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(distinct_rows, module)?)?;
     module.add_function(wrap_pyfunction!(sort_order, module)?)?;
+    module.add_function(wrap_pyfunction!(mean_difference, module)?)?;
     module.add_function(wrap_pyfunction!(order_statistics, module)?)?;
     module.add_function(wrap_pyfunction!(encode_spans, module)?)
 }

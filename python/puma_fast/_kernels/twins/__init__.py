@@ -12,6 +12,7 @@ from puma_fast._kernels.twins.gradients import (
     rank_products_gradient,
 )
 from puma_fast._kernels.twins.json import vouch_json
+from puma_fast._kernels.twins.mean_difference import mean_difference
 from puma_fast._kernels.twins.reducers import (
     binned_sums,
     concordance,
@@ -55,6 +56,7 @@ __all__ = [
     "encode_strings",
     "far_rows",
     "half_sums",
+    "mean_difference",
     "order_statistics",
     "rank_products",
     "rank_products_gradient",
