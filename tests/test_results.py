@@ -306,6 +306,7 @@ def test_users_text_stays_text():
     slices = pf.Slices({evil: result, "b": classes}, [evil], notes={evil: [Note("odd", evil)]})
     for shown in (result, classes, difference, slices, pf.describe(metric)):
         assert "&lt;i&gt;" in shown._repr_html_() and "<i>" not in shown._repr_html_()
+        assert shown._repr_html_().startswith('<div class="tex2jax_ignore mathjax_ignore">')
         assert "<i>\\x1b[2J\\n" in repr(shown) and "\x1b" not in repr(shown) + str(shown)
     assert column(slices, evil)[0] == evil
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from puma_fast._results.base import Result
-from puma_fast._results.markup import html_text, terminal_text
+from puma_fast._results.markup import for_notebook, html_text, terminal_text
 
 _BETTER = {True: "higher", False: "lower", None: "neither, unless compare is told"}
 _WIDTH = 88
@@ -61,7 +61,7 @@ class Description(Result):
             for heading, texts in self._entries().items()
         )
         title = f"<p><b>{html_text(self.name)}</b>: {html_text(self.summary)}</p>"
-        return f"{title}\n<table>\n{rows}\n</table>"
+        return for_notebook([title, "<table>", rows, "</table>"])
 
 
 def _range_in_words(low: float, high: float) -> str:

@@ -41,6 +41,11 @@ def html_text(text: object) -> str:
     return html.escape(terminal_text(text))
 
 
+def for_notebook(parts: Sequence[str]) -> str:
+    """Pieces of HTML as one, in which MathJax will not take "$5 to $10" for a formula."""
+    return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
+
+
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)

@@ -10,7 +10,14 @@ import numpy as np
 
 from puma_fast._messages import Note, counted
 from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, number, with_interval
-from puma_fast._results.markup import Table, html_text, latex_text, markdown_text, terminal_text
+from puma_fast._results.markup import (
+    Table,
+    for_notebook,
+    html_text,
+    latex_text,
+    markdown_text,
+    terminal_text,
+)
 from puma_fast._results.rows import SHORTCUT, Row
 
 # A table of more rows than this is cut to half as many.
@@ -48,7 +55,7 @@ class Page(NamedTuple):
     def to_html(self) -> str:
         remarks = "".join(f"<li>{html_text(remark)}</li>" for remark in self.remarks)
         parts = [table.to_html() for table in self.tables]
-        return "\n".join([*parts, f"<ul>{remarks}</ul>"] if remarks else parts)
+        return for_notebook([*parts, f"<ul>{remarks}</ul>"] if remarks else parts)
 
 
 def page_of(
