@@ -35,12 +35,12 @@ rankings = [["a", "b"]] * ROWS, [rng.permutation(list("abcd")).tolist() for _ in
 times = ["2024-03-30 09:00"] * ROWS, [f"2024-03-31 12:{minute:02}" for minute in range(ROWS)]
 
 METRIC_DATA = {
-    "roc_auc average_precision brier ece": (truth, chance),
-    "roc_auc_ovr": (np.arange(ROWS) % 3, rng.dirichlet([1, 1, 1], ROWS)),
-    "mae mdae rmse sa spearman kendall": (x, y),
+    "roc_auc average_precision brier ece log_loss": (truth, chance),
+    "roc_auc_ovr top_k_accuracy": (np.arange(ROWS) % 3, rng.dirichlet([1, 1, 1], ROWS)),
+    "mae mdae mse rmse mape r2 pearson sa spearman kendall": (x, y),
     "mean median quantile p50 p95 p99": (x,),
     "rouge1 rouge2 rougeL rougeLsum rougeN bleu": (references, texts),
-    "mrr recall@k precision@k ndcg@k": rankings,
+    "mrr mrr@k map map@k recall@k precision@k ndcg@k": rankings,
     "perplexity": ([[-a, -b] for a, b in zip(x, y, strict=True)],),
     "spr": (replies,),
     "tokens_per_second": (marks[:, 0], x),

@@ -241,16 +241,16 @@ def test_results_are_plain_json_and_can_be_pickled():
 
 def test_a_users_metric_and_a_function_get_the_same_resamples():
     y, p, _ = naive.data("mae", 50)
-    mape = pf.Metric(
-        "mape", rows=lambda y, p: abs((y - p) / y)[:, None], formula=lambda m: m[..., 0]
+    relative = pf.Metric(
+        "relative", rows=lambda y, p: abs((y - p) / y)[:, None], formula=lambda m: m[..., 0]
     )
     options = {"method": "BCa", "n_resamples": 500}
     slow = ends(lambda y, p, power: np.mean(abs((y - p) / y) ** power), y, p, power=1, **options)
-    assert ends(mape, y, p, **options) == pytest.approx(slow, rel=1e-9)
-    assert "mape" not in pf.list_metrics()
-    with pytest.raises(ValueError, match=r"'mape' gave \[inf\] at row 1"):
-        pf.score(mape, [1, 0], [1, 1])
-    assert pf.score(mape, [2, 2], [1, None], missing="drop") == 0.5
+    assert ends(relative, y, p, **options) == pytest.approx(slow, rel=1e-9)
+    assert "relative" not in pf.list_metrics()
+    with pytest.raises(ValueError, match=r"'relative' gave \[inf\] at row 1"):
+        pf.score(relative, [1, 0], [1, 1])
+    assert pf.score(relative, [2, 2], [1, None], missing="drop") == 0.5
 
 
 @pytest.mark.parametrize(

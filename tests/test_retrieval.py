@@ -11,9 +11,14 @@ from scipy import stats
 
 import puma_fast as pf
 
-MEASURES = {"mrr": "recip_rank"} | {
+MEASURES = {"mrr": "recip_rank", "map": "map"} | {
     f"{ours}@{k}": f"{theirs}_{k}"
-    for ours, theirs in (("recall", "recall"), ("precision", "P"), ("ndcg", "ndcg_cut"))
+    for ours, theirs in {
+        "recall": "recall",
+        "precision": "P",
+        "ndcg": "ndcg_cut",
+        "map": "map_cut",
+    }.items()
     for k in (5, 10, 100, 1000)
 }
 
@@ -47,6 +52,35 @@ def test_equals_trec_eval(seed, level):
         assert scores == pytest.approx(expected, abs=1e-12)
 
 
+def top_of(run, k):
+    """As trec_eval's -M flag cuts a run."""
+    return {
+        query: dict(sorted(docs.items(), key=lambda pair: pair[::-1], reverse=True)[:k])
+        for query, docs in run.items()
+    }
+
+
+@pytest.mark.parametrize("level", [1, 2])
+@pytest.mark.parametrize("k", [1, 3, 10])
+def test_mrr_at_k_is_trec_evals_on_a_run_cut_at_k(k, level):
+    qrels, run = synthetic(k)
+    weights = np.random.default_rng(0).random(len(qrels))
+    expected = np.average(per_query(qrels, top_of(run, k), "recip_rank", level), weights=weights)
+    found = pf.score(f"mrr@{k}", qrels, run, relevance_level=level, sample_weight=weights)
+    assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_real_runs_equal_trec_eval(shared):
+    folder = shared / "retrieval/trec_eval"
+    qrels, run = pf.io.read_qrels(folder / "qrels.test"), pf.io.read_run(folder / "results.test")
+    expected = {
+        "map": per_query(qrels, run, "map").mean(),
+        "map@100": per_query(qrels, run, "map_cut_100").mean(),
+        "mrr@10": per_query(qrels, top_of(run, 10), "recip_rank").mean(),
+    }
+    assert pf.score(list(expected), qrels, run) == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize(
     ("metric", "judged", "results", "expected"),
     [
@@ -59,6 +93,12 @@ def test_equals_trec_eval(seed, level):
         ("mrr", ["a"], [], 0),
         ("mrr", ["a"], {}, 0),
         ("recall@2", {"a", "b", "c"}, ["a", "b", "x"], 2 / 3),
+        ("mrr@2", ["a"], ["x", "a"], 1 / 2),
+        ("mrr@2", ["a"], ["x", "y", "a"], 0),
+        ("map", ["a", "b", "c"], ["b", "x", "a"], (1 + 2 / 3) / 3),
+        ("map@2", ["a", "b", "c"], ["b", "a", "c"], 2 / 3),
+        ("map", {"a": 0}, ["a"], 0),
+        ("map", ["a"], [], 0),
         ("precision@5", ["a"], ["a"], 1 / 5),
         ("ndcg@3", {"a": -1, "b": 0, "c": 2}, ["a", "b", "c"], 1 / 2),
         ("ndcg@3", {"a": 0}, ["a"], 0),
@@ -86,7 +126,7 @@ def test_judged_and_shared_queries():
 
 def test_a_query_with_nothing_relevant_counts():
     qrels, run = {"q1": {"a": 1}, "q2": {"a": 0}}, {"q1": ["a"], "q2": ["a"]}
-    assert set(pf.score(["mrr", "recall@1", "ndcg@1"], qrels, run).values()) == {0.5}
+    assert set(pf.score(["mrr", "map", "recall@1", "ndcg@1"], qrels, run).values()) == {0.5}
 
 
 def test_a_failed_search_is_a_missing_prediction():

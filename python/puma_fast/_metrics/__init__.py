@@ -18,15 +18,21 @@ from puma_fast._metrics import (
     retrieval,
     rouge,
     scores,
+    standardized_accuracy,
+    top_k,
     values,
+    variance,
 )
 from puma_fast._metrics.definition import Definition
 
 _FAMILIES = (
     classification,
     scores,
+    top_k,
     probabilities,
     regression,
+    standardized_accuracy,
+    variance,
     values,
     rouge,
     bleu,

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Floats, cached_property
+from puma_fast._engine.cells import Cells, merge_rows
+from puma_fast._engine.facts import Fact
 from puma_fast._engine.ranks import Ranking, rank, taken
+from puma_fast._engine.sample import Facts
+from puma_fast._inputs.arrays import as_numbers
+from puma_fast._inputs.labels import Labels
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
 
@@ -184,3 +189,34 @@ class _EvenRows(Pool):
         if baseline.startswith("random"):
             return np.asarray(self._mean_difference)
         return super().own_error(baseline)
+
+
+def true_ranking(cells: Cells) -> Ranking:
+    return rank(cells.columns[0])
+
+
+def _counted(values: Floats) -> Pool | None:
+    """The pool of values that weigh one each, if few are distinct."""
+    distinct: Any
+    # Story points are whole numbers or halves, and small integers are counted with no hashing.
+    if not (values[:64] % 0.5).any():
+        halves = np.multiply(values, 2, out=np.empty(len(values), np.int64), casting="unsafe")
+        if (halves * 0.5 == values).all():
+            distinct, counts = merge_rows([Labels(halves)], limit=FEW_VALUES)
+            return None if counts is None else Pool(distinct[0].codes * 0.5, counts.astype(float))
+    distinct, counts = merge_rows([values], limit=FEW_VALUES)
+    return None if counts is None else Pool.of(distinct[0], counts.astype(float))
+
+
+def _true_values(cells: Cells) -> Pool:
+    design, truth = cells.design, cells.columns[0]
+    if design.counts is not None or design.sample_weight is not None:
+        return Pool.of(truth, design.cell_weights(), cells.derive(true_ranking))
+    return _counted(truth) or Pool.of(truth)
+
+
+def pool_of(facts: Facts, train: Any) -> Pool:
+    """The values that a random guess is drawn from."""
+    if train is None:
+        return facts.find(Fact(_true_values, Pool.merged))
+    return Pool.of(as_numbers(train, "train"))

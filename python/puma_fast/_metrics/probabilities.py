@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,15 +11,21 @@ import numpy as np
 
 from puma_fast._base import Bools, Floats, Ints
 from puma_fast._engine.cells import Cells, bind
-from puma_fast._engine.facts import Fact, Reduction, added
+from puma_fast._engine.facts import Fact, Items, Reduction, added
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Bins
 from puma_fast._inputs.options import whole_number
-from puma_fast._messages import InputError, Note, argument, row_at
-from puma_fast._metrics.definition import UNIT, Argument, Definition, Family, Rows
-from puma_fast._metrics.label_counts import distinct_labels, is_class, looked_up
-from puma_fast._metrics.scores import every_class, one_class, read_scores, score_columns
+from puma_fast._messages import InputError, Note, argument, counted, row_at
+from puma_fast._metrics.classes import positive_class
+from puma_fast._metrics.definition import POSITIVE, UNIT, Argument, Definition, Family, Rows
+from puma_fast._metrics.label_counts import TRUE_LABELS, distinct_labels, is_class, looked_up
+from puma_fast._metrics.scores import every_class, read_scores, score_columns
 from puma_fast._metrics.statistic import Allowance, Observed, Statistic, mean_of
+
+# scikit-learn's floor, which keeps the log loss finite.
+_LEAST_CHANCE = 2.0**-52
+# Probabilities in single precision, or printed to four places, add up to 1 within this.
+_MOST_EXCESS = 1e-3
 
 _Forecasts = Callable[[Cells], tuple[Floats, Bools]]
 """For each cell, a probability, and whether the event happened."""
@@ -41,6 +48,12 @@ PROBABILITIES = Family(
 )
 
 
+def _against_the_rest(facts: Facts, pos_label: Any) -> tuple[list[Any], Any]:
+    """For one column of probabilities: the classes, and the positive one."""
+    known = facts.find(TRUE_LABELS).true_labels
+    return known, positive_class(pos_label, known, ", or give each class a column")
+
+
 def _squared_error(cells: Cells, positive: Any) -> Floats:
     squares: Floats = (cells.columns[1] - is_class(cells, positive)) ** 2
     return squares
@@ -54,10 +67,78 @@ def _squared_errors(cells: Cells, classes: tuple[Any, ...]) -> Floats:
 
 def _brier(facts: Facts, *, pos_label: Any = None, labels: Any = None) -> Statistic:
     if len(score_columns(facts)) == 1:
-        classes, positive = one_class(facts, pos_label)
+        classes, positive = _against_the_rest(facts, pos_label)
         return mean_of(bind(_squared_error, positive), labels=classes, bounds=UNIT)
     classes = every_class(facts, labels)
     return mean_of(bind(_squared_errors, tuple(classes)), labels=classes)
+
+
+def true_places(cells: Cells, classes: tuple[Any, ...]) -> Ints:
+    """The place of each cell's true label among the classes."""
+    return looked_up(distinct_labels(cells, 0), classes)
+
+
+def of_true_class(cells: Cells, classes: tuple[Any, ...]) -> Floats:
+    """From a column of scores for each class, that of each cell's true class."""
+    places, own = cells.derive(bind(true_places, classes)), np.empty(len(cells))
+    for place, scores in enumerate(cells.columns[1:]):
+        rows = np.flatnonzero(places == place)
+        own[rows] = scores[rows]
+    return own
+
+
+def rows_where(cells: Cells, chosen: Bools) -> int:
+    counts = cells.design.counts
+    return int(np.count_nonzero(chosen) if counts is None else counts[chosen].sum())
+
+
+def _of_outcome(cells: Cells, positive: Any) -> Floats:
+    """The probability that was given to what happened."""
+    chances: Floats = cells.columns[1] - ~is_class(cells, positive)
+    return np.abs(chances, out=chances)
+
+
+def _losses(cells: Cells, chances: Items) -> Floats:
+    losses: Floats = np.clip(cells.derive(chances), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    return np.negative(np.log(losses, out=losses), out=losses)
+
+
+def _doubtful_rows(cells: Cells, chances: Items) -> Ints:
+    """The rows that rule out what happened, and those whose probabilities do not add up."""
+    impossible, columns = (
+        rows_where(cells, cells.derive(chances) < _LEAST_CHANCE),
+        cells.columns[1:],
+    )
+    if len(columns) == 1:
+        return np.array([impossible, 0])
+    excess = columns[0] - 1
+    for scores in columns[1:]:
+        excess += scores
+    return np.array([impossible, rows_where(cells, np.abs(excess) > _MOST_EXCESS)])
+
+
+def _log_loss(facts: Facts, *, pos_label: Any = None, labels: Any = None) -> Statistic:
+    if len(score_columns(facts)) == 1:
+        classes, positive = _against_the_rest(facts, pos_label)
+        chances = bind(_of_outcome, positive)
+    else:
+        classes = every_class(facts, labels)
+        chances = bind(of_true_class, tuple(classes))
+    impossible, unsummed = facts.find(Fact(bind(_doubtful_rows, chances), added)).tolist()
+    notes = []
+    if impossible:
+        text = (
+            f"The true class has a probability of 0, or nearly, in {counted(impossible, 'row')}. "
+            f"Each costs {-math.log(_LEAST_CHANCE):.0f}, which may outweigh all the others."
+        )
+        notes.append(Note("zero_probability", text, UserWarning, rows=impossible))
+    if unsummed:
+        text = (
+            f"The probabilities do not add up to 1 in {counted(unsummed, 'row')}, and are used as "
+            "they are; divide each row by its sum."
+        )
+        notes.append(Note("not_normalised", text, UserWarning, rows=unsummed))
+    return mean_of(bind(_losses, chances), labels=classes, notes=notes)
 
 
 def _of_positive(cells: Cells, positive: Any) -> tuple[Floats, Bools]:
@@ -66,7 +147,7 @@ def _of_positive(cells: Cells, positive: Any) -> tuple[Floats, Bools]:
 
 def _of_likeliest(cells: Cells, classes: tuple[Any, ...]) -> tuple[Floats, Bools]:
     table = np.array(cells.columns[1:])
-    return table.max(axis=0), table.argmax(axis=0) == looked_up(distinct_labels(cells, 0), classes)
+    return table.max(axis=0), table.argmax(axis=0) == true_places(cells, classes)
 
 
 def _binned_gaps(cells: Cells, forecasts: _Forecasts, n_bins: int) -> tuple[Ints, Floats]:
@@ -100,7 +181,7 @@ def _ece(facts: Facts, *, pos_label: Any = None, labels: Any = None, n_bins: Any
     """One column is the positive class's probability; of several, each row's highest counts."""
     n_bins = whole_number(n_bins, "n_bins", 1, 10_000)
     if len(score_columns(facts)) == 1:
-        classes, positive = one_class(facts, pos_label)
+        classes, positive = _against_the_rest(facts, pos_label)
         forecasts = bind(_of_positive, positive)
     else:
         classes = every_class(facts, labels)
@@ -137,11 +218,21 @@ DEFINITIONS = [
         bounds=(0.0, 2.0),
         title="Brier score",
         help="The mean squared error of the probabilities: summed over columns, halved for two.",
+        formula="mean((y_score - outcome)^2), where the outcome is 1 for the true class and else 0",
+    ),
+    _define(
+        "log_loss",
+        prepare=_log_loss,
+        bounds=POSITIVE,
+        title="log loss",
+        help="Cross-entropy: the mean negative logarithm of the true class's probability.",
+        formula="mean(-ln(p)), where p is the true class's probability, and at least 2^-52",
     ),
     _define(
         "ece",
         prepare=_ece,
         title="ECE",
         help="Expected calibration error: the mean gap between probability and frequency, by bin.",
+        formula="sum over bins of |sum(outcome - y_score)| / n",
     ),
 ]

@@ -1,14 +1,15 @@
-"""MRR, recall, precision and nDCG of ranked results, as trec_eval computes them."""
+"""MRR, MAP, recall, precision and nDCG of ranked results, as trec_eval computes them."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Floats
+from puma_fast._base import Bools, Floats
 from puma_fast._engine.facts import Reading
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import one_of, whole_number
@@ -27,19 +28,32 @@ def _share(part: Floats, whole: Floats) -> Floats:
     return part / np.where(whole > 0, whole, 1)
 
 
+def _is_hit(found: Places, level: int, k: int) -> Bools:
+    return (found.grade >= level) & (found.rank <= k)
+
+
 def _hits(rankings: Rankings, level: int, k: int) -> Floats:
-    found = rankings.found
-    return _per_query(rankings, found, (found.grade >= level) & (found.rank <= k))
+    return _per_query(rankings, rankings.found, _is_hit(rankings.found, level, k))
 
 
 def _relevant(rankings: Rankings, level: int) -> Floats:
     return _per_query(rankings, rankings.ideal, rankings.ideal.grade >= level)
 
 
-def _mrr(rankings: Rankings, level: int) -> Floats:
+def _mrr(rankings: Rankings, level: int, k: int) -> Floats:
     found, best = rankings.found, np.zeros(len(rankings.absent))
-    np.maximum.at(best, found.query, (found.grade >= level) / found.rank)
+    np.maximum.at(best, found.query, _is_hit(found, level, k) / found.rank)
     return best
+
+
+def _average_precision(rankings: Rankings, level: int, k: int) -> Floats:
+    """Every relevant document counts, also those past the cut-off."""
+    found = rankings.found
+    rows = np.flatnonzero(_is_hit(found, level, k))
+    rows = rows[np.lexsort((found.rank[rows], found.query[rows]))]
+    hits = Places(found.query[rows], found.rank[rows], found.grade[rows])
+    so_far = np.arange(1, len(rows) + 1) - hits.query.searchsorted(hits.query)
+    return _share(_per_query(rankings, hits, so_far / hits.rank), _relevant(rankings, level))
 
 
 def _recall(rankings: Rankings, level: int, k: int) -> Floats:
@@ -59,12 +73,51 @@ def _ndcg(rankings: Rankings, level: int, k: int) -> Floats:
     return np.minimum(_share(found, ideal), 1)
 
 
-_AT_K = {"recall": _recall, "precision": _precision, "ndcg": _ndcg}
+class _Measure(NamedTuple):
+    scores: Callable[[Rankings, int, int], Floats]
+    title: str
+    meaning: str
+    formula: str
+    """In both texts, {top} stands for the documents that count, and {k} for their number."""
+
+
+_MEASURES = {
+    "mrr": _Measure(
+        _mrr,
+        "MRR",
+        "one over the rank of the first relevant document in {top}",
+        "1 / rank of the first relevant document in {top}, or 0 if there is none",
+    ),
+    "map": _Measure(
+        _average_precision,
+        "MAP",
+        "the relevant documents' mean precision at their rank, which is 0 outside {top}",
+        "sum(precision at the rank of each relevant document in {top}) / all relevant documents",
+    ),
+    "recall": _Measure(
+        _recall,
+        "recall",
+        "the share of relevant documents that are in {top}",
+        "relevant documents in {top} / all relevant documents",
+    ),
+    "precision": _Measure(
+        _precision,
+        "precision",
+        "the share of {top} that is relevant",
+        "relevant documents in {top} / {k}",
+    ),
+    "ndcg": _Measure(
+        _ndcg,
+        "nDCG",
+        "{top}'s discounted gain, over the best possible",
+        "sum(grade / log2(rank + 1)) over {top} / the best possible such sum",
+    ),
+}
 
 
 def _scores(name: str, rankings: Rankings, level: int) -> Floats:
     measure, _, k = name.partition("@")
-    return _AT_K[measure](rankings, level, int(k)) if k else _mrr(rankings, level)
+    return _MEASURES[measure].scores(rankings, level, int(k or sys.maxsize))
 
 
 def _read(
@@ -115,24 +168,21 @@ def _mean(facts: Facts, name: str) -> Statistic:
     return mean_of(named_column(facts, name), proportion=True)
 
 
-def _define(name: str, title: str, meaning: str) -> Definition:
-    about = f"The mean over the queries of {meaning}."
-    return Definition(name, RANKINGS, _mean, parameters=(name,), title=title, help=about)
+def _define(measure: str, k: int | None = None) -> Definition:
+    _, title, meaning, formula = _MEASURES[measure]
+    suffix, top = ("", "the results") if k is None else (f"@{k}", f"the top {k}")
+    return Definition(
+        measure + suffix,
+        RANKINGS,
+        _mean,
+        parameters=(measure + suffix,),
+        title=title + suffix,
+        help=f"The mean over the queries of {meaning.format(top=top)}.",
+        formula=f"mean over queries of {formula.format(top=top, k=k)}",
+    )
 
 
-def _define_at(measure: str, title: str, meaning: str, k: int) -> Definition:
-    return _define(f"{measure}@{k}", f"{title}@{k}", meaning.format(k=k))
-
-
-DEFINITIONS = [_define("mrr", "MRR", "one over the rank of the first relevant document")]
+DEFINITIONS = [_define("mrr"), _define("map")]
 NUMBERED: dict[str, Callable[[int], Definition]] = {
-    "recall@k": partial(
-        _define_at, "recall", "recall", "the share of relevant documents that are in the top {k}"
-    ),
-    "precision@k": partial(
-        _define_at, "precision", "precision", "the share of the top {k} that is relevant"
-    ),
-    "ndcg@k": partial(
-        _define_at, "ndcg", "nDCG", "the top {k}'s discounted gain, over the best possible"
-    ),
+    f"{measure}@k": partial(_define, measure) for measure in _MEASURES
 }
