@@ -9,7 +9,16 @@ from itertools import groupby
 
 import numpy as np
 
-from benches.coverage import decisions, differences, grid, held_out, one_system, pages, real
+from benches.coverage import (
+    decisions,
+    differences,
+    everyday,
+    grid,
+    held_out,
+    one_system,
+    pages,
+    real,
+)
 from benches.coverage.outcome import HEADER, flagged, measure, row
 
 PARTS = {
@@ -17,7 +26,8 @@ PARTS = {
     "Differences": differences.CELLS,
     "Decisions": decisions.CELLS,
     "Synthetic grid": grid.CELLS,
-    "Held out": held_out.CELLS,
+    "Everyday metrics": everyday.CELLS,
+    "Held out": held_out.CELLS + everyday.HELD_OUT,
 }
 CELLS = [(part, cell) for part, cells in PARTS.items() for cell in cells]
 LINE = "{:10} {:17} {:56} {:>5} {:>4} {:>8} {:>7}  {}  {}"
