@@ -39,7 +39,7 @@ METRIC_DATA = {
     "roc_auc_ovr top_k_accuracy": (np.arange(ROWS) % 3, rng.dirichlet([1, 1, 1], ROWS)),
     "mae mdae mse rmse mape r2 pearson sa spearman kendall": (x, y),
     "mean median quantile p50 p95 p99": (x,),
-    "rouge1 rouge2 rougeL rougeLsum rougeN bleu": (references, texts),
+    "rouge1 rouge2 rougeL rougeLsum rougeN bleu chrf": (references, texts),
     "mrr mrr@k map map@k recall@k precision@k ndcg@k": rankings,
     "perplexity": ([[-a, -b] for a, b in zip(x, y, strict=True)],),
     "spr": (replies,),

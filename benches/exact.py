@@ -14,6 +14,7 @@ from scipy import special
 from sklearn import metrics
 
 import puma_fast as pf
+from benches.cases.text import chrf_by_sorting, sacrebleu_chrf, text_pairs
 
 CLASSES, CLUSTERS, SYSTEMS, ITEMS = 5, 5000, 100, 14_000
 TAILS = [0.025, 0.975]
@@ -25,6 +26,8 @@ class Sides(NamedTuple):
     yardstick: Callable[[], Any]
     check: Callable[[Any, Any], None]
     """Takes both answers."""
+    scale: float = 1
+    """How many times its own work a slow yardstick stands for. The row's name must say so."""
 
 
 class Row(NamedTuple):
@@ -167,6 +170,17 @@ def standardized_accuracy(rng, rows, _, points):
     return Sides(partial(pf.score, "sa", truth, estimates), yardstick, check)
 
 
+def chrf(rng, rows, _):
+    data = text_pairs(60, rng, rows // 50)
+    some = [side[::40] for side in data]
+
+    def check(found, of_some):
+        np.testing.assert_allclose(found, chrf_by_sorting(*data), rtol=0, atol=1e-12)
+        np.testing.assert_allclose(pf.score("chrf", *some), of_some, rtol=0, atol=1e-12)
+
+    return Sides(partial(pf.score, "chrf", *data), partial(sacrebleu_chrf, *some), check, scale=40)
+
+
 ROWS = [
     Row("Weighted macro-F1, 1M x 999", "our exact MAE", weighted_f1, 3, 1.5),
     Row("`compare` on MAE, 1M x 999", "our exact MAE", compared_mae, 6, 3),
@@ -192,6 +206,7 @@ ROWS = [
         )
         for truth in ("story points", "continuous truth")
     ),
+    Row("chrF, 20,000 pairs of 60 words", "sacrebleu, scaled from a 40th", chrf, 50, 200, True),
 ]
 
 
@@ -205,7 +220,7 @@ def best_times(sides: Sides, clock: Callable[[], float], budget: float) -> list[
             call()
             best[side] = min(best[side], clock() - start)
         turns += 1
-    return best
+    return [best[0], sides.scale * best[1]]
 
 
 def line(row: Row, ours: float, yardstick: float) -> str:

@@ -203,6 +203,7 @@ CASES = [
     Case("wild weights", "mcc", wild_weights(2.5, classes=3)),
     Case("very unequal clusters", "f1_macro", clustered_labels),
     Case("weighted", "bleu", with_design(texts, "sample_weight")),
+    Case("weighted", "chrf", with_design(texts, "sample_weight")),
     Case("weighted", "rougeL", with_design(texts, "sample_weight")),
     Case("weighted", "ndcg@10", rankings),
     Case("balanced", "roc_auc", scored(0.5)),

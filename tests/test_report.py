@@ -167,6 +167,8 @@ def test_each_text_metric_gets_its_own_tokenizer(tmp_path):
     (study,) = studies(path, **options, options={"tokenize": "zh"})
     expected = sacrebleu.corpus_bleu(given, [truth], tokenize="zh").score
     assert estimate(study, "p", "bleu") == pytest.approx(expected)
+    expected = sacrebleu.corpus_chrf(given, [truth]).score
+    assert estimate(study, "p", "chrf") == pytest.approx(expected)
     (study,) = studies(path, **options, options={"tokenize": "ascii"})
     assert estimate(study, "p", "rougeL") == 1
     assert any("dropped letters" in warning for warning in study["warnings"])

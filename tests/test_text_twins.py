@@ -13,7 +13,7 @@ from puma_fast._kernels import kernels, twins
 # Each test calls the twin itself, beside the backend's kernel.
 pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
-TOKENIZERS = ["unicode", "ascii", "13a", "zh", "char", "none"]
+TOKENIZERS = ["unicode", "ascii", "13a", "zh", "char", "verbatim", "edges", "none"]
 ASCII = [
     *"abAB019    \n\n...,,--'\0\t\r\x1c\x7f",
     *string.punctuation,

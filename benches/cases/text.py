@@ -1,4 +1,4 @@
-"""ROUGE and BLEU, on synthetic English-like text."""
+"""ROUGE, BLEU and chrF, on synthetic English-like text."""
 
 from functools import partial
 from importlib import import_module
@@ -84,6 +84,32 @@ def sacrebleu(references, predictions):
     return scorer.corpus_score(predictions, [references]).score
 
 
+def sacrebleu_chrf(references, predictions):
+    return import_module("sacrebleu").corpus_chrf(predictions, [references]).score
+
+
+def ngram_keys(texts):
+    """For each length up to 6, a number per n-gram of ASCII text: its row, then 7 bits a letter."""
+    texts = ["".join(text.split()) for text in texts]
+    letters = np.frombuffer("".join(texts).encode("ascii"), np.uint8)
+    keys = rows = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    for shift in range(6):
+        keys = keys[: len(letters) - shift] << 7 | letters[shift:]
+        yield keys[rows[: len(keys)] == rows[shift:]]
+
+
+def chrf_by_sorting(references, predictions):
+    """The answer to check against, as sacrebleu would take half a minute to give it."""
+    shares = []
+    for sides in zip(ngram_keys(predictions), ngram_keys(references), strict=True):
+        (given, counts), (wanted, limits) = (np.unique(keys, return_counts=True) for keys in sides)
+        places = wanted.searchsorted(given).clip(max=len(wanted) - 1)
+        matched = np.minimum(counts, limits[places])[wanted[places] == given].sum()
+        shares.append([matched / len(keys) for keys in sides])
+    precision, recall = np.mean(shares, axis=0)
+    return 500 * precision * recall / (4 * precision + recall)
+
+
 def bleuscore(references, predictions):
     compute = import_module("bleuscore").compute
     scores = compute(references=references, predictions=predictions, ref_len_method="closest")
@@ -125,5 +151,15 @@ CASES = [
             ),
             Peer("sacrebleu", sacrebleu, numba_must=2, scaled_from=(500, 3000), caches=True),
         ),
+    ),
+    Case(
+        "chrf",
+        "chrF, pairs of 60 words",
+        rows=20_000,
+        inputs=partial(text_pairs, 60),
+        ours=partial(pf.score, "chrf"),
+        expected=chrf_by_sorting,
+        peers=(Peer("sacrebleu", sacrebleu_chrf, must=50, aim=200, scaled_from=(20, 150)),),
+        time_first_call=True,
     ),
 ]

@@ -75,6 +75,7 @@ CELLS = [
     *difference("average_precision", pair(real.ranked, "springxd", "MLPR", "DTR", 0.14), BOUNDED),
     *difference("spearman", pair(real.points, "springxd", "DTR", "RFR", 1), BOUNDED),
     *difference("bleu", rows("WMT22 Online-A - PROMT", WMT), {50: t.BOUNDED}),
+    *difference("chrf", rows("WMT22 Online-A - PROMT", WMT), BOUNDED),
     *difference("mae", TREES, {50: t.UNBOUNDED, 200: (t.UNBOUNDED, t.MAE_POWER)}),
     *difference("rmse", TREES, UNBOUNDED),
     *difference("mean", RATED, usual(t.BOUNDED), options=STARS),

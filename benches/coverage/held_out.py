@@ -50,7 +50,7 @@ CELLS = [
     *score("mae rmse", CLOVER, TAILED),
     *score("mttd", shapes.pareto(3), TAILED),
     *score("spearman", _of("mule LSVR", real.points, "mule", "LSVR"), ONCE),
-    *score("bleu", _of("WMT22 LT22", real.translations, "ref.B", "hyp.LT22"), ONCE),
+    *score("bleu chrf", _of("WMT22 LT22", real.translations, "ref.B", "hyp.LT22"), ONCE),
     *score("mean", _of("REALSumm rougeL", real.rouge, "rougeL"), ONCE),
     *score("mean", _of("TREC RAG recall@10", real.trec, "recall@10"), ONCE),
     *score("mrr", SEARCH, CEILING),

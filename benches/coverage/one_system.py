@@ -90,7 +90,7 @@ CELLS = [
     *score("rmse", _estimates("mesos", LONG), TAILED),
     *score("kendall", _estimates("springxd", 1), PLAIN),
     *score("kendall", rows("SummEval consistency and fluency", TIES), PLAIN),
-    *score("bleu", rows("WMT22 Online-A", WMT), PLAIN),
+    *score("bleu chrf", rows("WMT22 Online-A", WMT), PLAIN),
     *score("mean", rows("REALSumm rouge2", partial(real.rouge, "rouge2")), PLAIN),
     *score("perplexity", rows("WMT22 bigrams", partial(real.logprobs, "ref.B", "ref.A")), PLAIN),
     *score("mrr", rows("TREC RAG", real.trec_searches), {30: t.SMALL, 50: t.CEILING}),

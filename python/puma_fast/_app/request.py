@@ -17,7 +17,7 @@ from puma_fast._metrics.definition import Kind
 TASKS = {
     "classification": ("f1_macro", "f1_weighted", "accuracy"),
     "estimation": ("mae", "sa", "mdae", "rmse", "spearman"),
-    "text": ("rougeL", "rouge1", "rouge2", "bleu"),
+    "text": ("rougeL", "rouge1", "rouge2", "bleu", "chrf"),
     "retrieval": ("recall@10", "mrr", "ndcg@10"),
 }
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}

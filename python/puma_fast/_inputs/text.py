@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
@@ -34,6 +34,8 @@ from puma_fast._messages import (
 )
 
 _LISTS = (list, tuple, np.ndarray)
+HIGHEST_ORDER = 32
+"""The longest n-grams that BLEU and chrF may be asked to count."""
 
 
 @dataclass(slots=True)
@@ -77,6 +79,17 @@ class Texts:
         least = np.repeat(np.minimum.reduceat(values, starts), np.diff(self.firsts))
         places = np.flatnonzero(values == least)
         return places[places.searchsorted(starts)]
+
+    def lower(self) -> None:
+        """Put every text in lower case. The caller's own lists stay as they are."""
+        self.refuse_for_tokens("lowercase")
+        self.predictions = [text.lower() for text in self.predictions]
+        self.references = [text.lower() for text in self.references]
+
+    def reference_range(self) -> dict[str, tuple[int, int]]:
+        """The fewest and the most references of an item, for `references_per_item`."""
+        sizes = np.diff(self.firsts)
+        return {"references": (int(sizes.min()), int(sizes.max()))}
 
     def refuse_for_tokens(self, option: str) -> None:
         if self.tokenized:
@@ -137,6 +150,12 @@ def as_texts(references: Any, predictions: Any) -> Texts:
 def blank_reference_notes(count: int) -> list[Note]:
     text = f"{counted(count, 'empty reference')} ignored, as the item has another."
     return [Note("blank_references", text, references=count)] if count else []
+
+
+def references_per_item(ranges: Mapping[str, tuple[int, int]]) -> int | str:
+    """As sacrebleu's signature has it: their number, or "var" if that varies."""
+    fewest, most = ranges["references"]
+    return most if fewest == most else "var"
 
 
 def _items(data: Any, name: str) -> list[Any]:

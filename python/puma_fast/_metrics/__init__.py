@@ -8,6 +8,7 @@ from collections.abc import Callable
 from puma_fast._messages import InputError, argument
 from puma_fast._metrics import (
     bleu,
+    chrf,
     classification,
     judging,
     operations,
@@ -36,6 +37,7 @@ _FAMILIES = (
     values,
     rouge,
     bleu,
+    chrf,
     perplexity,
     retrieval,
     parsing,

@@ -11,7 +11,13 @@ from puma_fast._base import VERSION, Array, Floats
 from puma_fast._engine.facts import Reading
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import flag, one_of, real_number, whole_number
-from puma_fast._inputs.text import Texts, as_texts, blank_reference_notes
+from puma_fast._inputs.text import (
+    HIGHEST_ORDER,
+    Texts,
+    as_texts,
+    blank_reference_notes,
+    references_per_item,
+)
 from puma_fast._messages import InputError, Note, argument, keyword, show, warn_of
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, all_columns, of_means
@@ -24,7 +30,6 @@ _SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}
 _UNSPACED = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x9FFF))
 # So many characters of a reference show its script.
 _SNIFFED = 24
-_HIGHEST_ORDER = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,13 +167,11 @@ def bleu(
 
 def _rows(texts: Texts, tokenize: Any, lowercase: Any, highest: Any) -> Rows:
     """For each item: the reference's length, then the matches and the n-grams of each length."""
-    highest = whole_number(highest, "max_ngram_order", 1, _HIGHEST_ORDER)
+    highest = whole_number(highest, "max_ngram_order", 1, HIGHEST_ORDER)
     letters = _letters(texts) if tokenize is None else {}
     tokenize = "13a" if tokenize is None else one_of(tokenize, "tokenize", _TOKENIZERS)
     if flag(lowercase, "lowercase"):
-        texts.refuse_for_tokens("lowercase")
-        texts.predictions = [text.lower() for text in texts.predictions]
-        texts.references = [text.lower() for text in texts.references]
+        texts.lower()
     found = texts.overlaps(tokenize, range(1, highest + 1), pooled=True)
     # The closest length, and of two that are as close the shorter.
     closest = texts.first_least(2 * np.abs(found[1] - found[0]) + (found[1] > found[0]))
@@ -177,7 +180,6 @@ def _rows(texts: Texts, tokenize: Any, lowercase: Any, highest: Any) -> Rows:
     counts[0], counts[1 : 1 + highest] = found[1, closest], found[2:, last]
     counts[1 + highest :] = np.maximum(found[0, last] - np.arange(highest)[:, None], 0)
 
-    sizes = np.diff(texts.firsts)
     # The settings have sacrebleu's names.
     settings: dict[str, object] = {
         "case": "lc" if lowercase else "mixed",
@@ -187,7 +189,7 @@ def _rows(texts: Texts, tokenize: Any, lowercase: Any, highest: Any) -> Rows:
         tuple(counts),
         texts.missing,
         counts={"blank_references": texts.blank_references, **letters},
-        ranges={"references": (int(sizes.min()), int(sizes.max()))},
+        ranges=texts.reference_range(),
         settings=settings if highest == 4 else settings | {"order": highest},
     )
 
@@ -216,8 +218,7 @@ def _describe(reading: Reading) -> list[Note]:
 
 
 def _settings(reading: Reading, formula: _Formula) -> dict[str, object]:
-    fewest, most = reading.ranges["references"]
-    return {"nrefs": most if fewest == most else "var", **formula.settings()}
+    return {"nrefs": references_per_item(reading.ranges), **formula.settings()}
 
 
 def _read(
@@ -262,5 +263,10 @@ DEFINITIONS = [
         bounds=(0, 100),
         title="BLEU",
         help="The geometric mean of the corpus's n-gram precisions, with a penalty for brevity.",
+        formula=(
+            "100 * min(1, exp(1 - r / c)) * (p_1 * ... * p_N)^(1 / N), where p_n is the share of "
+            "the predictions' n-grams that are matched, N is max_ngram_order, and c and r are the "
+            "lengths of the predictions and of their closest references"
+        ),
     )
 ]

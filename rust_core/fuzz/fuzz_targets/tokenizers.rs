@@ -29,6 +29,16 @@ fn mteval(text: String) -> String {
     MTEVAL.iter().fold(text, apply)
 }
 
+fn edge_split_off(word: &str) -> String {
+    let is_mark = |letter: char| letter.is_ascii_punctuation();
+    let (before, after) = if word.ends_with(is_mark) {
+        word.split_at(word.len() - 1)
+    } else {
+        word.split_at(usize::from(word.starts_with(is_mark)))
+    };
+    format!("{before} {after}")
+}
+
 /// The text with spaces between its tokens, where there is a plainer way to find them.
 fn plainly(tokenizer: Tokenizer, text: &str) -> Option<String> {
     Some(match tokenizer {
@@ -48,14 +58,17 @@ fn plainly(tokenizer: Tokenizer, text: &str) -> Option<String> {
                 text.replace("&lt;", "<").replace("&gt;", ">")
             ))
         }
-        Characters => text.chars().flat_map(|letter| [letter, ' ']).collect(),
+        Edges => Vec::from_iter(text.split(is_space).map(edge_split_off)).join(" "),
+        Characters | Verbatim => text.chars().flat_map(|letter| [letter, ' ']).collect(),
         Whitespace => text.into(),
     })
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    for tokenizer in [Unicode, Ascii, Mteval, Chinese, Characters, Whitespace] {
+    for tokenizer in [
+        Unicode, Ascii, Mteval, Chinese, Characters, Edges, Whitespace,
+    ] {
         tokenizer.write(bytes, &mut Vec::new());
         let (mut spaced, mut keys) = (Vec::new(), Vec::new());
         tokenizer.write(text.as_bytes(), &mut spaced);

@@ -2,7 +2,9 @@
 //!
 //! Texts are UTF-8 bytes that may also hold lone surrogates, as Python's strings may.
 
+pub mod alphabet;
 pub mod lcs;
+pub mod ngrams;
 pub mod numbering;
 pub mod overlap;
 pub mod porter;

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::alphabet::Alphabet;
 use super::lcs::Lcs;
+use super::ngrams::{self, Ngrams};
 use super::numbering::{Numbering, Pairs};
 use super::tokenize::Tokenizer;
 use super::words::{Key, Words};
@@ -95,11 +97,14 @@ struct Worker<'a> {
     plan: &'a Plan,
     stop: &'a AtomicBool,
     words: Words,
+    alphabet: Alphabet,
     lcs: Lcs,
+    ngrams: Ngrams,
     tokens: Numbering<Key>,
     keys: Vec<Key>,
     pairs: Pairs,
-    /// The number of each token, and later of the n-gram that starts there. 0 if the text lacks it.
+    /// The number of each token, and later of the n-gram that starts there. What the text lacks
+    /// may be 0.
     numbers: Vec<u32>,
     /// The text and then each reference: where its numbers are, and which `lines` are its own.
     spans: Vec<Range<usize>>,
@@ -117,7 +122,9 @@ impl<'a> Worker<'a> {
             plan,
             stop,
             words: Words::new(plan.tokenizer, plan.stem),
+            alphabet: Alphabet::default(),
             lcs: Lcs::default(),
+            ngrams: Ngrams::default(),
             tokens: Numbering::default(),
             keys: Vec::new(),
             pairs: Pairs::default(),
@@ -134,18 +141,39 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn count(&mut self, text: &[u8], references: &[&[u8]], out: &mut [i64]) {
         let (plan, width) = (self.plan, self.plan.width());
-        let mut distinct = self.read(text, references);
-        self.tally(distinct);
+        let distinct = self.read(text, references);
+        let highest = plan.orders.last().copied().unwrap_or(0);
+        let longest = self.spans.iter().map(Range::len).max().unwrap_or(0);
+        let pooled = plan.pooled && references.len() > 1;
+        let short = !pooled && ngrams::suits(longest, highest);
+        if !short || plan.union_limit.is_some() {
+            self.tally(distinct);
+        }
         for (side, row) in (1..).zip(out.chunks_mut(width)) {
             let [a, b] = [0, side].map(|side| &self.numbers[self.spans[side].clone()]);
             (row[0], row[1]) = (a.len() as i64, b.len() as i64);
             if plan.lcs {
                 row[2 + plan.orders.len()] = self.lcs.length(a, b, distinct, self.stop) as i64;
             }
+            if short {
+                let shared = self.ngrams.shared(a, b, distinct, highest);
+                for (count, &order) in row[2..].iter_mut().zip(&plan.orders) {
+                    *count = shared[order - 1] as i64;
+                }
+            }
             if let Some(limit) = plan.union_limit {
                 row[width - 1] = self.union(side, limit);
             }
         }
+        if !short {
+            self.count_by_numbering(distinct, out);
+        }
+    }
+
+    /// Fills in the shared n-grams, in time that is linear in the texts' lengths.
+    #[inline(always)]
+    fn count_by_numbering(&mut self, mut distinct: usize, out: &mut [i64]) {
+        let (plan, width) = (self.plan, self.plan.width());
         let mut order = 1;
         for (column, &wanted) in (2..).zip(&plan.orders) {
             // Two n-grams that touch or overlap identify the longer one that they cover.
@@ -168,6 +196,9 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn read(&mut self, text: &[u8], references: &[&[u8]]) -> usize {
         self.words.forget();
+        self.alphabet.forget();
+        let spaces = self.plan.tokenizer == Tokenizer::Verbatim;
+        let by_character = spaces || self.plan.tokenizer == Tokenizer::Characters;
         self.numbers.clear();
         self.spans.clear();
         self.own_lines.clear();
@@ -186,16 +217,24 @@ impl<'a> Worker<'a> {
                     .plan
                     .union_limit
                     .and_then(|_| memchr::memchr(b'\n', rest));
-                let (line, later) = rest.split_at(end.map_or(rest.len(), |at| at + 1));
-                let before = self.keys.len();
-                self.words.read(line, &mut self.keys);
-                if self.keys.len() > before {
-                    self.lines.push(start + before..start + self.keys.len());
+                let (line, later) =
+                    end.map_or((rest, &[][..]), |at| (&rest[..at], &rest[at + 1..]));
+                let before = self.numbers.len();
+                if by_character {
+                    self.alphabet
+                        .read(line, spaces, side == 0, &mut self.numbers);
+                } else {
+                    self.words.read(line, &mut self.keys);
+                    self.numbers.resize(start + self.keys.len(), 0);
+                }
+                if self.numbers.len() > before {
+                    self.lines.push(before..self.numbers.len());
                 }
                 rest = later;
             }
-            self.numbers.resize(start + self.keys.len(), 0);
-            if side == 0 {
+            if by_character {
+                distinct = self.alphabet.distinct();
+            } else if side == 0 {
                 distinct = self.tokens.assign(&self.keys, &mut self.numbers);
             } else {
                 self.tokens.find(&self.keys, &mut self.numbers[start..]);
@@ -284,5 +323,68 @@ mod tests {
             row
         });
         assert_eq!(row, [300, 201, 201, 199, 200, 201]);
+    }
+
+    fn shared_by_counting(a: &[char], b: &[char], order: usize) -> i64 {
+        let mut left = std::collections::HashMap::new();
+        for gram in a.windows(order) {
+            *left.entry(gram).or_insert(0) += 1;
+        }
+        let matches = b.windows(order).filter(|&gram| {
+            let left = left.entry(gram).or_insert(0);
+            *left -= 1;
+            *left >= 0
+        });
+        matches.count() as i64
+    }
+
+    #[test]
+    fn every_vector_path_counts_character_ngrams_as_a_hash_map_does() {
+        let mut state = 1u64;
+        let mut below = |bound: usize| {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            (state >> 33) as usize % bound
+        };
+        let letters = [
+            'a',
+            'b',
+            ' ',
+            'é',
+            '\0',
+            '登',
+            '\u{3000}',
+            '😀',
+            '\u{10FFFF}',
+        ];
+        for round in 0..190 {
+            let (highest, alphabet) = (1 + below(10), 1 + below(letters.len()));
+            // Every length up to a few strips, and some that are too long for strips.
+            let length = if round % 40 == 0 { 2000 } else { round };
+            let b = Vec::from_iter((0..length).map(|_| letters[below(alphabet)]));
+            let mut a = Vec::from_iter(b.iter().copied().filter(|_| below(12) > 0));
+            let turn = below(a.len() + 1);
+            a.rotate_left(turn);
+            let plan = Plan {
+                tokenizer: Tokenizer::Verbatim,
+                stem: false,
+                orders: (1..=highest).collect(),
+                pooled: false,
+                lcs: false,
+                union_limit: None,
+            };
+            let texts = [&a, &b].map(String::from_iter);
+            let [x, y] = texts.each_ref().map(String::as_bytes);
+            let rows = simd::on_every_path(|| {
+                let (mut rows, stop) = (vec![0; 2 * plan.width()], AtomicBool::new(false));
+                count(&[x, y], &[y, x], &[0, 1, 2], &plan, &mut rows, 1, &stop);
+                rows
+            });
+            let shared = Vec::from_iter((1..=highest).map(|n| shared_by_counting(&a, &b, n)));
+            for row in rows.chunks(plan.width()) {
+                assert_eq!(row[2..], shared, "{texts:?}");
+            }
+        }
     }
 }

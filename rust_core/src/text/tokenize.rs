@@ -15,7 +15,12 @@ pub enum Tokenizer {
     Mteval,
     /// As `Mteval`, and so does each Chinese character.
     Chinese,
+    /// Each character but whitespace.
     Characters,
+    /// Each character, whitespace too.
+    Verbatim,
+    /// chrF++'s words: ASCII punctuation is split off a word's end or, failing that, its start.
+    Edges,
     Whitespace,
 }
 
@@ -27,12 +32,15 @@ impl Tokenizer {
             "13a" => Self::Mteval,
             "zh" => Self::Chinese,
             "char" => Self::Characters,
+            "verbatim" => Self::Verbatim,
+            "edges" => Self::Edges,
             "none" => Self::Whitespace,
             _ => return None,
         })
     }
 
-    /// Appends the tokens of `text` to `out`, with one or more spaces between them.
+    /// Appends the tokens of `text` to `out`, with one or more spaces between them. This form
+    /// cannot hold `Verbatim`'s whitespace: `Alphabet` reads characters without it.
     #[inline(always)]
     pub fn write(self, text: &[u8], out: &mut Vec<u8>) {
         match self {
@@ -44,7 +52,8 @@ impl Tokenizer {
             }
             Self::Mteval => punctuated(&unescaped(trim_end(text)), true, |_| false, out),
             Self::Chinese => punctuated(trim_start(trim_end(text)), false, is_chinese, out),
-            Self::Characters => characters(text, true, out),
+            Self::Characters | Self::Verbatim => characters(text, true, out),
+            Self::Edges => edges(text, out),
             Self::Whitespace => characters(text, false, out),
         }
     }
@@ -126,7 +135,7 @@ fn is_chinese(point: u32) -> bool {
 }
 
 /// What Python's `str.split` splits at.
-const fn is_space(point: u32) -> bool {
+pub const fn is_space(point: u32) -> bool {
     matches!(point,
         9..=13 | 28..=32 | 0x85 | 0xA0 | 0x1680 | 0x2000..=0x200A | 0x2028 | 0x2029 | 0x202F
         | 0x205F | 0x3000)
@@ -134,7 +143,7 @@ const fn is_space(point: u32) -> bool {
 
 /// The first code point of a text that is not empty, and its length in bytes.
 #[inline(always)]
-fn first_point(text: &[u8]) -> (u32, usize) {
+pub fn first_point(text: &[u8]) -> (u32, usize) {
     let ones = text[0].leading_ones();
     let length = (ones as usize).clamp(1, 4).min(text.len());
     let lead = u32::from(text[0]) & (0x7F >> ones);
@@ -213,20 +222,51 @@ fn punctuated(text: &[u8], padded: bool, alone: impl Fn(u32) -> bool, out: &mut 
     // The substitution for "a stop after a non-digit" uses up both characters, so in a row of
     // stops it takes every other one. This is the place after the last that it took.
     let mut used = usize::MAX;
+    let apart = |at: usize, point: u32| match text[at] {
+        b'.' | b',' if at != used && no_digit(at.wrapping_sub(1)) => {
+            used = at + 1;
+            true
+        }
+        b'.' | b',' => no_digit(at + 1),
+        b'-' => at > 0 && text[at - 1].is_ascii_digit(),
+        b'\'' => false,
+        byte => byte.is_ascii_punctuation() || alone(point),
+    };
+    parted(text, apart, out);
+}
+
+#[inline(always)]
+fn edges(text: &[u8], out: &mut Vec<u8>) {
+    let ends_word = |at: usize| at == text.len() || is_space(first_point(&text[at..]).0);
+    // The place after the last whitespace that `parted` asked about: any but a plain space.
+    let mut after_space = 0;
+    let apart = |at: usize, point: u32| {
+        if is_space(point) {
+            after_space = at + first_point(&text[at..]).1;
+        }
+        if !text[at].is_ascii_punctuation() {
+            return false;
+        }
+        let mut end = at + 1;
+        if at == after_space || text[at - 1] == b' ' {
+            while !ends_word(end) {
+                end += first_point(&text[end..]).1;
+            }
+            return !text[end - 1].is_ascii_punctuation();
+        }
+        ends_word(end)
+    };
+    parted(text, apart, out);
+}
+
+/// Copies `text` with plain spaces for its whitespace, and around each character that stands
+/// `apart`. That is given a place and a code point, and never an ASCII letter, digit or space.
+#[inline(always)]
+fn parted(text: &[u8], mut apart: impl FnMut(usize, u32) -> bool, out: &mut Vec<u8>) {
     let mut done = 0;
     let mut visit = |at: usize| {
         let (point, length) = first_point(&text[at..]);
-        let apart = match text[at] {
-            b'.' | b',' if at != used && no_digit(at.wrapping_sub(1)) => {
-                used = at + 1;
-                true
-            }
-            b'.' | b',' => no_digit(at + 1),
-            b'-' => at > 0 && text[at - 1].is_ascii_digit(),
-            b'\'' => false,
-            byte => byte.is_ascii_punctuation() || alone(point),
-        };
-        if apart || is_space(point) {
+        if apart(at, point) || is_space(point) {
             out.extend_from_slice(&text[done.min(at)..at]);
             put(point, &text[at..at + length], true, out);
             done = at + length;

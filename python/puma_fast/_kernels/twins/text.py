@@ -13,9 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Array, Ints
+from puma_fast._base import Array, Bools, Ints
 from puma_fast._kernels.threads import parallel_map
 from puma_fast._kernels.twins.jit import count_ones, inlined, jit, u64
+from puma_fast._kernels.twins.text_ngrams import (
+    LANES,
+    shared_in_strips,
+    suits,
+    toggle_masks,
+)
 from puma_fast._kernels.twins.text_tokens import number_tokens
 
 # Characters. A batch stems each of its words once, so half this size took a quarter longer.
@@ -54,16 +60,35 @@ def count_overlaps(
         if limit is not None:
             left = np.zeros(distinct, np.int64)
             resume(_union, numbers, lines, heads, owners, limit, masks, carries, left, rows[-1])
-        order, longest = 1, int(lengths.max())
+        if orders:
+            count_ngrams(numbers, bounds, own - own[0], owners, masks, rows[2:])
+        out[own[0] : own[-1]] = rows.T
+
+    def count_ngrams(
+        numbers: Ints, bounds: Ints, own: Ints, owners: Ints, masks: Array, rows: Ints
+    ) -> None:
+        """Short texts take one pass over bit masks, and the others a numbering for each order."""
+        lengths, items = np.diff(bounds), len(own) - 1
+        longer = np.maximum(lengths[:items], np.maximum.reduceat(lengths[items:], own[:-1]))
+        short = suits(longer, orders[-1])
+        if pooled:
+            short &= np.diff(own) == 1
+        if short.any():
+            scratch = np.empty(LANES * (longer[short].max() + 1), np.uint64)
+            shared_in_strips(
+                numbers, bounds, owners, short, np.array(orders, np.int64), masks, scratch, rows
+            )
+        if short.all():
+            return
+        order, longest = 1, int(longer.max())
         table, keys = np.empty(4 * longest + 2 * _SLACK, np.uint32), np.empty(longest + 1, np.int64)
-        tallies = np.zeros((3, max(distinct, longest + 1)), np.int64)
-        for row, wanted in enumerate(orders, 2):
+        tallies = np.zeros((3, max(len(masks), longest + 1)), np.int64)
+        for row, wanted in enumerate(orders):
             while order < wanted and not stop.is_set():
                 shift = min(order, wanted - order)
                 order += shift
-                _lengthen(numbers, bounds, own - own[0], order, shift, table, keys)
-            _shared(numbers, bounds, owners, order, pooled, tallies, rows[row])
-        out[own[0] : own[-1]] = rows.T
+                _lengthen(numbers, bounds, own, short, order, shift, table, keys)
+            _shared(numbers, bounds, owners, short, order, pooled, tallies, rows[row])
 
     sizes = np.add.reduceat(np.fromiter(map(len, references), np.int64), firsts[:-1])
     sizes += np.fromiter(map(len, texts), np.int64) + 8
@@ -87,7 +112,14 @@ def _number(
 
 @jit
 def _lengthen(
-    numbers: Ints, bounds: Ints, firsts: Ints, order: int, shift: int, table: Array, keys: Ints
+    numbers: Ints,
+    bounds: Ints,
+    firsts: Ints,
+    skipped: Bools,
+    order: int,
+    shift: int,
+    table: Array,
+    keys: Ints,
 ) -> None:
     """Number the n-grams of `order` tokens, by the two shorter ones that lie `shift` apart.
 
@@ -96,6 +128,8 @@ def _lengthen(
     """
     texts = len(firsts) - 1
     for text in range(texts):
+        if skipped[text]:
+            continue
         bits = _table_bits(bounds[text + 1] - bounds[text])
         table[: 1 << bits] = 0
         distinct = 0
@@ -134,11 +168,20 @@ def _probe(table: Array, bits: int, keys: Ints, key: int) -> Any:
 
 @jit
 def _shared(
-    numbers: Ints, bounds: Ints, owners: Ints, order: int, pooled: bool, tallies: Ints, out: Ints
+    numbers: Ints,
+    bounds: Ints,
+    owners: Ints,
+    skipped: Bools,
+    order: int,
+    pooled: bool,
+    tallies: Ints,
+    out: Ints,
 ) -> None:
     own, seen, matched = tallies[0], tallies[1], tallies[2]
     texts, total = len(bounds) - 1 - len(owners), 0
     for pair, text in enumerate(owners):
+        if skipped[text]:
+            continue
         start, end = bounds[texts + pair], bounds[texts + pair + 1] - order + 1
         if pair == 0 or not pooled or owners[pair - 1] != text:
             total = 0
@@ -156,13 +199,6 @@ def _shared(
         if pair + 1 == len(owners) or not pooled or owners[pair + 1] != text:
             for at in range(bounds[text], bounds[text + 1] - order + 1):
                 own[u64(numbers[u64(at)])] = matched[u64(numbers[u64(at)])] = 0
-
-
-@inlined
-def _mark(numbers: Ints, start: int, end: int, masks: Array) -> None:
-    """Set the masks of the strip of up to 64 tokens at `start`, or clear them if they are set."""
-    for at in range(start, min(start + 64, end)):
-        masks[numbers[at]] ^= u64(1) << u64(at - start)
 
 
 @inlined
@@ -187,12 +223,12 @@ def _lcs(
             if steps > _BUDGET:
                 cursor[0], cursor[1] = pair, strip - start
                 return True
-            _mark(numbers, strip, end, masks)
+            toggle_masks(numbers, strip, end, masks)
             column = ~u64(0)
             for at in range(u64(first), u64(last)):
                 carry = u64(carries[at]) & u64(strip > start)
                 column, carries[at] = _advance(column, masks[u64(numbers[at])], carry)
-            _mark(numbers, strip, end, masks)
+            toggle_masks(numbers, strip, end, masks)
             out[pair] += np.int64(count_ones(~column))
             steps += last - first
         done = 0
@@ -246,14 +282,14 @@ def _choose(numbers: Ints, own: Ints, start: int, end: int, masks: Array, carrie
     """Which of the tokens from `start` to `end` lie on an LCS with one of the lines `own`."""
     table = np.empty(((end - start + 63) // 64, own[-1] - own[0]), np.uint64)
     for strip in range(len(table)):
-        _mark(numbers, start + 64 * strip, end, masks)
+        toggle_masks(numbers, start + 64 * strip, end, masks)
         for line in range(len(own) - 1):
             column = ~u64(0)
             for at in range(own[line], own[line + 1]):
                 carry = u64(carries[at]) & u64(strip > 0)
                 column, carries[at] = _advance(column, masks[numbers[at]], carry)
                 table[strip, at - own[0]] = masks[numbers[at]] | ~column
-        _mark(numbers, start + 64 * strip, end, masks)
+        toggle_masks(numbers, start + 64 * strip, end, masks)
     chosen = np.zeros(end - start, np.uint8)
     for line in range(len(own) - 1):
         i, j = end - start - 1, own[line + 1] - 1

@@ -1,4 +1,4 @@
-"""The twin of tokenize.rs and words.rs: a number for each token of a batch of texts.
+"""The twin of tokenize.rs, words.rs and alphabet.rs: a number for each token of a batch of texts.
 
 Python's string methods change case and undo escapes. After that every token is a span of the
 UTF-8 bytes, and the tokenizers differ only in the kind that they give each code point.
@@ -21,8 +21,8 @@ from puma_fast._kernels.twins.jit import inlined, jit, multiply_high, u64
 from puma_fast._kernels.twins.text_porter import stem_spans
 
 # The kinds of code point. A mark goes with whatever precedes it. A stop or a dash stands alone
-# or is part of a word, by the digits beside it.
-_SPACE, _ALONE, _WORD, _MARK, _STOP, _DASH = range(6)
+# or is part of a word, by the digits beside it, and edge punctuation by its place in the word.
+_SPACE, _ALONE, _WORD, _MARK, _STOP, _DASH, _EDGE = range(7)
 
 # Ranges of code points, with both ends included. tokenize.rs says what they are.
 _WHITESPACE = "9-D 1C-20 85-85 A0-A0 1680-1680 2000-200A 2028-2029 202F-202F 205F-205F 3000-3000"
@@ -45,8 +45,13 @@ def number_tokens(texts: list[str], tokenizer: str, stem: bool) -> tuple[Ints, i
     # The kernel trusts these, so a subclass's own __len__ must have no say.
     lengths = np.fromiter(map(str.__len__, texts), np.int64, len(texts))
     kinds = _kinds(tokenizer, _point_bound(data))
-    starts, stops = np.empty((2, len(joined)), np.int64)
     offsets = np.zeros(len(texts) + 1, np.int64)
+    if tokenizer in ("char", "verbatim"):
+        # A character has no stem, and its code point can be its number.
+        points = np.empty(len(joined), np.int64)
+        highest = _find_characters(data, lengths, kinds, points, offsets)
+        return points[: offsets[-1]], highest + 1, offsets
+    starts, stops = np.empty((2, len(joined)), np.int64)
     _find_tokens(data, lengths, kinds, tokenizer != "zh", starts, stops, offsets)
     numbers, distinct = _number_spans(data, starts[: offsets[-1]], stops)
     if stem:
@@ -104,7 +109,11 @@ def _kinds(tokenizer: str, bound: int) -> Array:
     if tokenizer == "ascii":
         kinds[list((string.ascii_letters + string.digits).encode())] = _WORD
         return kinds
-    kinds[:] = _ALONE if tokenizer == "char" else _WORD
+    kinds[:] = _WORD
+    if tokenizer == "verbatim":
+        return kinds
+    if tokenizer == "edges":
+        kinds[list(string.punctuation.encode())] = _EDGE
     if tokenizer in ("13a", "zh"):
         kinds[list(string.punctuation.encode())] = _ALONE
         kinds[list(b"'.,-")] = _WORD, _STOP, _STOP, _DASH
@@ -135,6 +144,37 @@ def _is_digit(byte: int) -> bool:
 
 
 @jit
+def _find_characters(data: Array, lengths: Ints, kinds: Array, points: Ints, offsets: Ints) -> int:
+    """Keep the code points that are not of the kind `_SPACE`. Returns the highest."""
+    at, kept, highest = 0, 0, 0
+    for text in range(len(lengths)):
+        for _ in range(lengths[text]):
+            point, width = _decode(data, at)
+            points[u64(kept)] = point
+            kept += kinds[u64(point)] != _SPACE
+            highest = max(highest, point)
+            at += width
+        offsets[text + 1] = kept
+        at += 1
+    return highest
+
+
+@inlined
+def _splits_off(data: Array, kinds: Array, at: int, starts_word: bool) -> bool:
+    """Whether the punctuation at `at` ends a word, or starts one that no punctuation ends."""
+    last = _EDGE
+    at += 1
+    while True:
+        point, width = _decode(data, at)
+        if kinds[u64(point)] == _SPACE:
+            return last != _EDGE or not starts_word
+        if not starts_word:
+            return False
+        last = int(kinds[u64(point)])
+        at += width
+
+
+@jit
 def _find_tokens(
     data: Array, lengths: Ints, kinds: Array, padded: bool, starts: Ints, stops: Ints, offsets: Ints
 ) -> None:
@@ -151,7 +191,9 @@ def _find_tokens(
                     at += width
                     continue
                 after_digit = index > 0 and _is_digit(data[at - 1])
-                if kind == _DASH:
+                if kind == _EDGE:
+                    apart = _splits_off(data, kinds, at, before == _SPACE)
+                elif kind == _DASH:
                     apart = after_digit
                 elif at != used and not after_digit and (padded or index > 0):
                     apart, used = True, at + 1
