@@ -245,9 +245,6 @@ def test_the_command(metric, size, tmp_path, monkeypatch):
     outcome = run(
         "score", *files, f"--metric {metric} --pred p --resamples {RESAMPLES} --json", flags
     )
-    if find(metric).family.arguments[-1].kind == "score" and a.ndim > 1:
-        assert "'p'" in outcome.refusal()
-        return
     (found,), expected = json.loads(outcome.out), on_arrays(metric)
     assert_same(found, expected)
     assert (found["n"], found["labels"]) == (expected["n"], expected["labels"])

@@ -14,10 +14,15 @@ pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
 ITEMS, SPOILED = 48, 4
 NAMES = [name.replace("@k", "@3").replace("N", "3") for name in pf.list_metrics()]
-# A gate takes one column, and needs one number.
-METRICS = [name for name in NAMES if not find(name).per_label and name != "roc_auc_ovr"]
+# A gate needs one number.
+METRICS = [name for name in NAMES if not find(name).per_label]
 # Only the metrics' required options.
-OPTIONS = {"q": "--option q=0.9", "beta": "--option beta=2", "pos_label": "--pos-label a"}
+OPTIONS = {
+    "q": "--option q=0.9",
+    "beta": "--option beta=2",
+    "pos_label": "--pos-label a",
+    "k": "--option k=1",
+}
 
 
 def cells(metric, rng):
@@ -30,7 +35,11 @@ def cells(metric, rng):
         return labels, labels, np.where(labels == "a", "b", "a"), [" "]
     if kinds[-1] in ("score", "probability"):
         good = np.where(labels == "a", 0.7, 0.1) + values / 10
-        return labels, good, np.where(labels == "a", 0.05, 0.95), ["n/a"]
+        bad = np.where(labels == "a", 0.05, 0.95)
+        if "pos_label" not in definition.options:
+            good, bad = ([json.dumps([p, 1 - p]) for p in own] for own in (good, bad))
+            return labels, good, bad, ["n/a", "[]", "[null, null]"]
+        return labels, good, bad, ["n/a"]
     if kinds == ["number", "number"]:
         # A second column that is no estimate of the first is a duration.
         left_out = [] if definition.family.truth else ["0"]

@@ -38,6 +38,11 @@ class Kinds(NamedTuple):
     truth: str | None
     pred: str
 
+    @property
+    def of_scores(self) -> bool:
+        """Whether a prediction is one class's score, or a list with one for each class."""
+        return self == ("label", "number")
+
 
 def kinds_of(metric: str) -> Kinds:
     *truth, pred = (_READ_AS.get(kind, kind) for _, kind, _ in find(metric).family.arguments)

@@ -50,9 +50,13 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
             )
     request.check_options(metrics)
     if streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
-        with workers_at(scheduler) as mapper:
-            stream = streaming.Stream(request, kinds, mapper)
-            return list(_streamed_scores(stream, request))
+        try:
+            with workers_at(scheduler) as mapper:
+                stream = streaming.Stream(request, kinds, mapper)
+                return list(_streamed_scores(stream, request))
+        except streaming.ListsOfScores:
+            if scheduler is not None:
+                raise
     studies = load(request, kinds)
     if not _counts_failures(metrics):
         check_some_answer([one.study for one in studies])

@@ -13,7 +13,7 @@ from puma_fast._app.gate.calls import Calls
 from puma_fast._app.gate.scale import Scale
 from puma_fast._app.request import predicts
 from puma_fast._app.study.labels import counts_of
-from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.study import Entry, Study, lists_scores
 from puma_fast._messages import counted
 from puma_fast._metrics import find
 
@@ -44,7 +44,7 @@ def charged(calls: Calls, metric: str, scale: Scale) -> Charged:
         answers, in_full = _worst_labels(calls, metric, scale), True
     elif definition.counts_missing:
         return Charged(study, in_full)
-    elif predicts(metric, "probability"):
+    elif predicts(metric, "probability") and not lists_scores(rows):
         answers = (rows["truth"] != study.options["pos_label"]).cast(pl.Float64)
     elif len(definition.family.arguments) > 1:
         return Charged(study, False)

@@ -12,11 +12,11 @@ import polars as pl
 import puma_fast as pf
 from puma_fast._app.report import subsets
 from puma_fast._app.report.subsets import Group, Perturbation
-from puma_fast._app.request import TASKS, kinds_of, predicts
+from puma_fast._app.request import TASKS, kinds_of
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
-from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.study import Entry, Study, lists_scores
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
@@ -34,7 +34,6 @@ LATENCIES = {f"latency_ms_{metric}": metric for metric in ("p50", "p95", "p99")}
 """From a key of `Analysis.operations` to its metric."""
 USABLE_SHARES = ("spr", "spr_strict")
 """The keys of `Analysis.operations` that are not about speed."""
-_OF_SCORES = "roc_auc"
 _MOST_CLASSES = 1000
 # Near the largest float, matplotlib's axes overflow.
 _LARGEST_DRAWN = 1e300
@@ -101,7 +100,10 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
 def _metrics(loaded: Loaded, task: str) -> list[str]:
     request = loaded.request
     for metric in request.metric:
-        if kinds_of(metric) != kinds_of(TASKS[task][0]) or find(metric).per_label:
+        if task == "classification" and kinds_of(metric).of_scores:
+            if not request.score:
+                raise InputError(f"{metric} needs scores; name them with {how_to_set('score')}.")
+        elif kinds_of(metric) != kinds_of(TASKS[task][0]) or find(metric).per_label:
             raise InputError(
                 f"{how_to_set('metric', metric)} cannot rank the systems of a {task} task."
             )
@@ -116,12 +118,13 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
             "score command."
         )
     if request.score:
-        if task != "classification" or "pos_label" not in loaded.study.options:
+        tabled = all(lists_scores(rows, "score") for rows in loaded.study.answers.values())
+        if task != "classification" or not (tabled or "pos_label" in loaded.study.options):
             raise InputError(
                 f"{setting('score')} is for classification, and needs {how_to_set('pos_label')}: "
                 "whose score?"
             )
-        metrics.append(_OF_SCORES)
+        metrics = list(dict.fromkeys([*metrics, "roc_auc_ovr" if tabled else "roc_auc"]))
     request.check_options(metrics)
     return metrics
 
@@ -145,12 +148,17 @@ def _bootstrap(
     """Without the metrics that cannot count a failure as wrong, if too few answers are left."""
     results = {}
     for metric in metrics:
-        scored = study.with_predictions("score") if predicts(metric, "score") else study
+        scored = study.scored_for(metric)
         answered = scored.answers[system].drop_nulls("pred")
         units = answered["cluster" if "cluster" in answered else "item"].n_unique()
         if units > 1 or (find(metric).counts_missing and not valid_only):
             results[metric] = scored.bootstrap(metric, system, valid_only=valid_only)
     return results
+
+
+def _counting_failures(metrics: list[str]) -> list[str]:
+    """Those that score the answers themselves, and count a missing one as wrong."""
+    return [one for one in metrics if find(one).counts_missing and not kinds_of(one).of_scores]
 
 
 def _score_system(analysis: Analysis, study: Study, system: str) -> None:
@@ -160,7 +168,7 @@ def _score_system(analysis: Analysis, study: Study, system: str) -> None:
         raise InputError(f"{show(system)} has too few predictions for {primary}; choose another.")
     if rows["pred"].has_nulls():
         answered = study.where(pl.col("pred").is_not_null(), system)
-        counting = [metric for metric in analysis.metrics if find(metric).counts_missing]
+        counting = _counting_failures(analysis.metrics)
         analysis.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
     if analysis.task == "classification":
         analysis.classes[system] = _bootstrap(study, list(PER_CLASS), system)
@@ -200,7 +208,7 @@ def _add_baselines(analysis: Analysis, study: Study) -> None:
     trivial = {name: study.always(guess) for name, guess in guesses.items()}
     study = replace(study, answers=study.answers | trivial)
     # A constant has no ranks to correlate.
-    metrics = [metric for metric in analysis.metrics if find(metric).counts_missing]
+    metrics = _counting_failures(analysis.metrics)
     analysis.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
     if trivial and primary in metrics:
         ranked = (

@@ -81,7 +81,9 @@ class Figures:
         draw = partial(plot.bootstrap_distribution, results[best])
         yield self._picture("bootstrap", f"The resampled {name} of {best}.", (3.4, 1.5), draw)
         scored = {
-            s: rows.drop_nulls("score") for s, rows in self.answers.items() if "score" in rows
+            s: rows.drop_nulls("score")
+            for s, rows in self.answers.items()
+            if "score" in rows and rows["score"].dtype.is_float()
         }
         positive = self.loaded.study.options.get("pos_label")
         scored = {s: r for s, r in scored.items() if (r["truth"] == positive).n_unique() == 2}

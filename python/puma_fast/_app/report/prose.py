@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from puma_fast._app.report.analysis import EVEN_HANDED, LATENCIES, USABLE_SHARES, Analysis
-from puma_fast._app.request import predicts
+from puma_fast._app.request import kinds_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._app.study.unanswered import NO_SCORE
 from puma_fast._base import VERSION
@@ -128,7 +128,7 @@ def uneven_metrics(metrics: list[str], loaded: Loaded) -> str:
         title(metric)
         for metric in metrics
         if not find(metric).counts_missing
-        and on_different_items(loaded, "score" if predicts(metric, "score") else "pred")
+        and on_different_items(loaded, "score" if kinds_of(metric).of_scores else "pred")
     ]
     if not uneven:
         return ""

@@ -183,12 +183,16 @@ def _answer_columns(
         columns["parsed"] = columns["pred"].is_not_null()
         columns["strict"] = read["strict"] & columns["parsed"]
     if request.pred:
-        columns["pred"] = cells.of_kind(source, request.pred[place], kinds.pred, strict=False)
-        typed = source.frame[source.column(request.pred[place])]
+        name = request.pred[place]
+        if kinds.of_scores:
+            columns["pred"] = cells.scores(source, name, strict=False)
+        else:
+            columns["pred"] = cells.of_kind(source, name, kinds.pred, strict=False)
+        typed = source.frame[source.column(name)]
         if kinds.pred == "number" and columns["pred"].null_count() > typed.null_count():
             columns["typed"] = typed.cast(pl.String)
     if request.score:
-        columns["score"] = source.numbers(request.score[place])
+        columns["score"] = cells.scores(source, request.score[place])
     if request.tokens:
         columns["tokens"] = cells.amounts(source, request.tokens[place])
     if request.latency:

@@ -27,6 +27,19 @@ def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.
     return cells if kind == "time" or several_references else as_text(cells, source.name)
 
 
+def holds_lists(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String:
+        starts = cells.str.strip_chars_start().str.head(1)
+        return 2 * (starts == "[").sum() > (starts != "").sum()
+    return isinstance(cells.dtype, pl.List | pl.Array)
+
+
+def scores(source: FileTable, name: str, strict: bool = True) -> pl.Series:
+    """Numbers; or JSON text, if each cell lists a score for every class."""
+    listed = holds_lists(source.frame[source.column(name)])
+    return of_kind(source, name, "json" if listed else "number", strict)
+
+
 def replies(source: FileTable, name: str) -> pl.Series:
     """Raw replies as text, though they be stored already parsed, or as lists of one."""
     cells = source.frame[source.column(name)]

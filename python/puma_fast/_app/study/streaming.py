@@ -19,10 +19,17 @@ from puma_fast._app.study.answers import (
     garbled,
 )
 from puma_fast._app.study.audit import failed, unlabelled
+from puma_fast._app.study.cells import holds_lists
 from puma_fast._app.study.file_source import FileSource
 from puma_fast._app.study.labels import Changes, Classes, respelled
 from puma_fast._app.study.pieces import TRUTH, Census, Column, Piece, Survey
-from puma_fast._app.study.study import Entry, check_positive_class, metric_options, sole_negative
+from puma_fast._app.study.study import (
+    Entry,
+    check_positive_class,
+    metric_options,
+    sole_negative,
+    with_class_order,
+)
 from puma_fast._app.vocabulary import worded
 from puma_fast._messages import InputError
 from puma_fast._metrics import find
@@ -62,6 +69,17 @@ def _need_all_rows(metrics: Iterable[str]) -> bool:
     return not any(all(metric.additive for metric in family) for family in families)
 
 
+class ListsOfScores(InputError):
+    """A column has a list in each cell, which only a `Study` reads."""
+
+
+def _refuse_lists(scan: TableScan, names: Sequence[str]) -> None:
+    untyped = [name for name in names if not is_typed(scan.schema[name])]
+    batches = (batch for part in scan.parts for batch in part.batches(untyped) if len(batch))
+    if untyped and any(map(holds_lists, next(batches))):
+        raise ListsOfScores("--scheduler takes one number a cell, not a list; leave it out.")
+
+
 class Stream:
     """What a `Study` of the same files would give, without their rows in memory."""
 
@@ -72,6 +90,8 @@ class Stream:
         scan = scan_table(request.files, request.columns, request.table, mapper)
         check_truth_is_named(request, kinds, scan.parts[0].names)
         check_has_rows(scan.name, scan.rows)
+        if kinds.of_scores:
+            _refuse_lists(scan, request.pred)
         columns = self._columns(scan)
         self._pieces = [Piece(own, columns) for own in scan.split(_parts.BATCH_ROWS // 4)]
         self._census = Census()
@@ -102,6 +122,8 @@ class Stream:
             options, negative = metric_options(metric, self._options, False), None
             if self._kinds.truth == "label":
                 check_positive_class(metric, self._options, self._classes.names)
+            if self._kinds.of_scores and "pos_label" not in options:
+                options = with_class_order(metric, options, self._classes.names)
             if self._kinds.pred == "number" and options.get("pos_label") is not None:
                 scored = {true for true, pred in self._pairs(key) if true and pred}
                 negative = sole_negative(scored, options["pos_label"])

@@ -87,9 +87,11 @@ class Study:
             answers = {name: rows.drop("cluster") for name, rows in answers.items()}
         return replace(self, answers=answers)
 
-    def with_predictions(self, column: str) -> Study:
-        """With another column in the place of the predictions."""
-        answers = {name: rows.with_columns(pred=column) for name, rows in self.answers.items()}
+    def scored_for(self, metric: str) -> Study:
+        """With the scores in the place of the predictions, if the metric is of those."""
+        if not (kinds_of(metric).of_scores and "score" in next(iter(self.answers.values()))):
+            return self
+        answers = {name: rows.with_columns(pred="score") for name, rows in self.answers.items()}
         return replace(self, answers=answers)
 
     def with_answers(self, system: str, rows: pl.DataFrame) -> Study:
@@ -140,11 +142,18 @@ class Study:
 
     def _call(self, metric: str, systems: Sequence[str], valid_only: bool = False) -> Call:
         """The call that scores one system's predictions, or compares several systems'."""
-        paired = pair_runs([self.answers[system] for system in systems])
-        kinds, rows = kinds_of(metric), paired.frames[0]
+        kinds = kinds_of(metric)
+        answers = self.scored_for(metric).answers
+        paired = pair_runs([answers[system] for system in systems])
+        rows = paired.frames[0]
+        tabled = kinds.of_scores and any(map(lists_scores, paired.frames))
         options = metric_options(metric, self.options, valid_only) | paired.design()
-        if kinds.truth == "label":
+        if tabled:
+            options.pop("pos_label", None)
+        elif kinds.truth == "label":
             check_positive_class(metric, self.options, self.classes)
+        if kinds.of_scores and "pos_label" not in options:
+            options = with_class_order(metric, options, self.classes)
         if kinds.pred == "label" and rows["truth"].n_unique() < len(self.classes):
             options["labels"] = _labels(options, self.classes)
         if kinds.pred == "number" and options.get("pos_label") is not None:
@@ -154,7 +163,9 @@ class Study:
                 rows = rows.with_columns(truth=pl.lit(negative))
         truth = [] if kinds.truth is None else [_values(rows["truth"], kinds.truth)]
         predictions = [_values(frame["pred"], kinds.pred) for frame in paired.frames]
-        if predicts(metric, "any"):
+        if tabled:
+            predictions = [_score_table(frame["pred"]) for frame in paired.frames]
+        elif predicts(metric, "any"):
             predictions = list(map(_with_empty_rows, predictions))
         if len(systems) > 1:
             data = [*truth, dict(zip(systems, predictions, strict=True))]
@@ -171,6 +182,23 @@ def check_positive_class(metric: str, options: Mapping[str, Any], classes: Seque
             f"The labels are {show_some(classes)}, so the positive one is not evident. "
             f"Pass {how_to_set('pos_label')} for {metric} to score one class against the rest."
         )
+
+
+def lists_scores(rows: pl.DataFrame, column: str = "pred") -> bool:
+    """Whether a column of scores has a list in each cell, with a score for every class."""
+    return rows[column].dtype == pl.String
+
+
+def with_class_order(
+    metric: str, options: dict[str, Any], classes: Sequence[str]
+) -> dict[str, Any]:
+    """With `labels=` in the order of a list of scores. Labels are text here, but 2 precedes 10."""
+    if "labels" not in find(metric).options or options.get("labels") is not None:
+        return options
+    try:
+        return options | {"labels": sorted(classes, key=float)}
+    except ValueError:
+        return options | {"labels": sorted(classes)}
 
 
 def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> dict[str, Any]:
@@ -202,6 +230,12 @@ def _with_empty_rows(table: list[Any]) -> list[Any]:
     """In a table, a failure is a row of gaps."""
     width = max((len(row) for row in table if row is not None), default=1)
     return [[None] * width if row is None else row for row in table]
+
+
+def _score_table(column: pl.Series) -> Any:
+    if column.dtype != pl.String:
+        return column
+    return _with_empty_rows([row or None for row in _values(column, "json")])
 
 
 def _values(column: pl.Series, kind: str) -> Any:
