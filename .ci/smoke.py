@@ -46,6 +46,8 @@ METRIC_DATA = {
     "tokens_per_second": (marks[:, 0], x),
     "mttd mttr": times,
     "olympic": (marks,),
+    "hamming_loss f1_weighted": (marks > 4, marks % 3 > 0),
+    "f1_samples precision_micro": rankings,
 }
 
 

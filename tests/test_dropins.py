@@ -324,9 +324,6 @@ def test_input_that_both_reject(name, data, options, message):
         ("spearmanr", ([2**53 + 1, 2, 3], [1, 2, 3]), {}, "row 0"),
         ("classification_report", (["accuracy", "b"],) * 2, {"output_dict": True}, "accuracy"),
         # Options that we lack.
-        ("accuracy_score", (np.eye(3), np.eye(3)), {}, "multilabel"),
-        ("f1_score", (np.eye(3), np.eye(3)), {"average": "samples"}, "multilabel"),
-        ("roc_auc_score", (np.eye(3), np.eye(3)), {}, "multilabel"),
         ("kendalltau", (np.eye(3), np.eye(3)), {"axis": 0}, "axis"),
         ("kendalltau", ([1, 2, 3], [1, 3, 2]), {"keepdims": True}, "keepdims"),
     ],

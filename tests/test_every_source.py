@@ -158,7 +158,9 @@ def test_a_tally(metric):
     tally, kinds = pf.Tally(), {argument.kind for argument in find(metric).family.arguments}
     if kinds & {"ids", "numbers"}:
         with pytest.raises((InputError, InputTypeError), match="list"):
+            # Two columns of lists could be sets of labels, so only the metric can refuse those.
             tally.update(*truth, a)
+            pf.score(metric, tally, **options)
         return
     for rows in np.split(np.arange(N), [150, 151, 311]):
         tally.update(*(values[rows] for values in (*truth, a)))

@@ -9,7 +9,6 @@ from puma_fast._base import Floats, Ints
 from puma_fast._engine.cells import merge_rows
 from puma_fast._inputs.arrays import as_weights, check_lengths
 from puma_fast._inputs.labels import Labels
-from puma_fast._messages import InputError
 
 
 def row_weights(sample_weight: Any, truth: Sized) -> Floats | None:
@@ -18,15 +17,6 @@ def row_weights(sample_weight: Any, truth: Sized) -> Floats | None:
     weights = as_weights(sample_weight)
     check_lengths({"y_true": truth, "sample_weight": weights})
     return weights
-
-
-def refuse_multilabel(y_true: Any) -> None:
-    shape: Any = getattr(y_true, "shape", ())
-    if len(shape) == 2 and shape[1] > 1:
-        raise InputError(
-            f"y_true has shape {tuple(shape)}, but multilabel input is not supported. "
-            "Pass one label per item, or score each column by itself."
-        )
 
 
 def distinct_labels(*columns: Labels) -> tuple[list[Labels], Ints | None]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from puma_fast._dropins.classification import LabelPairs, Scorer
+from puma_fast._dropins.classification import Scorer, pairs_of
+from puma_fast._dropins.label_sets import SetPairs
 from puma_fast._inputs.options import flag, whole_number
 from puma_fast._messages import InputError, counted
-from puma_fast._metrics.classification import PRECISION, RECALL
+from puma_fast._metrics.f_scores import PRECISION, RECALL
 
 _BETAS = {"precision": PRECISION, "recall": RECALL, "f1-score": 1.0}
 _COLUMNS = [*_BETAS, "support"]
@@ -28,7 +29,7 @@ def classification_report(
 ) -> Any:
     """Precision, recall, F1 and true rows for each class, and then their averages."""
     digits = whole_number(digits, "digits", 0, 100)
-    pairs = LabelPairs(y_true, y_pred, sample_weight)
+    pairs = pairs_of(y_true, y_pred, sample_weight)
     each = Scorer(pairs, labels, None, None)
     names = [str(name) for name in (each.classes if target_names is None else target_names)]
     if len(names) != len(each.classes):
@@ -41,12 +42,17 @@ def classification_report(
     classes = [(name, row) for name, *row in zip(names, *columns, support, strict=True)]
 
     averages: list[Row] = []
-    for average in ("micro", "macro", "weighted"):
+    multilabel = isinstance(pairs, SetPairs)
+    for average in ["micro", "macro", "weighted", *(["samples"] if multilabel else [])]:
         scorer = Scorer(pairs, labels, None, average)
-        scores = [scorer.score(beta, zero_division, None) for beta in _BETAS.values()]
+        # Undefined scores of classes have been warned of, but not those of rows.
+        scores = [
+            scorer.score(beta, zero_division, name if average == "samples" else None)
+            for name, beta in _BETAS.items()
+        ]
         averages.append((f"{average} avg", [*scores, support.sum()]))
     # Over every label, the three micro averages are all the accuracy.
-    if set(each.classes).issuperset(pairs.labels):
+    if not multilabel and set(each.classes).issuperset(pairs.labels):
         averages[0] = ("accuracy", [None, None, averages[0][1][0], support.sum()])
 
     if flag(output_dict, "output_dict"):

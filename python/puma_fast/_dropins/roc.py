@@ -9,18 +9,30 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Bools, Floats
-from puma_fast._dropins.arguments import distinct_labels, refuse_multilabel, row_weights
+from puma_fast._dropins.arguments import distinct_labels, row_weights
+from puma_fast._dropins.undefined import warn_undefined
 from puma_fast._engine.design import Design
 from puma_fast._engine.ranks import Curves, rank, rank_each
-from puma_fast._inputs.arrays import as_column, as_numbers, check_indexes, check_lengths
+from puma_fast._inputs.arrays import (
+    as_column,
+    as_numbers,
+    check_indexes,
+    check_lengths,
+    refuse_gaps,
+)
 from puma_fast._inputs.labels import Labels, as_labels
+from puma_fast._inputs.multilabel import is_multilabel, label_sets, refuse_multilabel
 from puma_fast._inputs.options import flag, one_of, probability
-from puma_fast._messages import InputError, UndefinedMetricWarning, show_some, warn
-from puma_fast._metrics.classes import positive_class
+from puma_fast._messages import InputError, show_some
+from puma_fast._metrics.classes import declared_classes, positive_class
 from puma_fast._metrics.label_counts import looked_up
 from puma_fast._metrics.scores import areas, column_classes
 
 _UNDEFINED = "ROC AUC is undefined for a class that has all the rows of y_true, or none."
+
+
+class _NoSuchScoreError(InputError, NotImplementedError):
+    """Where scikit-learn's callers expect a NotImplementedError."""
 
 
 def roc_curve(
@@ -35,6 +47,7 @@ def roc_curve(
 
     `drop_intermediate` leaves out the points that lie midway between their neighbours.
     """
+    refuse_multilabel(["roc_curve"], y_true)
     truth, scores, weights = _read(y_true, y_score, sample_weight)
     codes = _codes(truth)
     positive = positive_class(pos_label, sorted(codes))
@@ -49,7 +62,7 @@ def roc_curve(
         if not points[side, -1]:
             rate = ["false", "true"][side]
             message = f"y_true has no {name} rows, so the {rate} positive rate is undefined."
-            warn(message, UndefinedMetricWarning)
+            warn_undefined(message)
     with np.errstate(invalid="ignore"):
         return points[0] / points[0, -1], points[1] / points[1, -1], points[2].copy()
 
@@ -68,12 +81,15 @@ def roc_auc_score(
 
     More classes need a column of probabilities each, and `multi_class`: "ovr" sets each class
     against the rest, and "ovo" against each other one. `max_fpr` gives the standardized area
-    up to that false positive rate.
+    up to that false positive rate. Multilabel data has a column of scores for each label.
     """
     if average is not None:
         average = one_of(average, "average", ("macro", "micro", "weighted", "samples"))
     multi_class = one_of(multi_class, "multi_class", ("raise", "ovr", "ovo"))
     max_fpr = None if max_fpr in (None, 1) else probability(max_fpr, "max_fpr")
+    if is_multilabel(y_true):
+        with np.errstate(invalid="ignore"):
+            return _multilabel(y_true, y_score, sample_weight, labels, average, max_fpr)
     truth, scores, weights = _read(y_true, y_score, sample_weight)
     codes = _codes(truth)
     with np.errstate(invalid="ignore"):
@@ -86,7 +102,6 @@ def roc_auc_score(
 
 
 def _read(y_true: Any, y_score: Any, sample_weight: Any) -> tuple[Labels, Floats, Floats | None]:
-    refuse_multilabel(y_true)
     check_indexes([("y_true", y_true), ("y_score", y_score), ("sample_weight", sample_weight)])
     truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", table=True)
     check_lengths({"y_true": truth, "y_score": scores})
@@ -118,7 +133,7 @@ def _areas(marked: list[Bools], columns: list[Floats], weights: Floats | None) -
     totals = Curves(rank_each(columns), marked).observed_totals(Design(rows, rows, None, weights))
     each = areas(totals[0])
     if np.isnan(each).any():
-        warn(_UNDEFINED, UndefinedMetricWarning)
+        warn_undefined(_UNDEFINED)
     return each
 
 
@@ -129,7 +144,7 @@ def _binary(marked: Bools, scores: Floats, weights: Floats | None, max_fpr: floa
         return float(_areas([marked], [scores.ravel()], weights)[0])
     fpr, tpr = (side / side[-1] for side in _points(marked, scores.ravel(), weights)[:2])
     if np.isnan(fpr[0] + tpr[0]):
-        warn(_UNDEFINED, UndefinedMetricWarning)
+        warn_undefined(_UNDEFINED)
         return math.nan
     # The trapezoids of the curve, cut off at max_fpr.
     cut = np.minimum(fpr, max_fpr)
@@ -138,6 +153,64 @@ def _binary(marked: Bools, scores: Floats, weights: Floats | None, max_fpr: floa
     # McClish's correction maps chance to 0.5 and a perfect curve to 1.
     chance = max_fpr**2 / 2
     return float(0.5 + 0.5 * (area - chance) / (max_fpr - chance))
+
+
+def _indicators(y_true: Any, labels: Any) -> Bools:
+    """With a column for each label: those of a table, or else `labels`, or else all in order."""
+    truth = label_sets(y_true, "y_true")
+    refuse_gaps(truth.gaps(), "y_true")
+    if truth.table or labels is None:
+        return np.asarray(truth.members.toarray())
+    classes = declared_classes(labels, next(iter(truth.names), None))
+    if unknown := sorted(set(truth.names).difference(classes)):
+        raise InputError(f"y_true holds {show_some(unknown)}; list every label in labels=.")
+    return np.asarray(truth.among(classes).members.toarray())
+
+
+def _multilabel(
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    labels: Any,
+    average: str | None,
+    max_fpr: float | None,
+) -> Any:
+    check_indexes([("y_true", y_true), ("y_score", y_score), ("sample_weight", sample_weight)])
+    marked, scores = _indicators(y_true, labels), as_numbers(y_score, "y_score", table=True)
+    if marked.shape != scores.shape:
+        raise InputError(
+            f"y_true has {len(marked):,} rows and {marked.shape[1]:,} labels, but y_score has "
+            f"shape {scores.shape}; it needs a column for each label."
+        )
+    weights = row_weights(sample_weight, marked)
+    if average == "micro":
+        repeated = None if weights is None else weights.repeat(marked.shape[1])
+        return _binary(marked.ravel(), scores.ravel(), repeated, max_fpr)
+    sizes = np.ones(len(marked)) if weights is None else weights
+    if average == "samples":
+        each = _row_areas(marked, scores, max_fpr)
+    else:
+        columns = zip(np.ascontiguousarray(marked.T), np.ascontiguousarray(scores.T), strict=True)
+        each = np.array([_binary(own, column, weights, max_fpr) for own, column in columns])
+        if average is None:
+            return each
+        sizes = np.einsum("i,ij", sizes, marked) if average == "weighted" else np.ones(len(each))
+    # As in scikit-learn, what has no weight may be undefined, and no weight at all gives 0.
+    return float((each * sizes)[sizes > 0].sum() / sizes.sum()) if sizes.any() else 0.0
+
+
+def _row_areas(marked: Bools, scores: Floats, max_fpr: float | None) -> Floats:
+    """Each row's area, over its labels."""
+    if max_fpr is not None:
+        return np.array([_binary(*row, None, max_fpr) for row in zip(marked, scores, strict=True)])
+    from scipy.stats import rankdata
+
+    positives = marked.sum(axis=1)
+    above = (rankdata(scores, axis=1) * marked).sum(axis=1) - positives * (positives + 1) / 2
+    each: Floats = above / (positives * (marked.shape[1] - positives))
+    if np.isnan(each).any():
+        warn_undefined("ROC AUC is undefined for a row that has every label, or none.")
+    return each
 
 
 def _multiclass(
@@ -152,7 +225,7 @@ def _multiclass(
         raise InputError("There are more than two classes; pass multi_class='ovr' or 'ovo'.")
     allowed = ["macro", "weighted", *(["micro", None] if multi_class == "ovr" else [])]
     if average not in allowed:
-        raise InputError(
+        raise (InputError if average else _NoSuchScoreError)(
             f"average is {average!r}; with multi_class={multi_class!r} it must be one of "
             f"{show_some(allowed)}."
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
+from puma_fast._inputs.label_sets import MOST_BITS, LabelSets, SetCodes, joined_sets
 from puma_fast._inputs.labels import Labels, joined_labels
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 # Finding out that numbers are all distinct costs this many hash insertions.
 _MOST_NUMERIC_CELLS = 1 << 13
+_MOST_SET_CELLS = 1 << 16
 
 
 @dataclass(slots=True)
@@ -33,7 +35,7 @@ class Opaque:
         return Opaque(self.values[rows])
 
 
-Column = Floats | Labels | Opaque
+Column = Floats | Labels | LabelSets | Opaque
 
 
 @dataclass(slots=True, eq=False)
@@ -83,6 +85,8 @@ def joined(pieces: Sequence[Any], name: str) -> Column:
     """The pieces of one column, end to end."""
     if isinstance(pieces[0], Labels):
         return joined_labels(pieces, name)
+    if isinstance(pieces[0], LabelSets):
+        return joined_sets(pieces, name)
     if isinstance(pieces[0], Opaque):
         return Opaque(np.concatenate([piece.values for piece in pieces]))
     return np.concatenate(pieces)
@@ -94,16 +98,18 @@ def merge_rows(
     """The distinct rows in a fixed order, and their counts.
 
     Past `limit` distinct rows they come back as they are. By default labels always merge, and
-    numbers only where that saves work.
+    numbers and sets of labels only where that saves work.
     """
-    if any(isinstance(c, Opaque) for c in columns):
+    kinds = set(map(type, columns))
+    if Opaque in kinds:
         return list(columns), counts
+    if LabelSets in kinds:
+        return _merge_sets(columns, counts, limit)
     if counts is not None:
         return _merge_counted(columns, counts)
     rows, keys = len(columns[0]), [_keys(c) for c in columns]
     if limit is None:
-        labelled = all(isinstance(c, Labels) for c in columns)
-        limit = rows if labelled else min(rows // 4, _MOST_NUMERIC_CELLS)
+        limit = rows if kinds == {Labels} else min(rows // 4, _MOST_NUMERIC_CELLS)
     found = kernels.distinct_rows(keys, limit, thread_count() if rows > 1 << 16 else 1)
     if found is None:
         return list(columns), None
@@ -115,6 +121,24 @@ def merge_rows(
     if any(isinstance(c, Labels) and c.names for c in columns):
         return _merge_counted(merged, table[-1])
     return merged, table[-1]
+
+
+def _merge_sets(
+    columns: Sequence[Column], counts: Ints | None, limit: int | None
+) -> tuple[list[Column], Ints | None]:
+    sets = {place: c for place, c in enumerate(columns) if isinstance(c, LabelSets)}
+    if limit is None and counts is None:
+        # Numbering the sets of many labels costs more than scoring them, and few are equal.
+        wide = any(len(c.names) > MOST_BITS for c in sets.values())
+        if wide and len(columns[0]) > _MOST_SET_CELLS:
+            return list(columns), None
+        limit = min(len(columns[0]), _MOST_SET_CELLS)
+    coders = {place: SetCodes(c) for place, c in sets.items()}
+    coded = [Labels(coders[i].codes) if i in sets else c for i, c in enumerate(columns)]
+    merged, counts = merge_rows(coded, counts, limit=limit)
+    if counts is None:
+        return list(columns), None
+    return [coders[i].sets(_keys(c)) if i in sets else c for i, c in enumerate(merged)], counts
 
 
 def _keys(values: Any) -> Array:

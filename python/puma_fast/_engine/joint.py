@@ -19,7 +19,7 @@ from puma_fast._engine.sampler import (
     fused_tables,
     narrowed,
 )
-from puma_fast._engine.sums import Bins, Sums, weighted_sums
+from puma_fast._engine.sums import Bins, Sparse, Sums, weighted_sums
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import slices
 
@@ -82,10 +82,11 @@ class Joint:
             if isinstance(reducer, Sums):
                 places = self._add(design.fold(reducer.values))
                 self.readers[reducer] = partial(_read_dense, [*places, -1])
+        either: list[Bins | Sparse] = [*sparse, *(r for r in reducers if isinstance(r, Sparse))]
         if self.groups is not None:
             self._add_grouped(sparse, self.groups)
-        elif _pays_to_be_dense(design, sparse):
-            for reducer in sparse:
+        elif _pays_to_be_dense(design, either):
+            for reducer in either:
                 self.readers[reducer] = partial(_read_dense, self._add(reducer.per_unit(design)))
         self._needs_weight = self.groups is not None or any(r.dense for r in self.readers)
 
@@ -217,10 +218,10 @@ def _half_sums(offsets: Ints, tables: list[Floats], key: int, choices: slice) ->
     return sums
 
 
-def _pays_to_be_dense(design: Design, reducers: Sequence[Bins]) -> bool:
+def _pays_to_be_dense(design: Design, reducers: Sequence[Bins | Sparse]) -> bool:
     units = design.cells if design.cluster is None else design.units()
     entries = units * sum(reducer.width for reducer in reducers)
-    sparse = sum(reducer.bins.size for reducer in reducers)
+    sparse = sum(reducer.entries for reducer in reducers)
     return entries <= max(sparse, min(_DENSE_PER_SPARSE * sparse, _MOST_DENSE))
 
 

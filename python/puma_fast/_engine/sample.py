@@ -284,6 +284,10 @@ class Facts:
         systems = range(max(len(self._sample.readings), 1))
         return fact.merge([self._sample.find(system, fact) for system in systems])
 
+    def of_other_systems(self) -> list[Facts]:
+        systems = range(len(self._sample.readings))
+        return [Facts(self._sample, system) for system in systems if system != self._system]
+
     def rows_by_cluster(self, codes: Callable[[Cells], Ints], width: int) -> Floats:
         """(clusters, width): how many rows of each cluster have each code."""
         fact = Fact(bind(_rows_by_cluster, self._system, codes, width), _added_by_key)

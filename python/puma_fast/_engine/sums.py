@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.terms import Terms
+from puma_fast._inputs.label_sets import sparse_rows
 from puma_fast._kernels import kernels
 
 _ALL_ONES = np.empty((0, 0))
@@ -60,6 +63,7 @@ class Bins(Reducer):
     def __init__(self, bins: Ints, width: int, values: Floats | None = None) -> None:
         self.bins, self.width = bins, width
         self.values = _ALL_ONES if values is None else values
+        self.entries = bins.size
 
     def totals(self, weights: Array) -> Floats:
         # Column-major totals make a formula's sums over a few classes several times faster.
@@ -92,8 +96,7 @@ class Bins(Reducer):
 
     def terms(self, design: Design) -> Terms | None:
         if design.cluster is not None or design.strata is not None:
-            small = self.width * len(design.unit_counts()) <= _MOST_DENSE
-            return Terms.dense(self.per_unit(design)) if small else None
+            return _dense_terms(self, design)
         return Terms(self.width, self._weighted(design), [(0, bins) for bins in self.bins])
 
     def _weighted(self, design: Design) -> list[Floats]:
@@ -102,3 +105,52 @@ class Bins(Reducer):
         if not len(self.values):
             return [np.ones(design.cells) if weights is None else weights] * len(self.bins)
         return list(self.values if weights is None else self.values * weights)
+
+
+class Sparse(Reducer):
+    """As `Bins`, where cells differ in how many totals they add to.
+
+    `table` is scipy's CSR matrix, with a row per cell. Its products use no threads or BLAS.
+    """
+
+    additive = True
+
+    def __init__(self, table: Any) -> None:
+        self.table, self.width, self.entries = table, table.shape[1], table.nnz
+        self._transposed = table.T
+
+    def totals(self, weights: Array) -> Floats:
+        totals: Floats = self._transposed @ np.ascontiguousarray(weights.T, np.float64)
+        return totals.T
+
+    def by_cluster(self, clusters: Ints, design: Design) -> Any:
+        """A sparse table of each cluster's totals, given the cluster of each cell."""
+        starts, count = np.arange(design.cells + 1), int(clusters.max()) + 1
+        return sparse_rows(starts, clusters, count, design.cell_weights()).T.tocsr() @ self.table
+
+    def per_unit(self, design: Design) -> Floats:
+        if design.cluster is None:
+            return design.fold(self._transposed.toarray(order="C"))
+        return np.asarray(self.by_cluster(design.cluster, design).T.toarray(order="C"))
+
+    def padded(self) -> Bins:
+        """The same, with zeros added to every cell's entries until it has as many as any."""
+        starts, cells = self.table.indptr, self.table.shape[0]
+        lengths = np.diff(starts)
+        rows = np.arange(cells).repeat(lengths)
+        places = np.arange(self.entries) - starts[rows], rows
+        shape = max(int(lengths.max()), 1), cells
+        bins, values = np.zeros(shape, np.int64), np.zeros(shape)
+        bins[places], values[places] = self.table.indices, self.table.data
+        return Bins(bins, self.width, values)
+
+    def terms(self, design: Design) -> Terms | None:
+        if design.cluster is not None or design.strata is not None:
+            return _dense_terms(self, design)
+        small = int(np.diff(self.table.indptr).max()) * design.cells <= _MOST_DENSE
+        return self.padded().terms(design) if small else None
+
+
+def _dense_terms(reducer: Reducer, design: Design) -> Terms | None:
+    small = reducer.width * len(design.unit_counts()) <= _MOST_DENSE
+    return Terms.dense(reducer.per_unit(design)) if small else None

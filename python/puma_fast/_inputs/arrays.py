@@ -21,6 +21,10 @@ from puma_fast._messages import (
 )
 
 
+class _ComplexError(InputTypeError, InputError):
+    """For a complex number, scikit-learn's callers expect a ValueError."""
+
+
 def library(data: object) -> str:
     """The package that a container comes from, found without importing any."""
     return type(data).__module__.partition(".")[0]
@@ -201,7 +205,7 @@ def _one_by_one(array: Array, name: str) -> Floats:
         elif isinstance(value, np.timedelta64):
             values[index] = _seconds(value, name)
         elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
-            raise InputTypeError(
+            raise (_ComplexError if isinstance(value, complex) else InputTypeError)(
                 f"{argument(name)} has the {type(value).__name__} {show(value)} at "
                 f"{position_in(name, index // width)}; it must hold real numbers, so convert it "
                 "first."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -188,14 +189,18 @@ def _encode(data: Any, name: str) -> Labels:
     return _from_objects(np.ascontiguousarray(array, dtype=object), name)
 
 
+def _infinite(value: float, row: int, name: str) -> InputError:
+    return InputError(
+        f"{argument(name)} is {value} at {row_at(row)}, which is no label; replace it."
+    )
+
+
 def _from_floats(values: Array, name: str) -> Labels:
     if (np.abs(values) < 2**63).all() and (values == np.rint(values)).all():
         return Labels(values.astype(np.int64), None, float)
     if np.isinf(values).any():
         row = np.isinf(values).argmax()
-        raise InputError(
-            f"{argument(name)} is {values[row]} at {row_at(row)}, which is no label; replace it."
-        )
+        raise _infinite(values[row], int(row), name)
     gaps = np.isnan(values)
     names = np.unique(values[~gaps])
     return Labels(np.where(gaps, -1, names.searchsorted(values)), names.tolist())
@@ -227,6 +232,8 @@ def _from_objects(items: list[Any] | Array, name: str) -> Labels:
                 raise InputTypeError(
                     f"{argument(name)} has {show(item)} at {row_at(row)}, which is no label."
                 )
+            if isinstance(label, float) and math.isinf(label):
+                raise _infinite(label, row, name)
             if label not in known:
                 known[label] = len(names)
                 names.append(label)

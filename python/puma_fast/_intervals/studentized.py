@@ -85,7 +85,10 @@ class _Model:
 
     def __init__(self, scores: Sequence[Score]) -> None:
         sample = scores[0].sample
-        statistics = [score.statistic.linear or score.statistic for score in scores]
+        statistics = [
+            own if own.reduction.kind.additive else own.linear or own
+            for own in (score.statistic for score in scores)
+        ]
         if not all(statistic.reduction.kind.additive for statistic in statistics):
             raise InputError(
                 f"{argument('method')} is 'studentized', which needs a metric made of sums; use "

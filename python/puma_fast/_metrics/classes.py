@@ -5,24 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from puma_fast._base import Ints
 from puma_fast._inputs.labels import as_labels, check_same_kind
-from puma_fast._messages import InputError, argument, keyword, show, show_some
+from puma_fast._messages import InputError, Note, argument, counted, keyword, show, show_some
 
 # Under this many true rows, resampling understates a class's uncertainty (docs/coverage.md).
 SMALL_CLASS = 20
 
 
-def declared_classes(labels: Any, example: Any) -> list[Any]:
-    """`labels=` as a list, in the caller's order. `example` is a label from y_true."""
-    column = as_labels(labels, "labels")
+def declared_classes(labels: Any, example: Any, name: str = "labels") -> list[Any]:
+    """`labels=` as a list, in the caller's order. `example` is a label from y_true, or None."""
+    column = as_labels(labels, name)
     classes = [column.label(code) for code in column.codes.tolist()]
     if len(set(classes)) < len(classes):
         repeated = next(label for label in classes if classes.count(label) > 1)
         raise InputError(
             f"{argument('labels')} lists {show(repeated)} twice; list each class once."
         )
-    check_same_kind(example, "y_true", classes[0], "labels")
+    if example is not None:
+        check_same_kind(example, "y_true", classes[0], name)
     return classes
+
+
+def small_class_note(classes: Sequence[Any], support: Ints) -> Note | None:
+    """`support` is each class's true rows."""
+    small, rows = int((support < SMALL_CLASS).sum()), int(support.min())
+    if not small:
+        return None
+    text = f"Class {show(classes[int(support.argmin())])} has only {counted(rows, 'true row')}."
+    if small > 1:
+        text += f" {small:,} classes have under {SMALL_CLASS} rows."
+    return Note("small_class", text, rows=rows, classes=small)
 
 
 def positive_class(pos_label: Any, known: Sequence[Any], remedy: str = "") -> Any:

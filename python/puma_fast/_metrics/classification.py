@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,56 +10,27 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.sample import Facts
-from puma_fast._inputs.options import real_number
 from puma_fast._messages import (
-    InputError,
-    Note,
-    UndefinedMetricWarning,
-    argument,
-    keyword,
     role,
-    show,
-    show_some,
 )
-from puma_fast._metrics.classes import declared_classes, positive_class
-from puma_fast._metrics.confusion import LABEL_PAIRS, Confusion, Counts
+from puma_fast._metrics.class_rates import (
+    averaged,
+    averaged_fbeta,
+    binary,
+    binary_fbeta,
+    specificity,
+)
+from puma_fast._metrics.confusion import LABEL_PAIRS, Confusion, confusion_of
 from puma_fast._metrics.definition import Definition
-from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS
-from puma_fast._metrics.statistic import Statistic
-
-PRECISION, RECALL = 0.0, math.inf
-"""The betas at which the F-score is precision and recall."""
-AVERAGES = ("binary", "macro", "micro", "weighted", "per_class")
-
-
-def f_denominator(counts: Counts, beta: float) -> Floats:
-    """F-beta is hits over this: a mean of the true and predicted weights."""
-    if beta in (PRECISION, RECALL):
-        return counts.predicted if beta == PRECISION else counts.true
-    return (counts.predicted + beta * beta * counts.true) / (1 + beta * beta)
-
-
-def f_score(counts: Counts, beta: float, zero_division: float) -> Floats:
-    """Per class, (1 + b^2) TP / ((1 + b^2) TP + b^2 FN + FP)."""
-    denominator = f_denominator(counts, beta)
-    scores = counts.hits / denominator
-    if not denominator.all():
-        scores[denominator == 0] = zero_division
-    return scores
-
-
-def class_mean(scores: Floats, weights: Floats) -> Floats:
-    """The weighted mean over the classes whose score is defined."""
-    undefined = np.isnan(scores)
-    if undefined.any():
-        scores, weights = np.where(undefined, 0.0, scores), np.where(undefined, 0.0, weights)
-    mean: Floats = (scores * weights).sum(axis=-1) / weights.sum(axis=-1)
-    return mean
-
-
-def pooled(counts: Counts) -> Counts:
-    """All classes as one, for micro averages."""
-    return Counts(*(column.sum(axis=-1, keepdims=True) for column in counts))
+from puma_fast._metrics.f_scores import (
+    PRECISION,
+    RECALL,
+    Counts,
+)
+from puma_fast._metrics.multilabel import hamming_loss
+from puma_fast._metrics.ordinal import weighted_kappa
+from puma_fast._metrics.set_confusion import SetConfusion
+from puma_fast._metrics.statistic import Statistic, mean_of
 
 
 def accuracy(counts: Counts) -> Floats:
@@ -91,10 +61,13 @@ def cohen_kappa(counts: Counts) -> Floats:
 
 
 def _accuracy(facts: Facts, *, labels: Any = None) -> Statistic:
-    confusion = Confusion(facts, labels)
+    confusion = confusion_of(facts, labels)
+    if isinstance(confusion, SetConfusion):
+        classes, notes = confusion.classes, confusion.notes
+        return mean_of(confusion.hits, proportion=True, labels=classes, notes=notes)
     return Statistic(
         confusion.reduction,
-        confusion.formula(accuracy, slice(None)),
+        lambda totals: accuracy(confusion.counts(totals)),
         confusion.classes,
         confusion.notes,
         trials=lambda facts, totals: confusion.counts(totals).true.sum(axis=-1),
@@ -106,7 +79,10 @@ def _beyond_chance(
     facts: Facts, of_counts: Callable[[Counts], Floats], *, labels: Any = None
 ) -> Statistic:
     confusion = Confusion(facts, labels)
-    formula = confusion.formula(of_counts, slice(None))
+
+    def formula(totals: Floats) -> Floats:
+        return of_counts(confusion.counts(totals))
+
     return Statistic(
         confusion.reduction,
         formula,
@@ -118,139 +94,10 @@ def _beyond_chance(
     )
 
 
-def _zero_division(value: Any) -> float | None:
-    """None for the default, which warns."""
-    if value is None or (isinstance(value, str) and value == "warn"):
-        return None
-    if value not in (0, 1) and value == value:
-        raise InputError(
-            f"{argument('zero_division')} is {show(value)}; it must be 0, 1, NaN or 'warn'."
-        )
-    return float(value)
-
-
-def _averaged(
-    facts: Facts, beta: float, average: str, *, labels: Any = None, zero_division: Any = None
-) -> Statistic:
-    confusion = Confusion(facts, labels)
-    return _f_statistic(confusion, slice(confusion.declared), beta, average, zero_division)
-
-
-def _binary(
-    facts: Facts,
-    beta: float,
-    *,
-    labels: Any = None,
-    pos_label: Any = None,
-    zero_division: Any = None,
-) -> Statistic:
-    known = facts.find(LABEL_PAIR_COUNTS).true_labels
-    if labels is not None:
-        known = list(dict.fromkeys([*declared_classes(labels, known[0]), *known]))
-    positive = positive_class(pos_label, known, ", or use a metric such as f1_macro")
-    confusion = Confusion(facts, labels, None if positive in known else positive)
-    place = confusion.classes.index(positive)
-    statistic = _f_statistic(confusion, slice(place, place + 1), beta, "binary", zero_division)
-    return statistic._replace(labels=confusion.classes, settings={"pos_label": positive})
-
-
-def _f_statistic(
-    confusion: Confusion, classes: slice, beta: float, average: str, zero_division: Any
-) -> Statistic:
-    chosen, labels = _zero_division(zero_division), confusion.classes[classes]
-    in_a_mean = average in ("macro", "weighted", "of_means")
-    fill = chosen if chosen is not None else 0.0 if in_a_mean else math.nan
-    # A class with no true rows is left out of a mean. Given zero_division, one that has none in
-    # the data itself stays in, as in scikit-learn.
-    kept = None
-    if chosen is not None:
-        kept = np.bincount(confusion.true, confusion.pairs.weights, classes.stop)[classes] == 0
-
-    def macro(counts: Counts, beta: float) -> Floats:
-        present = counts.true > 0 if kept is None else (counts.true > 0) | kept
-        return class_mean(f_score(counts, beta, fill), present.astype(np.float64))
-
-    def of_counts(counts: Counts) -> Floats:
-        if average == "macro":
-            return macro(counts, beta)
-        if average == "weighted":
-            return class_mean(f_score(counts, beta, fill), counts.true)
-        if average == "of_means":
-            precision, recall = macro(counts, PRECISION), macro(counts, RECALL)
-            return np.where(
-                precision + recall == 0, 0, 2 * precision * recall / (precision + recall)
-            )
-        scores = f_score(pooled(counts) if average == "micro" else counts, beta, fill)
-        return scores if average == "per_class" else scores[..., 0]
-
-    def caveat(totals: Floats, score: float) -> Note | None:
-        counts = confusion.counts(totals[0], classes)
-        if absent := [labels[k] for k in np.flatnonzero(counts.true == 0)]:
-            text = (
-                f"{role('y_true')} has no rows of {show_some(absent)}, so the mean leaves that "
-                f"out. Pass {keyword('zero_division', 0)} to count it."
-            )
-            return Note("absent_class", text, UndefinedMetricWarning, classes=len(absent))
-        unused = [labels[k] for k in np.flatnonzero(counts.predicted == 0)]
-        if unused and (beta == PRECISION or average == "of_means"):
-            text = (
-                f"{role('y_pred')} never holds {show_some(unused)}, so its precision is "
-                f"undefined and counts as 0. Pass {keyword('zero_division')} to choose."
-            )
-            return Note("unpredicted_class", text, UndefinedMetricWarning, classes=len(unused))
-        return None
-
-    def trials(facts: Facts, totals: Floats) -> Floats | None:
-        counts = confusion.counts(totals, classes)
-        if average == "micro":
-            counts = pooled(counts)
-            if (counts.true == counts.predicted).all():
-                return counts.true
-        return f_denominator(counts, beta) if beta in (PRECISION, RECALL) else None
-
-    formula = confusion.formula(of_counts, classes)
-    empty_class = (
-        f"a class has no true or no predicted rows; pass {keyword('zero_division')} to give it "
-        "a value"
-    )
-    return Statistic(
-        confusion.reduction,
-        formula,
-        labels,
-        confusion.notes,
-        undefined=empty_class if chosen is None else None,
-        caveat=caveat if in_a_mean and chosen is None else None,
-        items=confusion.hits,
-        trials=None if in_a_mean else trials,
-        unseen=partial(confusion.unseen, formula, classes),
-    )
-
-
-def _averaged_fbeta(
-    facts: Facts, average: str, *, beta: Any = None, labels: Any = None, zero_division: Any = None
-) -> Statistic:
-    return _averaged(facts, _beta(beta), average, labels=labels, zero_division=zero_division)
-
-
-def _binary_fbeta(
-    facts: Facts,
-    *,
-    beta: Any = None,
-    labels: Any = None,
-    pos_label: Any = None,
-    zero_division: Any = None,
-) -> Statistic:
-    return _binary(
-        facts, _beta(beta), labels=labels, pos_label=pos_label, zero_division=zero_division
-    )
-
-
-def _beta(beta: Any) -> float:
-    if beta is None:
-        raise InputError(
-            f"fbeta needs {keyword('beta')}: 2 favours recall, 0.5 precision, and 1 gives f1."
-        )
-    return RECALL if beta == RECALL else real_number(beta, "beta", 0, 1e100)
+def _kappa(facts: Facts, *, labels: Any = None, weights: Any = None) -> Statistic:
+    if weights is None:
+        return _beyond_chance(facts, cohen_kappa, labels=labels)
+    return weighted_kappa(facts, weights, labels)
 
 
 # Each measure's title, beta (None if the caller gives it) and meaning for one class.
@@ -266,6 +113,19 @@ _AVERAGED = {
     "micro": ("micro-", "with the counts of all classes pooled"),
     "weighted": ("weighted ", "averaged over the classes by their true rows"),
     "per_class": ("per-class ", "for each class"),
+    "samples": ("per-item ", "taken over each item's labels and averaged over the items"),
+}
+# Each measure's formula, and what each average makes of it.
+_FORMULAS = {
+    "precision": "TP / (TP + FP)",
+    "recall": "TP / (TP + FN)",
+    "f1": "2 TP / (2 TP + FP + FN)",
+    "fbeta": "(1 + beta^2) TP / ((1 + beta^2) TP + beta^2 FN + FP)",
+    "macro": "mean over classes of {}",
+    "micro": "{}, with each count summed over classes",
+    "weighted": "mean over classes of {}, weighted by TP + FN",
+    "per_class": "{}, for each class",
+    "samples": "mean over rows of {}, counting a row's labels",
 }
 _define = partial(Definition, family=LABEL_PAIRS)
 
@@ -274,10 +134,11 @@ def _of_positive_class(name: str) -> Definition:
     title, beta, meaning = _MEASURES[name]
     return _define(
         name,
-        prepare=_binary_fbeta if beta is None else _binary,
+        prepare=binary_fbeta if beta is None else binary,
         parameters=() if beta is None else (beta,),
         title=title,
         help=f"{meaning}, for the positive class.",
+        formula=f"{_FORMULAS[name]}, for pos_label against the rest",
         lenient_to_missing=beta != RECALL,
     )
 
@@ -286,24 +147,32 @@ def _of_average(name: str, average: str) -> Definition:
     (title, beta, meaning), (prefix, treatment) = _MEASURES[name], _AVERAGED[average]
     return _define(
         f"{name}_{average}",
-        prepare=_averaged_fbeta if beta is None else _averaged,
+        prepare=averaged_fbeta if beta is None else averaged,
         parameters=(average,) if beta is None else (beta, average),
         title=prefix + title,
         help=f"{meaning}, {treatment}.",
-        lenient_to_missing=beta != RECALL,
+        formula=_FORMULAS[average].format(_FORMULAS[name]),
+        lenient_to_missing=beta != RECALL and average != "samples",
         per_label=average == "per_class",
     )
 
 
 _FIXED_BETA = ("precision", "recall", "f1")
 DEFINITIONS = [
-    _define("accuracy", prepare=_accuracy, title="accuracy", help="The share of right answers."),
+    _define(
+        "accuracy",
+        prepare=_accuracy,
+        title="accuracy",
+        help="The share of right answers.",
+        formula="mean(y_pred == y_true); for multilabel data the whole sets must be equal",
+    ),
     _define(
         "balanced_accuracy",
-        prepare=_averaged,
+        prepare=averaged,
         parameters=(RECALL, "macro"),
         title="balanced accuracy",
         help="The mean over the classes of their recall.",
+        formula="mean over classes of TP / (TP + FN)",
     ),
     _define(
         "mcc",
@@ -312,14 +181,16 @@ DEFINITIONS = [
         bounds=(-1.0, 1.0),
         title="MCC",
         help="Matthews' correlation between the true and the predicted classes.",
+        formula="cov(y_true, y_pred) / sqrt(var(y_true) * var(y_pred)), of one-hot labels",
     ),
     _define(
         "cohen_kappa",
-        prepare=_beyond_chance,
-        parameters=(cohen_kappa,),
+        prepare=_kappa,
         bounds=(-1.0, 1.0),
         title="Cohen's kappa",
         help="Agreement beyond chance, as a share of the most there could be.",
+        formula="1 - mean(cost) / its mean by chance. A miss costs 1, or with weights the number "
+        "of steps by which it misses, or its square",
     ),
     *map(_of_positive_class, _FIXED_BETA),
     *(_of_average(name, average) for name in _FIXED_BETA for average in _AVERAGED),
@@ -327,10 +198,26 @@ DEFINITIONS = [
     *(_of_average("fbeta", average) for average in _AVERAGED),
     _define(
         "f1_of_means",
-        prepare=_averaged,
+        prepare=averaged,
         parameters=(1.0, "of_means"),
         title="F1 of means",
         help="The harmonic mean of macro-precision and macro-recall.",
+        formula="2 P R / (P + R), with P = precision_macro and R = recall_macro",
         lenient_to_missing=True,
+    ),
+    _define(
+        "specificity",
+        prepare=specificity,
+        title="specificity",
+        help="The share of the rows outside the positive class that are rightly kept out of it.",
+        formula="TN / (TN + FP), for pos_label against the rest",
+    ),
+    _define(
+        "hamming_loss",
+        prepare=hamming_loss,
+        higher_is_better=False,
+        title="Hamming loss",
+        help="The share of labels that are wrongly given or wrongly withheld.",
+        formula="mean((FP + FN) / labels) over rows; for single labels, 1 - accuracy",
     ),
 ]

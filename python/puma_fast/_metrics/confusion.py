@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +21,34 @@ from puma_fast._inputs.labels import (
     labels_with_gaps,
     near_duplicates,
 )
-from puma_fast._messages import InputError, Note, argument, counted, row_at, show, show_some
-from puma_fast._metrics.classes import SMALL_CLASS, declared_classes
+from puma_fast._inputs.multilabel import is_nested, label_set_pairs, refuse_multilabel
+from puma_fast._messages import InputError, Note, argument, counted, role, row_at, show, show_some
+from puma_fast._metrics.classes import declared_classes, small_class_note
 from puma_fast._metrics.definition import Argument, Family, Rows
-from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, distinct_labels, looked_up
-from puma_fast._metrics.unseen import WEIGHTS, Unseen, most_rows_unseen
+from puma_fast._metrics.f_scores import Counts
+from puma_fast._metrics.label_counts import (
+    LABEL_PAIR_COUNTS,
+    LabelCounts,
+    distinct_labels,
+    looked_up,
+)
+from puma_fast._metrics.set_confusion import SetConfusion
+from puma_fast._metrics.set_counts import SetCounts
+from puma_fast._metrics.unseen import Unseen, most_rows_unseen, unseen_among
 
 # With more clusters times classes than this, an unseen cluster is taken for one row.
 _MOST_CLUSTER_COUNTS = 1 << 18
+_SINGLE_LABEL = frozenset(["balanced_accuracy", "cohen_kappa", "mcc", "specificity"])
+# How JSON and Python write a list.
+_WRITTEN_LIST = re.compile(r"""\[(?:["'\d].*)?\]""")
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
+    if is_nested(y_true) and (sets := label_set_pairs(y_true, y_pred)):
+        refuse_multilabel([name for name in metrics if name in _SINGLE_LABEL], sets[0])
+        columns = tuple(sets[0].names) if sets[0].table else None
+        form = {"multilabel": "sets" if columns is None else f"table({len(columns)})"}
+        return Rows(sets, sets[1].gaps(), names=(columns, None), settings=form)
     truth, predicted = as_labels(y_true, "y_true"), labels_with_gaps(y_pred, "y_pred")
     check_lengths({"y_true": truth, "y_pred": predicted})
     if predicted.names != []:
@@ -63,14 +80,6 @@ LABEL_PAIRS = Family(
 )
 
 
-class Counts(NamedTuple):
-    """The weight per class, as (resamples, classes)."""
-
-    hits: Floats
-    true: Floats
-    predicted: Floats
-
-
 def _bins(true: Ints, predicted: Ints, classes: int) -> Bins:
     """Three runs of totals: hits, true and predicted. One more at the end takes the misses."""
     step = classes + 1
@@ -83,25 +92,34 @@ def _bins(true: Ints, predicted: Ints, classes: int) -> Bins:
     return Bins(bins, 3 * step + 1)
 
 
-def _places(cells: Cells, classes: tuple[Any, ...]) -> tuple[Ints, Ints]:
+def places_of(cells: Cells, classes: tuple[Any, ...]) -> tuple[Ints, Ints]:
     true, predicted = (looked_up(distinct_labels(cells, side), classes) for side in (0, 1))
     return true, predicted
 
 
 def _reducer(cells: Cells, classes: tuple[Any, ...]) -> Bins:
-    return _bins(*_places(cells, classes), len(classes))
+    return _bins(*places_of(cells, classes), len(classes))
 
 
 def _hits(cells: Cells, classes: tuple[Any, ...]) -> Floats:
-    return np.asarray(np.equal(*_places(cells, classes)), np.float64)
+    return np.asarray(np.equal(*places_of(cells, classes)), np.float64)
+
+
+def confusion_of(facts: Facts, labels: Any = None) -> Confusion | SetConfusion:
+    found: Any = facts.find(LABEL_PAIR_COUNTS)
+    if isinstance(found, SetCounts):
+        return SetConfusion(found, labels)
+    return Confusion(facts, labels, pairs=found)
 
 
 class Confusion:
     """The data's label pairs, placed among `classes`. One last class takes every other label."""
 
-    def __init__(self, facts: Facts, labels: Any = None, extra: Any = None) -> None:
+    def __init__(
+        self, facts: Facts, labels: Any = None, extra: Any = None, pairs: LabelCounts | None = None
+    ) -> None:
         """The classes are `labels`, then y_true's other labels, then `extra` if it is new."""
-        self.pairs = facts.find(LABEL_PAIR_COUNTS)
+        self.pairs = pairs or facts.find(LABEL_PAIR_COUNTS)
         true_labels = classes = self.pairs.true_labels
         if labels is not None:
             classes = declared_classes(labels, true_labels[0])
@@ -117,6 +135,10 @@ class Confusion:
     def true(self) -> Ints:
         """Each pair's true class."""
         return looked_up(self.pairs.columns[0], self.classes)
+
+    @property
+    def true_weights(self) -> Floats:
+        return np.asarray(np.bincount(self.true, self.pairs.weights, len(self.classes)))
 
     def _notes(self) -> list[Note]:
         (answers, places), classes = self.pairs.columns[1], set(self.classes)
@@ -134,8 +156,16 @@ class Confusion:
                 notes.append(Note("none_in_classes", text, UserWarning, rows=rows))
             else:
                 notes.append(Note("outside_classes", text, rows=rows))
-        if isinstance(self.classes[0], str) and (alike := near_duplicates(self.classes + strays)):
+        if not isinstance(first := self.classes[0], str):
+            return notes
+        if alike := near_duplicates(self.classes + strays):
             notes.append(Note("similar_labels", alike, UserWarning))
+        if first.startswith("[") and all(map(_WRITTEN_LIST.fullmatch, self.classes)):
+            text = (
+                f"The labels of {role('y_true')}, such as {show(first)}, are text, so each counts "
+                "as one class. If they are sets of labels, store them as lists."
+            )
+            notes.append(Note("lists_as_text", text, UserWarning))
         return notes
 
     def counts(self, totals: Floats, classes: slice = slice(None)) -> Counts:
@@ -143,33 +173,15 @@ class Confusion:
         start, stop, _ = classes.indices(step)
         return Counts(*(totals[..., k + start : k + stop] for k in (0, step, 2 * step)))
 
-    def formula(self, of_counts: Callable[[Counts], Floats], classes: slice) -> Formula:
-        return lambda totals: of_counts(self.counts(totals, classes))
-
     def unseen(self, formula: Formula, classes: slice, facts: Facts, totals: Floats) -> Unseen:
         """One more row, with any true class and any answer."""
-        step, observed = len(self.classes) + 1, formula(totals)
-        weights = self._unit_weights(facts)
-        rows = (
-            self._per_class_rows(weights)
-            if observed.ndim > 1
-            else self._rows(weights, totals, classes)
-        )
+        weights, per_class = self.unit_weights(facts), formula(totals).ndim > 1
+        rows = self._per_class_rows(weights) if per_class else self._rows(weights, totals, classes)
+        support = np.bincount(self.true, self.pairs.rows, len(self.classes)).astype(np.int64)
+        note = small_class_note(self.classes[classes], support[classes])
+        return unseen_among(rows, formula, totals, note)
 
-        def shifts(more: Floats) -> Floats:
-            moved = formula((totals[0] + more).reshape(-1, 3 * step + 1)) - observed
-            return np.nan_to_num(moved).reshape(*more.shape[:-1], -1)
-
-        if observed.ndim > 1:
-            chosen = rows.swapaxes(0, 1)
-        else:
-            one = shifts(rows)[..., 0]
-            cases = np.arange(len(rows))
-            chosen = np.stack([rows[cases, one.argmin(axis=1)], rows[cases, one.argmax(axis=1)]])
-        table = shifts(chosen[:, :, None] * WEIGHTS[:, None])
-        return Unseen(table, note=self._small_class_note(facts, classes))
-
-    def _unit_weights(self, facts: Facts) -> Floats:
+    def unit_weights(self, facts: Facts) -> Floats:
         """For each true class, the weight of one more unit: that of the typical one by weight."""
         pairs, step = self.pairs, len(self.classes) + 1
         sums, squares = (np.bincount(self.true, w, step) for w in (pairs.weights, pairs.squares))
@@ -208,20 +220,6 @@ class Confusion:
         each = np.stack([weights, np.full_like(weights, weights[-1])])
         rows = outcomes[..., None] * each[:, None, None]
         return np.pad(rows.reshape(2, 2, -1), [(0, 0), (0, 0), (0, 1)])
-
-    def _small_class_note(self, facts: Facts, classes: slice) -> Note | None:
-        pairs, step = self.pairs, len(self.classes) + 1
-        support = np.bincount(self.true, pairs.rows, step).astype(np.int64)
-        scored = np.arange(step - 1)[classes]
-        small = scored[support[scored] < SMALL_CLASS]
-        if not len(small):
-            return None
-        smallest = small[support[small].argmin()]
-        rows = int(support[smallest])
-        text = f"Class {show(self.classes[smallest])} has only {counted(rows, 'true row')}."
-        if len(small) > 1:
-            text += f" {len(small):,} classes have under {SMALL_CLASS} rows."
-        return Note("small_class", text, rows=rows, classes=len(small))
 
 
 def _true_classes(cells: Cells, classes: tuple[Any, ...]) -> Ints:

@@ -12,9 +12,11 @@ import numpy as np
 from puma_fast._base import Array, Bools, Ints
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.facts import Fact
+from puma_fast._inputs.label_sets import LabelSets
 from puma_fast._inputs.labels import Labels, joined_labels
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import thread_count
+from puma_fast._metrics.set_counts import SetCounts
 
 Distinct = tuple[list[Any], Ints]
 """The labels that occur (None for absent), and each entry's place among them."""
@@ -135,5 +137,14 @@ def _merged(parts: list[LabelCounts]) -> LabelCounts:
     ).grouped()
 
 
+def _pair_counts(cells: Cells) -> Any:
+    return SetCounts.of(cells) if isinstance(cells.columns[0], LabelSets) else _counted(cells, 2)
+
+
+def _merged_pairs(parts: list[Any]) -> Any:
+    return SetCounts.merged(parts) if isinstance(parts[0], SetCounts) else _merged(parts)
+
+
 TRUE_LABELS = Fact(_true_counts, _merged)
-LABEL_PAIR_COUNTS = Fact(bind(_counted, 2), _merged)
+LABEL_PAIR_COUNTS: Fact[LabelCounts] = Fact(_pair_counts, _merged_pairs)
+"""Of multilabel data it is a `SetCounts`, which has `true_labels` too."""

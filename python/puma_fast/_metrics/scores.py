@@ -16,16 +16,18 @@ from puma_fast._engine.ranks import Curves, Ranking, rank_each
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels
+from puma_fast._inputs.multilabel import refuse_multilabel
 from puma_fast._messages import InputError, argument, counted, keyword, role, show_some
 from puma_fast._metrics.classes import declared_classes, positive_class
-from puma_fast._metrics.classification import class_mean
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
+from puma_fast._metrics.f_scores import class_mean
 from puma_fast._metrics.label_counts import TRUE_LABELS, is_class, looked_up
 from puma_fast._metrics.statistic import Statistic
 
 
 def read_scores(metrics: list[str], y_true: Any, y_score: Any, *, labels: Any = None) -> Rows:
     """The true labels, and then each column of scores."""
+    refuse_multilabel(metrics, y_true)
     truth = as_labels(y_true, "y_true")
     scores, gaps = numbers_with_gaps(y_score, "y_score", table=True)
     check_lengths({"y_true": truth, "y_score": scores})

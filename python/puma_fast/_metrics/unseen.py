@@ -8,6 +8,7 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._engine.facts import WEIGHT_SUMS
+from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._messages import Note
 
@@ -26,6 +27,27 @@ class Unseen(NamedTuple):
     """The probability that the truth lies below all that the data can show, and above it."""
     note: Note | None = None
     """Why it matters on this data, if the metric can tell."""
+
+
+def unseen_among(
+    rows: Floats, formula: Formula, totals: Floats, note: Note | None = None
+) -> Unseen:
+    """`rows` is what one more unit would add to the totals: (cases, answers, totals).
+
+    If the formula gives several scores, each case has two answers: the worst, then the best.
+    """
+    observed = formula(totals)
+
+    def shifts(more: Floats) -> Floats:
+        moved = formula((totals[0] + more).reshape(-1, totals.shape[1])) - observed
+        return np.nan_to_num(moved).reshape(*more.shape[:-1], -1)
+
+    if observed.ndim > 1:
+        chosen = rows.swapaxes(0, 1)
+    else:
+        one, cases = shifts(rows)[..., 0], np.arange(len(rows))
+        chosen = np.stack([rows[cases, one.argmin(axis=1)], rows[cases, one.argmax(axis=1)]])
+    return Unseen(shifts(chosen[:, :, None] * WEIGHTS[:, None]), note=note)
 
 
 def most_rows_unseen(facts: Facts) -> float:

@@ -17,15 +17,19 @@ from puma_fast._inputs.arrays import (
     is_partitioned,
     rereadable,
 )
+from puma_fast._inputs.label_sets import LabelSets
+from puma_fast._inputs.multilabel import is_sparse
 from puma_fast._messages import InputError, InputTypeError, show
 from puma_fast._sources import tally_file
 from puma_fast._sources.source import Batch
 from puma_fast._sources.tally_columns import (
+    LISTS_ADVICE,
     Counted,
     check_kinds,
     merge_batches,
     to_arguments,
     to_columns,
+    with_label_sets,
 )
 from puma_fast._sources.tally_file import MOST_ROWS, Layout
 
@@ -45,6 +49,12 @@ def split_systems(data: Sequence[Any]) -> dict[str | None, Sequence[Any]]:
 
 def _is_column(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes)
+
+
+def _is_empty(data: Any) -> bool:
+    if is_sparse(data):
+        return not data.shape[0]
+    return hasattr(data, "__len__") and not len(data)
 
 
 class Tally:
@@ -70,8 +80,8 @@ class Tally:
     def update(self, *data: Any, counts: Any = None) -> None:
         """Add rows, given as for `score`, or with `compare`'s dict of systems.
 
-        Columns hold numbers, bools or strings, and may have gaps. `counts` says how often each
-        row occurs, for data that is already grouped.
+        Columns hold numbers, bools, strings or sets of labels, and may have gaps. `counts` says how
+        often each row occurs, for data that is already grouped.
         """
         if not data:
             raise InputTypeError("update needs the data, as in update(y_true, y_pred).")
@@ -86,9 +96,10 @@ class Tally:
             raise InputTypeError(
                 "update takes data in memory; pass Dask columns to score or bootstrap."
             )
-        if all(hasattr(column, "__len__") and not len(column) for column in arguments):
+        if all(map(_is_empty, arguments)):
             return
         check_indexes([*named.items(), ("counts", counts)])
+        named = with_label_sets(named, self._batches[0][0] if self._batches else ())
         tables = {name: to_columns(column, name) for name, column in named.items()}
         sized: dict[str, Any] = {name: table[0] for name, table in tables.items()}
         columns = [column for table in tables.values() for column in table]
@@ -105,9 +116,10 @@ class Tally:
     def _add(self, layout: Layout, batches: list[Counted]) -> None:
         layout, batches = _aligned(layout, batches, self._layout)
         if self._layout not in (None, layout):
+            sets = isinstance(batches[0][0][0], LabelSets)
             raise InputError(
                 f"The tally holds {self._layout}, but the new rows have {layout}; "
-                "every batch must have the same columns and systems."
+                f"every batch must have the same columns and systems.{f' {LISTS_ADVICE}' * sets}"
             )
         batches = self._batches + batches
         if sum(int(counts.sum()) for _, counts in batches) > MOST_ROWS:

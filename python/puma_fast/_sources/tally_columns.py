@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import timedelta
 from typing import Any
 
@@ -11,17 +11,54 @@ import numpy as np
 from puma_fast._base import Floats, Ints
 from puma_fast._engine.cells import Column, merge_rows
 from puma_fast._inputs.arrays import as_array, is_absent, numbers_with_gaps, objects
+from puma_fast._inputs.label_sets import LabelSets, joined_sets, shared_names
 from puma_fast._inputs.labels import Labels, MixedLabelsError, joined_labels, labels_with_gaps
-from puma_fast._messages import InputTypeError, show
+from puma_fast._inputs.multilabel import is_nested, is_sparse, label_sets, paired_sets
+from puma_fast._messages import InputError, InputTypeError, show
 
 Counted = tuple[list[Column], Ints]
 """Distinct rows and their counts."""
 BOOLS = [False, True]
 """The names of a column of bools that has gaps."""
+LISTS_ADVICE = (
+    "A first batch of equally long lists is taken for a table; pass labels as Python sets."
+)
+
+
+def with_label_sets(named: dict[str, Any], held: Sequence[Column]) -> dict[str, Any]:
+    """The arguments, with those that are multilabel read as such. `held` are the tally's columns.
+
+    Dense tables stay columns of numbers, and so do lists of one length unless sets stand by them.
+    """
+    among_sets = any(isinstance(column, LabelSets) for column in held)
+    if not (among_sets or any(map(_fits_no_table, named.values()))):
+        return named
+    if len(named) < 2:
+        raise InputTypeError(
+            "data[0] holds lists, which a Tally takes only as sets of labels, in both y_true and "
+            "y_pred."
+        )
+    (first, truth), *others = named.items()
+    read = {}
+    for name, answers in others:
+        read[first], read[name] = paired_sets(label_sets(truth, first), label_sets(answers, name))
+        truth = read[first]
+    return read
+
+
+def _fits_no_table(data: Any) -> bool:
+    if is_sparse(data):
+        return True
+    if not isinstance(data, list | tuple):
+        return is_nested(data) and len(getattr(data, "shape", ())) < 2
+    rows = [row for row in data if isinstance(row, list | tuple | Set)] if is_nested(data) else []
+    return len({len(row) for row in rows}) > 1 or any(isinstance(row, Set) for row in rows)
 
 
 def to_columns(data: Any, name: str) -> list[Column]:
     """Text, bools and whole numbers as labels, other numbers as floats: a form that merges."""
+    if isinstance(data, LabelSets):
+        return [data]
     declared = str(getattr(data, "dtype", getattr(data, "type", ""))).lower()
     encodes_itself = any(kind in declared for kind in ("str", "categor", "enum", "dictionary"))
     if encodes_itself and getattr(data, "ndim", 1) == 1:
@@ -111,14 +148,28 @@ def _has_numbers(column: Any) -> bool:
 
 def check_kinds(batches: list[Counted]) -> None:
     for place, pieces in enumerate(zip(*(columns for columns, _ in batches), strict=True)):
-        if any(map(_is_text, pieces)) and any(map(_has_numbers, pieces)):
+        if any(isinstance(piece, LabelSets) for piece in pieces):
+            _check_sets(pieces, place)
+        elif any(map(_is_text, pieces)) and any(map(_has_numbers, pieces)):
             raise MixedLabelsError(
                 f"Column {place} holds text in one batch and numbers in another. "
                 "Convert them to one type."
             )
 
 
-def _joined(pieces: Sequence[Column]) -> Column:
+def _check_sets(pieces: Sequence[Any], place: int) -> None:
+    forms = {isinstance(p, LabelSets) and (tuple(p.names) if p.table else "sets") for p in pieces}
+    if len(forms) > 1:
+        raise InputError(
+            f"Column {place} has another form than in earlier batches. Give every batch the same "
+            f"indicator columns, or sets of labels. {LISTS_ADVICE}"
+        )
+    shared_names(pieces, f"Column {place}")
+
+
+def _joined(pieces: Sequence[Any]) -> Column:
+    if isinstance(pieces[0], LabelSets):
+        return joined_sets(pieces, "The tally's column")
     if any(map(_is_text, pieces)):
         absent = (Labels(np.full(len(piece), -1), []) for piece in pieces)
         texts: Any = [p if _is_text(p) else gaps for p, gaps in zip(pieces, absent, strict=True)]

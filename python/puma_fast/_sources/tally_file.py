@@ -7,12 +7,14 @@ import json
 import math
 import os
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from puma_fast._base import Ints
 from puma_fast._engine.cells import Column
+from puma_fast._inputs.label_sets import LabelSets, sparse_rows, starts_of
 from puma_fast._inputs.labels import Labels
 from puma_fast._messages import InputError, counted, show
 from puma_fast._sources.tally_columns import BOOLS, as_bools
@@ -38,7 +40,34 @@ class Layout(NamedTuple):
         return f"{counted(len(self.widths), 'argument')} of widths {show(self.widths)}{systems}"
 
 
+def _sets_to_json(column: LabelSets) -> dict[str, Any]:
+    """Each row lists the places of its labels."""
+    sets = column.trimmed()
+    places, starts = sets.members.indices.tolist(), sets.members.indptr.tolist()
+    absent = np.zeros(len(sets), bool) if sets.absent is None else sets.absent
+    rows = zip(pairwise(starts), absent.tolist(), strict=True)
+    values = [None if is_absent else places[start:stop] for (start, stop), is_absent in rows]
+    return {"type": "sets", "labels": sets.names, "table": sets.table, "values": values}
+
+
+def _sets_from_json(column: Any, rows: int) -> LabelSets:
+    names, table, values = column["labels"], column["table"], column["values"]
+    _require(type(names) is list and set(map(type, names)) <= {*_TYPES.values()}, "labels")
+    _require(len(set(names)) == len(names) and type(table) is bool, "labels")
+    _require(names == sorted(names) or table, "labels")
+    _require(type(values) is list and len(values) == rows, "column")
+    listed: list[Any] = [[] if row is None else row for row in values]
+    for row in listed:
+        _require(type(row) is list and set(map(type, row)) <= {int}, "column")
+        _require(all(a < b for a, b in pairwise([-1, *row, len(names)])), "column")
+    places = np.array([place for row in listed for place in row], np.int64)
+    members = sparse_rows(starts_of(np.array(list(map(len, listed)))), places, len(names))
+    return LabelSets(members, names, table, np.array([row is None for row in values]))
+
+
 def _column_to_json(column: Any) -> dict[str, Any]:
+    if isinstance(column, LabelSets):
+        return _sets_to_json(column)
     if not isinstance(column, Labels):
         return {"type": "float", "values": [v if v == v else None for v in column.tolist()]}
     if column.names == BOOLS:
@@ -110,6 +139,8 @@ def _content(content: Any) -> tuple[Layout | None, list[Column], Ints]:
 
 
 def _column_from_json(column: Any, rows: int) -> Column:
+    if column["type"] == "sets":
+        return _sets_from_json(column, rows)
     kind, values = _TYPES[column["type"]], column["values"]
     allowed = {kind, type(None)} if kind in (str, float) else {kind}
     _require(

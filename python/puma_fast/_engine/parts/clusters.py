@@ -13,6 +13,7 @@ from puma_fast._engine.cells import Cells
 from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Reduction, added
 from puma_fast._engine.sample import Census, Part, Sample
+from puma_fast._engine.sums import Sparse
 from puma_fast._inputs.labels import Labels
 
 T = TypeVar("T")
@@ -103,7 +104,11 @@ def _sums_by_cluster(part: Part, reductions: Sequence[tuple[int, Reduction]]) ->
     rows = Design(part.design.cells, part.design.cells, None, part.design.cell_weights())
     tables = []
     for system, reduction in reductions:
-        terms = reduction.on(part.cells[system]).terms(rows)
+        reducer = reduction.on(part.cells[system])
+        if isinstance(reducer, Sparse):
+            tables.append(reducer.by_cluster(places, rows))
+            continue
+        terms = reducer.terms(rows)
         assert terms is not None
         if terms.bins:
             bins = np.concatenate([first + own for first, own in terms.bins])
