@@ -68,7 +68,7 @@ def test_the_grouped_jackknife_finds_the_acceleration():
     rng = np.random.default_rng(0)
     y = np.arange(6000) < 30
     s = rng.normal(size=6000) + 2 * y
-    (score,) = scores_of([find("roc_auc")], Batch({None: (y, s)}), {})
+    (score,) = scores_of([find("roc_auc")], Batch({None: (y, s)}), {})[()]
     wins = s[y][:, None] > s[~y]
     influence = np.append((wins.mean(1) - wins.mean()) / 30, (wins.mean(0) - wins.mean()) / 5970)
     expected = (influence**3).sum() / (6 * (influence**2).sum() ** 1.5)

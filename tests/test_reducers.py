@@ -17,7 +17,7 @@ from puma_fast._sources.source import Batch
 
 def prepared(metric, columns, **extras):
     """The design, the reducer with its formula, and the cells' columns."""
-    (score,) = scores_of([find(metric)], Batch({None: columns}, extras), {})
+    (score,) = scores_of([find(metric)], Batch({None: columns}, extras), {})[()]
     (cells,) = score.sample.whole.cells
     truth, predicted = (c.codes if isinstance(c, Labels) else c for c in cells.columns)
     task = score.reduction.on(cells), score.statistic.formula

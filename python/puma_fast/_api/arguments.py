@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from puma_fast._api.frames import Frame, column_names, is_names, names_in
 from puma_fast._inputs.arrays import is_partitioned, rereadable
 from puma_fast._inputs.options import missing_policy
 from puma_fast._messages import InputError, InputTypeError, argument, keyword, nearest, show
 from puma_fast._metrics import find
-from puma_fast._metrics.custom import Metric, define_sum
+from puma_fast._metrics.custom import Metric, define_function, define_sum, takes_keyword
 from puma_fast._metrics.definition import Definition, Family, keywords
 from puma_fast._results.several import ByMetric
+from puma_fast._sources.groups import by_names
 from puma_fast._sources.source import Batch, InMemory, Source
 from puma_fast._sources.tally import Tally, split_systems
 
-One = str | Metric
+One = str | Metric | Callable[..., Any]
 Several = list[str] | list[One] | tuple[One, ...]
 Seed = int | np.random.Generator | None
 
 FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
+# These came after plain functions did, so one that has such a parameter still gets it.
+_ALSO_FOR_FUNCTIONS = ("data", "by", "exact")
 _HINTS = {
     **dict.fromkeys(["seed", "random_state"], " The seed is rng=."),
     **dict.fromkeys(["y_true", "y_pred", "y_score"], " Data is passed by position."),
@@ -29,25 +33,82 @@ _HINTS = {
 }
 
 
+class Request(NamedTuple):
+    """A verb's arguments, checked."""
+
+    definitions: list[Definition]
+    data: Batch | Source
+    options: dict[str, Any]
+    """The metrics' own."""
+    exact: Any
+
+
+def request_of(
+    verb: Callable[..., Any],
+    metric: Any,
+    columns: Sequence[Any],
+    options: Mapping[str, Any],
+    compared: bool = False,
+    **keywords: Any,
+) -> Request:
+    """`keywords` are `exact` and those of `data_of`, each None if it was not given."""
+    listed = metric if isinstance(metric, list | tuple) else [metric]
+    options = dict(options)
+    if listed and all(map(callable, listed)):
+        arity = _arity(columns, compared)
+        for name in _ALSO_FOR_FUNCTIONS:
+            takers = (takes_keyword(function, name, arity) for function in listed)
+            if keywords.get(name) is not None and all(takers):
+                options[name] = keywords.pop(name)
+    exact = keywords.pop("exact", None)
+    data = data_of(columns, compared, sample_weight=options.get("sample_weight"), **keywords)
+    definitions = metrics_of(metric, data.arity, options, verb)
+    taken = FOR_EVERY_METRIC.union(*(definition.options for definition in definitions))
+    return Request(
+        definitions, data, options_of({n: v for n, v in options.items() if n in taken}), exact
+    )
+
+
+def _arity(columns: Sequence[Any], compared: bool) -> int:
+    """How many arguments a function would get, before any name is looked up."""
+    if len(columns) == 1 and isinstance(columns[0], Tally | Source):
+        return data_of(columns, compared).arity
+    if not (compared and columns and isinstance(columns[-1], Mapping)):
+        return len(columns)
+    own = next(iter(columns[-1].values()), None)
+    several = isinstance(own, tuple) and all(isinstance(column, Iterable) for column in own)
+    return len(columns) - 1 + (len(own) if several else 1)  # type: ignore[arg-type]
+
+
 def metrics_of(
     metric: Any, arity: int, options: Mapping[str, Any], verb: Callable[..., Any]
 ) -> list[Definition]:
-    """The metrics asked for, once it is clear that they take the options."""
-    listed = metric if isinstance(metric, list | tuple) else [metric]
-    definitions = []
-    for one in listed:
-        if not isinstance(one, str | Metric):
+    """The metrics asked for, once it is clear that they take the options.
+
+    A plain function gets every option, and in a list those that it has parameters for.
+    """
+    if callable(metric):
+        return [define_function(metric, arity, options)]
+    definitions, taken = [], set(FOR_EVERY_METRIC)
+    for one in metric if isinstance(metric, list | tuple) else [metric]:
+        if isinstance(one, str | Metric):
+            definitions.append(find(one) if isinstance(one, str) else define_sum(one, arity))
+            taken.update(definitions[-1].options)
+        elif callable(one):
+            own = [n for n in options if n in FOR_EVERY_METRIC or takes_keyword(one, n, arity)]
+            definitions.append(define_function(one, arity, {name: options[name] for name in own}))
+            taken.update(own)
+        else:
             raise InputTypeError(
-                f"metric is {show(one)}; pass a name, a pf.Metric or a list of those "
-                "(bootstrap also takes one plain function)."
+                f"metric is {show(one)}; pass a name, a pf.Metric, a function or a list of those."
             )
-        definitions.append(find(one) if isinstance(one, str) else define_sum(one, arity))
     names = [definition.name for definition in definitions]
     if not names or len(set(names)) < len(names):
+        functions = any(definition.family.opaque for definition in definitions)
         raise InputError(
-            f"{argument('metric')} is {show(metric)}; list at least one metric, and each only once."
+            f"{argument('metric')} is {show(names if functions else metric)}; list at least one "
+            f"metric, and each only once.{' A function goes by its __name__.' * functions}"
         )
-    taken = FOR_EVERY_METRIC.union(*(definition.options for definition in definitions))
     for name in options:
         if name not in taken:
             hint = _HINTS.get(name) or nearest(name, [*taken, *keywords(verb)])
@@ -89,32 +150,130 @@ def as_asked(
     return results[definitions[0].name]
 
 
-def data_of(data: Sequence[Any], compared: bool = False, **design: Any) -> Batch | Source:
-    """The data of `score` or `bootstrap`, or if `compared` that of `compare`.
+def data_of(
+    columns: Sequence[Any], compared: bool = False, data: Any = None, by: Any = None, **design: Any
+) -> Batch | Source:
+    """The positional data of a verb, which if `compared` ends with the systems.
 
-    `design` is sample_weight, strata and cluster, each None if it was not given.
+    `design` has the other columns, such as sample_weight and cluster; None if one was not given.
+    With `data`, a string in any of these places names one of its columns.
     """
     design = {name: column for name, column in design.items() if column is not None}
-    if len(data) == 1 and isinstance(data[0], Source):
+    if len(columns) == 1 and isinstance(columns[0], Source):
         assert not design
-        return data[0]
-    if len(data) == 1 and isinstance(data[0], Tally):
-        return _of_tally(data[0], compared, list(design))
-    if compared and not (data and isinstance(data[-1], Mapping)):
+        return columns[0]
+    if len(columns) == 1 and isinstance(columns[0], Tally):
+        unusable = [name for name, given in (("data", data), ("by", by)) if given is not None]
+        return _of_tally(columns[0], compared, [*design, *unusable])
+    frame = None if data is None else Frame(data, names_in([columns, by, design]))
+    if frame is not None:
+        columns = _looked_up(columns, frame, compared)
+        design = {name: _of_systems(frame.column, own, name) for name, own in design.items()}
+    else:
+        _refuse_names({"by": by, **design})
+    if compared and not (columns and isinstance(columns[-1], Mapping)):
         raise InputTypeError(
             "compare's last data argument must be a dict from each system's name to its columns, "
-            'as in compare("mae", y_true, {"a": pred_a, "b": pred_b}).'
+            'as in compare("mae", y_true, {"a": pred_a, "b": pred_b}); or with data= a list of '
+            "names."
         )
-    systems = split_systems(data) if compared else {None: data}
+    systems = split_systems(columns) if compared else {None: columns}
+    names, by_columns = _by_columns(by, frame, compared)
+    design |= by_columns
     # With paired=False a design column is a dict by system.
     seen: dict[int, list[Any]] = {}
     for name, column in design.items():
         if isinstance(column, dict):
             design[name] = dict(zip(column, rereadable(column.values(), seen), strict=True))
     return Batch(
-        {name: rereadable(columns, seen) for name, columns in systems.items()},
+        {name: rereadable(own, seen) for name, own in systems.items()},
         dict(zip(design, rereadable(design.values(), seen), strict=True)),
+        by=names,
     )
+
+
+def _refuse_names(given: Mapping[str, Any]) -> None:
+    for name, column in given.items():
+        if isinstance(column, str):
+            raise InputTypeError(
+                f"{argument(name)} is the str {show(column)}; pass one value per item, or pass "
+                "data= for it to name a column."
+            )
+
+
+def _of_systems(look_up: Callable[[Any, str], Any], given: Any, name: str) -> Any:
+    if isinstance(given, dict):
+        return {system: look_up(own, name) for system, own in given.items()}
+    return look_up(given, name)
+
+
+def _looked_up(columns: Sequence[Any], frame: Frame, compared: bool) -> list[Any]:
+    found = [
+        frame.table(column, f"Data argument {place}")
+        for place, column in enumerate(columns[:-1] if compared else columns, 1)
+    ]
+    if not (compared and columns):
+        return found
+    systems = columns[-1]
+    if isinstance(systems, tuple) and is_names(list(systems)):
+        systems = list(systems)
+    if is_names(systems):
+        if len(set(systems)) < len(systems):
+            raise InputError(f"The systems are {show(systems)}; name each once.")
+        return [*found, {name: frame.column(name, "The list of systems") for name in systems}]
+    if not isinstance(systems, Mapping):
+        return [*found, systems]
+
+    def own_columns(own: Any, name: str) -> Any:
+        if isinstance(own, tuple):
+            return tuple(frame.table(column, name) for column in own)
+        return frame.table(own, name)
+
+    return [
+        *found,
+        {name: own_columns(own, f"System {show(name)}") for name, own in systems.items()},
+    ]
+
+
+def _by_columns(by: Any, frame: Frame | None, compared: bool) -> tuple[list[Any], dict[str, Any]]:
+    """The columns' own names, and the columns by their names in a batch's design."""
+    if by is None:
+        return [], {}
+    if compared and isinstance(by, dict) and by:
+        each = {system: _by_columns(own, frame, False) for system, own in by.items()}
+        (names, first), *others = each.values()
+        if not first or any(own.keys() != first.keys() for _, own in others):
+            raise InputError("by must have equally many columns for every system.")
+        return names, {
+            key: {system: own[key] for system, (_, own) in each.items()} for key in first
+        }
+    if not isinstance(by, Mapping) and (held := column_names(by)):
+        by, frame = held, Frame(by, iter(held))
+    given = by if isinstance(by, list | tuple) and by and _are_columns(by, frame) else [by]
+    names = [one if isinstance(one, str) else _name_of(one) for one in given]
+    if len(set(named := [name for name in names if name is not None])) < len(named):
+        if all(isinstance(one, str) for one in given):
+            raise InputError(f"by is {show(by)}; name each column once.")
+        names = [None] * len(names)
+    columns = [frame.column(one, "by") if frame else one for one in given]
+    return names, dict(zip(by_names(len(columns)), columns, strict=True))
+
+
+def _are_columns(values: Sequence[Any], frame: Frame | None) -> bool:
+    """Whether a list holds columns or their names, and is not itself one."""
+
+    def is_column(value: Any) -> bool:
+        if isinstance(value, str | bytes):
+            return frame is not None
+        return isinstance(value, Iterable) or is_partitioned(value)
+
+    return all(map(is_column, values))
+
+
+def _name_of(column: Any) -> Any:
+    """A Dask array's name is only its key in a graph."""
+    name = None if hasattr(column, "chunks") else getattr(column, "name", None)
+    return None if name == "" else name
 
 
 def _of_tally(tally: Tally, compared: bool, design: Sequence[str]) -> Batch:

@@ -2,38 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, overload
 
 import numpy as np
 
-from puma_fast._api.arguments import (
-    FOR_EVERY_METRIC,
-    One,
-    Seed,
-    Several,
-    as_asked,
-    data_of,
-    metrics_of,
-    options_of,
-)
+from puma_fast._api.arguments import One, Seed, Several, as_asked, request_of
 from puma_fast._api.results import bootstrap_result
 from puma_fast._api.score import scores_of
+from puma_fast._api.slices import as_sliced, can_resample, for_each_slice, without_interval
+from puma_fast._engine.slices import Key
 from puma_fast._intervals.estimate import estimate_together
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
-from puma_fast._metrics.custom import define_function, takes_keyword
 from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.slices import Slices
 
 
 @overload
-def bootstrap(metric: Several, *data: Any, **options: Any) -> dict[str, BootstrapResult]: ...
-@overload
-def bootstrap(metric: One | Callable[..., Any], *data: Any, **options: Any) -> BootstrapResult: ...
 def bootstrap(
-    metric: One | Several | Callable[..., Any],
-    *data: Any,
+    metric: Several, *columns: Any, by: None = None, **options: Any
+) -> dict[str, BootstrapResult]: ...
+@overload
+def bootstrap(metric: One, *columns: Any, by: None = None, **options: Any) -> BootstrapResult: ...
+@overload
+def bootstrap(metric: One | Several, *columns: Any, by: Any, **options: Any) -> Slices[Any]: ...
+def bootstrap(
+    metric: One | Several,
+    *columns: Any,
+    data: Any = None,
+    by: Any = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
@@ -49,8 +47,10 @@ def bootstrap(
     """A metric's value with a confidence interval; a dict of results for a list of metrics.
 
     Args:
-        metric: As for `score`, or any function of the data, which runs once per resample.
-        *data: The metric's columns, truth first.
+        metric: As for `score`. A function runs once per resample.
+        *columns: The metric's data, truth first.
+        data: As for `score`. A string also names a column in `strata` and `cluster`.
+        by: As for `score`. A slice that is too small for an interval has NaN and a note.
         n_resamples: How many resamples to draw.
         confidence_level: The share of such intervals that should hold the true value.
         alternative: "two-sided", "less" (an upper bound) or "greater" (a lower bound).
@@ -70,27 +70,27 @@ def bootstrap(
     >>> print(bootstrap("accuracy", [1] * 20, [1] * 20))
     accuracy = 1 [0.8389, 1] (95% Wilson interval, n = 20)
     """
-    weights = options.get("sample_weight")
-    given = data_of(data, sample_weight=weights, strata=strata, cluster=cluster)
-    if exact is not None and callable(metric) and takes_keyword(metric, "exact", given.arity):
-        options["exact"], exact = exact, None
+    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster, "exact": exact}
+    definitions, given, options, exact = request_of(bootstrap, metric, columns, options, **keywords)
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
     )
-    if callable(metric):
-        definitions = [define_function(metric, given.arity, options)]
-        options = {name: options[name] for name in FOR_EVERY_METRIC.intersection(options)}
-    else:
-        definitions = metrics_of(metric, given.arity, options, bootstrap)
-    options, results = options_of(options), {}
+
+    def of_slice(key: Key, settings: Settings) -> Any:
+        results: list[BootstrapResult] = []
+        for group in _by_reduction(scores[key]):
+            if can_resample(group[0]):
+                results += (
+                    bootstrap_result(e, options) for e in estimate_together(group, settings)
+                )
+            else:
+                results += (without_interval(score, settings, options) for score in group)
+        return as_asked(metric, definitions, {result.metric: result for result in results})
+
     with np.errstate(all="ignore"), using_threads(settings.workers):
         scores = scores_of(definitions, given, options, settings.leverage_limit)
-        settings.check_room(sum(len(score.value) for score in scores))
-        for group in _by_reduction(scores):
-            for estimate in estimate_together(group, settings):
-                result = bootstrap_result(estimate, options)
-                results[result.metric] = result
-    return as_asked(metric, definitions, results)
+        settings.check_room(sum(len(s.value) for own in scores.values() for s in own))
+        return as_sliced(for_each_slice(of_slice, scores, settings), scores, definitions, given.by)
 
 
 def _by_reduction(scores: list[Score]) -> list[list[Score]]:

@@ -2,52 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, overload
 
 import numpy as np
 
-from puma_fast._api.arguments import (
-    One,
-    Seed,
-    Several,
-    as_asked,
-    by_family,
-    data_of,
-    metrics_of,
-    options_of,
-    source_of,
-)
-from puma_fast._api.results import bootstrap_result, difference_results, gathered, stated_options
-from puma_fast._engine.sample import Sample
-from puma_fast._hypothesis.choice import TESTS, run_tests
-from puma_fast._hypothesis.corrections import CORRECTIONS, adjust
+from puma_fast._api.arguments import One, Seed, Several, as_asked, by_family, request_of, source_of
+from puma_fast._api.comparisons import Question, comparisons
+from puma_fast._api.slices import Wanted, as_sliced, score_slices, warn_once
+from puma_fast._engine.slices import WHOLE
+from puma_fast._hypothesis.choice import TESTS
+from puma_fast._hypothesis.corrections import CORRECTIONS
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._intervals.estimate import Estimate, estimate_together
-from puma_fast._intervals.pairs import differences_of
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
-from puma_fast._messages import InputError, argument, keyword, nearest, show, show_some, warn_of
+from puma_fast._messages import InputError, argument, nearest, show, show_some
 from puma_fast._metrics.definition import UNIT, Definition, Family
 from puma_fast._results.comparison import Comparison
-from puma_fast._results.several import BySystem
+from puma_fast._results.slices import Slices
 from puma_fast._sources.collect import collect
+from puma_fast._sources.groups import in_order
 from puma_fast._sources.source import Batch, Source
 
 _SPELLINGS = {"None": "none", "fdr_bh": "bh", "benjamini-hochberg": "bh"}
 
 
 @overload
-def compare(metric: Several, *data: Any, **options: Any) -> dict[str, Comparison]: ...
+def compare(
+    metric: Several, *columns: Any, by: None = None, **options: Any
+) -> dict[str, Comparison]: ...
 @overload
-def compare(metric: One, *data: Any, **options: Any) -> Comparison: ...
+def compare(metric: One, *columns: Any, by: None = None, **options: Any) -> Comparison: ...
+@overload
+def compare(metric: One | Several, *columns: Any, by: Any, **options: Any) -> Slices[Any]: ...
 def compare(
     metric: One | Several,
-    *data: Any,
+    *columns: Any,
+    data: Any = None,
+    by: Any = None,
     against: str | None = None,
     paired: bool = True,
     test: str = "auto",
@@ -69,10 +65,11 @@ def compare(
 
     Args:
         metric: As for `score`. A list gives a dict of comparisons.
-        *data: The shared columns, then a dict from each system's name to its own column, or to
-            a tuple of them.
+        *columns: The shared data, then a dict from each system's name to its own column, or to
+            a tuple of them. With `data`, a list of names may stand for the dict.
+        by: As for `bootstrap`. The correction is then over all slices and pairs together.
         against: Compare every other system with this one, instead of all pairs.
-        paired: Whether the systems answered the same items. If not, `strata`, `cluster` and
+        paired: Whether the systems answered the same items. If not, `by`, `strata`, `cluster` and
             `sample_weight` are dicts by system.
         test: "auto" gives the level at which `method="auto"`'s interval reaches zero, so that the
             two agree. "permutation" swaps the systems' answers, and "bootstrap" uses the plain
@@ -89,33 +86,36 @@ def compare(
     >>> c["old", "new"].difference, c["old", "new"].pvalue
     (2.0, 0.25)
     """
+    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster, "exact": exact}
+    request = request_of(compare, metric, columns, options, compared=True, **keywords)
+    definitions, given, options, exact = request
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
     )
     test, paired = one_of(test, "test", TESTS), flag(paired, "paired")
     correction = one_of(_SPELLINGS.get(str(correction), correction), "correction", CORRECTIONS)
-    weights = options.get("sample_weight")
-    given = data_of(data, compared=True, sample_weight=weights, strata=strata, cluster=cluster)
-    definitions = metrics_of(metric, given.arity, options, compare)
-    options, names = options_of(options), list(map(str, given.systems))
-    pairs, results = _pairs(names, against), {}
+    names = list(map(str, given.systems))
+    pairs, each = _pairs(names, against), {}
     with np.errstate(all="ignore"), using_threads(settings.workers):
-        scores = []
-        for group in by_family(definitions):
-            samples = _samples(group, given, options, paired, settings.leverage_limit)
-            scores += [
-                [Score.of(definition, sample, options, system) for sample, system in samples]
-                for definition in group
-            ]
-        warn_of(note for systems in scores for score in systems for note in score.notes)
-        values = max(len(systems[0].value) for systems in scores) * len(scores)
-        settings.check_room(len(names) * values)
-        for systems in scores:
-            estimates = dict(zip(names, _estimates(systems, settings, paired), strict=True))
-            direction = _direction(systems, higher_is_better)
-            comparison = _comparison(estimates, pairs, test, correction, direction, options)
-            results[comparison.metric] = comparison
-    return as_asked(metric, definitions, results)
+        wanted = [
+            one
+            for group in by_family(definitions)
+            for one in _wanted(group, given, options, paired, settings.leverage_limit)
+        ]
+        keys = {key for one in wanted for key in one.samples}
+        scores = score_slices(wanted, options, [WHOLE] if WHOLE in keys else in_order(keys))
+        warn_once(scores)
+        settings.check_room(sum(len(s.value) for own in scores.values() for s in own))
+        for start in range(0, len(wanted), len(names)):
+            of_metric = {key: own[start : start + len(names)] for key, own in scores.items()}
+            direction = _direction(next(iter(of_metric.values())), higher_is_better)
+            question = Question(names, pairs, paired, test, correction, direction, options)
+            each[wanted[start].definition.name] = comparisons(question, of_metric, settings)
+    results = {
+        key: as_asked(metric, definitions, {name: found[key] for name, found in each.items()})
+        for key in scores
+    }
+    return as_sliced(results, scores, definitions, given.by)
 
 
 def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
@@ -133,7 +133,7 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
     return [(name, against) for name in names if name != against]
 
 
-def _direction(scores: list[Score], given: Any) -> bool | None:
+def _direction(scores: Sequence[Score], given: Any) -> bool | None:
     declared, name = scores[0].definition.higher_is_better, scores[0].definition.name
     if given is None:
         share = all(score.statistic.bounds == UNIT for score in scores)
@@ -169,26 +169,28 @@ def _same_column(a: Any, b: Any, name: str) -> bool:
     return np.array_equal(as_array(a, name), as_array(b, name))
 
 
-def _samples(
+def _wanted(
     definitions: list[Definition],
     given: Batch | Source,
     options: Mapping[str, Any],
     paired: bool,
     leverage_limit: float | None,
-) -> list[tuple[Sample, int]]:
-    """Each system's sample, and its place there."""
+) -> list[Wanted]:
+    """For each metric of one family in turn, every system's score."""
     family = definitions[0].family
 
-    def sample_of(data: Batch | Source) -> Sample:
+    def samples_of(data: Batch | Source) -> Any:
         return collect(source_of(data, family), definitions, options, leverage_limit)
 
-    if not paired:
+    if paired:
+        if isinstance(given, Batch):
+            _check_one_truth(family, given)
+        samples = samples_of(given)
+        systems = [(samples, system) for system in range(len(given.systems))]
+    else:
         assert isinstance(given, Batch)
-        return [(sample_of(_alone(given, name)), 0) for name in given.systems]
-    if isinstance(given, Batch):
-        _check_one_truth(family, given)
-    sample = sample_of(given)
-    return [(sample, system) for system in range(len(given.systems))]
+        systems = [(samples_of(_alone(given, name)), 0) for name in given.systems]
+    return [Wanted(definition, *system) for definition in definitions for system in systems]
 
 
 def _alone(given: Batch, system: str | None) -> Batch:
@@ -198,68 +200,3 @@ def _alone(given: Batch, system: str | None) -> Batch:
             raise InputError(f"{name} has no entry for system {show(system)}; add one.")
         design[name] = column[system] if isinstance(column, Mapping) else column
     return replace(given, systems={system: given.systems[system]}, design=design)
-
-
-def _estimates(scores: list[Score], settings: Settings, paired: bool) -> list[Estimate]:
-    if paired:
-        return estimate_together(scores, settings, compared=True)
-    classes = scores[0].statistic.labels
-    for other in scores:
-        if other.statistic.labels != classes:
-            raise InputError(
-                f"The systems' classes differ: {show_some(classes or ())} and "
-                f"{show_some(other.statistic.labels or ())}. Pass {keyword('labels')} to fix them."
-            )
-    return [
-        estimate_together([score], replace(settings, stream=stream), compared=True)[0]
-        for stream, score in enumerate(scores)
-    ]
-
-
-def _comparison(
-    estimates: dict[str, Estimate],
-    pairs: list[tuple[str, str]],
-    test: str,
-    correction: str,
-    higher_is_better: bool | None,
-    options: Mapping[str, Any],
-) -> Comparison:
-    batches = differences_of([(estimates[a], estimates[b]) for a, b in pairs])
-    first, paired, settings = batches[0].scores[0], batches[0].paired, batches[0].settings
-    outcomes = run_tests(test, batches, options)
-    adjusted = adjust(np.array([outcome.pvalue for outcome in outcomes]), correction)
-    tests = 1 if correction == "none" else adjusted.size
-    differences = difference_results(pairs, batches, outcomes, adjusted, tests, higher_is_better)
-    # `alternative` is about the differences, so each system's own interval has both bounds.
-    scores = {
-        name: bootstrap_result(
-            replace(estimate, settings=replace(estimate.settings, alternative="two-sided")), options
-        )
-        for name, estimate in estimates.items()
-    }
-    exact = all(score.exact for score in scores.values())
-    details = {
-        "metric": first.definition.name,
-        "n": first.sample.rows if paired else [score.n for score in scores.values()],
-        "paired": paired,
-        "test": differences[0].test,
-        "correction": correction,
-        "method": settings.method,
-        "exact": exact,
-        **stated_options(first, options),
-    }
-    notes = gathered({name: score.notes for name, score in scores.items()})
-    notes += gathered({f"{d.first} - {d.second}": d.notes for d in differences})
-    return Comparison(
-        first.definition.name,
-        BySystem(scores),
-        differences,
-        higher_is_better,
-        paired,
-        settings.confidence_level,
-        settings.alternative,
-        correction,
-        list(dict.fromkeys(notes)),
-        settings.signature(details),
-        exact,
-    )

@@ -85,12 +85,23 @@ class Sample:
     shuffle_parts: Callable[..., Any] | None = None
     """What `shuffle` calls."""
     census: Census | None = None
+    overall: Sample | None = None
+    """If this is a slice, the rows of all slices."""
     _totals: dict[tuple[int, InParts], Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, part: Part, readings: Sequence[Reading]) -> Sample:
         design = part.design
         return cls(readings, np.array([design.rows]), design.sample_weight is not None, part)
+
+    @classmethod
+    def empty(cls, readings: Sequence[Reading]) -> Sample:
+        """A slice that has no rows left."""
+        return cls(readings, np.zeros(1, np.int64), False, None)
+
+    @property
+    def sliced(self) -> bool:
+        return self.overall is not None or not self.rows
 
     @cached_property
     def rows(self) -> int:
@@ -254,6 +265,16 @@ class Facts:
 
     def __init__(self, sample: Sample, system: int = 0) -> None:
         self._sample, self._system = sample, system
+
+    @property
+    def overall(self) -> Facts:
+        """In a slice, the facts of all the data; otherwise these.
+
+        They say what kind of data it is, such as its classes or its scale, which a few rows may
+        not show. Whatever is estimated or resampled comes from the slice's own facts.
+        """
+        overall = self._sample.overall
+        return self if overall is None else Facts(overall, self._system)
 
     @property
     def rows(self) -> int:

@@ -63,8 +63,8 @@ def _against_the_rest(
     """With the positive class's place."""
     found: Any = facts.find(LABEL_PAIR_COUNTS)
     if isinstance(found, SetCounts):
-        return SetConfusion.of_one_label(found, labels, pos_label), 0
-    known = found.true_labels
+        return SetConfusion.of_one_label(facts, labels, pos_label), 0
+    known = facts.overall.find(LABEL_PAIR_COUNTS).true_labels
     if labels is not None:
         known = list(dict.fromkeys([*declared_classes(labels, known[0]), *known]))
     positive = positive_class(pos_label, known, remedy)

@@ -108,7 +108,7 @@ def _hits(cells: Cells, classes: tuple[Any, ...]) -> Floats:
 def confusion_of(facts: Facts, labels: Any = None) -> Confusion | SetConfusion:
     found: Any = facts.find(LABEL_PAIR_COUNTS)
     if isinstance(found, SetCounts):
-        return SetConfusion(found, labels)
+        return SetConfusion(facts, labels)
     return Confusion(facts, labels, pairs=found)
 
 
@@ -120,7 +120,7 @@ class Confusion:
     ) -> None:
         """The classes are `labels`, then y_true's other labels, then `extra` if it is new."""
         self.pairs = pairs or facts.find(LABEL_PAIR_COUNTS)
-        true_labels = classes = self.pairs.true_labels
+        true_labels = classes = facts.overall.find(LABEL_PAIR_COUNTS).true_labels
         if labels is not None:
             classes = declared_classes(labels, true_labels[0])
         self.declared = len(classes)

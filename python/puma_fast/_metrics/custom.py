@@ -12,7 +12,7 @@ import numpy as np
 
 from puma_fast._base import Array, Floats
 from puma_fast._engine.cells import Cells, Opaque, column
-from puma_fast._engine.facts import Reduction
+from puma_fast._engine.facts import Fact, Reduction
 from puma_fast._engine.reducer import Reducer
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import (
@@ -25,6 +25,9 @@ from puma_fast._inputs.arrays import (
 from puma_fast._messages import InputError, InputTypeError, show
 from puma_fast._metrics.definition import ANY, Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, all_columns, mean_of, of_means
+
+# What a function raises on too few rows, or on one class.
+_OF_FEW_ROWS = (ValueError, ArithmeticError, LookupError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +64,11 @@ class Metric:
             raise InputError(f"bounds is {show(self.bounds)}; it must be (least, greatest).")
 
 
-def _family(arity: int, read: Callable[..., Rows], custom: bool = False) -> Family:
+def _family(arity: int, read: Callable[..., Rows], **kind: Any) -> Family:
     names = {1: ["values"], 2: ["y_true", "y_pred"]}.get(arity)
     names = names or [f"data[{place}]" for place in range(max(arity, 1))]
     arguments = tuple(Argument(name, "any", table=True) for name in names)
-    return Family(arguments, read, truth=min(arity - 1, 1), custom=custom)
+    return Family(arguments, read, truth=min(arity - 1, 1), **kind)
 
 
 def _arrays(data: tuple[Any, ...], family: Family) -> tuple[list[Array], Any]:
@@ -170,6 +173,30 @@ class _Calls(Reducer):
             ) from None
 
 
+def _shape_or_error(function: Callable[..., Any], cells: Cells) -> tuple[int, ...] | Exception:
+    try:
+        return tuple(np.shape(function(*(opaque.values.copy() for opaque in cells.columns))))
+    except _OF_FEW_ROWS as error:
+        return error
+
+
+def _any_shape(outcomes: list[tuple[int, ...] | Exception]) -> tuple[int, ...] | Exception:
+    shapes = sorted({outcome for outcome in outcomes if isinstance(outcome, tuple)})
+    if len(shapes) > 1:
+        raise InputError(
+            f"The metric returned the shape {shapes[0]} for one slice and {shapes[1]} for another; "
+            "it must return as many numbers for each, so tell it the classes."
+        )
+    return shapes[0] if shapes else outcomes[0]
+
+
+def _or_nan(function: Callable[..., Any], shape: tuple[int, ...], *arrays: Array) -> Any:
+    try:
+        return function(*arrays)
+    except _OF_FEW_ROWS:
+        return np.full(shape, np.nan)
+
+
 def takes_keyword(function: Callable[..., Any], name: str, arity: int) -> bool:
     """Whether the function can be given this keyword after so many positional arguments."""
     import inspect
@@ -190,6 +217,8 @@ def define_function(
             "data argument, or use pf.Metric."
         )
     options = {n: value for n, value in options.items() if n not in ("sample_weight", "missing")}
+    bound = partial(function, **options)
+    attempt = Fact(partial(_shape_or_error, bound), _any_shape)
 
     def read(metrics: list[str], *data: Any) -> Rows:
         named = zip(data, family.names, strict=True)
@@ -197,13 +226,21 @@ def define_function(
         return Rows(columns, _arrays(data, family)[1])
 
     def prepare(facts: Facts) -> Statistic:
+        call, undefined = bound, "the function returned NaN"
+        if facts.overall is not facts:
+            # A few rows may be too few for the function. If all slices are, the fault is its own.
+            if isinstance(shape := facts.overall.find(attempt), Exception):
+                raise shape
+            if isinstance(error := facts.find(attempt), Exception):
+                undefined = f"the function raised {error!r}"
+            call = partial(_or_nan, bound, shape)
         return Statistic(
-            Reduction(_Calls, partial(_Calls, partial(function, **options))),
+            Reduction(_Calls, partial(_Calls, call)),
             lambda totals: totals[..., 0] if totals.shape[-1] == 1 else totals,
-            undefined="the function returned NaN",
+            undefined=undefined,
         )
 
-    family = _family(arity, read)
+    family = _family(arity, read, opaque=True)
     name = getattr(function, "__name__", type(function).__name__)
     return Definition(
         name,

@@ -99,6 +99,8 @@ class Family:
     """The family that takes over if the data has its number of arguments."""
     custom: bool = False
     """Whether `read` runs a user's `Metric`."""
+    opaque: bool = False
+    """Whether the rows go to a user's plain function, which is called from one thread only."""
 
     @property
     def names(self) -> list[str]:

@@ -230,7 +230,7 @@ def _read(metrics: list[str], marks: Any, *, trim: Any = 1, majority: Any = None
 
 
 def _olympic(facts: Facts) -> Statistic:
-    least, greatest = facts.find_jointly(range_of(column))
+    least, greatest = facts.overall.find_jointly(range_of(column))
     return mean_of(column, proportion=True, bounds=UNIT if least >= 0 and greatest <= 1 else None)
 
 

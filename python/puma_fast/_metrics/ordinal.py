@@ -65,7 +65,7 @@ def _number(label: Any) -> float | None:
 
 def _scale(facts: Facts) -> tuple[list[Any], list[Note]]:
     """The numbers that y_true or any system holds, in order."""
-    found = facts.find_jointly(LABEL_PAIR_COUNTS)
+    found = facts.overall.find_jointly(LABEL_PAIR_COUNTS)
     true = found.true_labels
     if None in map(_number, true):
         if len(true) <= 2:

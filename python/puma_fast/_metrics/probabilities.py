@@ -50,7 +50,7 @@ PROBABILITIES = Family(
 
 def _against_the_rest(facts: Facts, pos_label: Any) -> tuple[list[Any], Any]:
     """For one column of probabilities: the classes, and the positive one."""
-    known = facts.find(TRUE_LABELS).true_labels
+    known = facts.overall.find(TRUE_LABELS).true_labels
     return known, positive_class(pos_label, known, ", or give each class a column")
 
 

@@ -53,7 +53,7 @@ def one_class(facts: Facts, pos_label: Any) -> tuple[list[Any], Any]:
             f"{argument('y_score')} has {width} columns; pass the positive class's column alone, "
             "or use roc_auc_ovr."
         )
-    known = facts.find(TRUE_LABELS).true_labels
+    known = facts.overall.find(TRUE_LABELS).true_labels
     return known, positive_class(pos_label, known, ", or use roc_auc_ovr")
 
 
@@ -81,7 +81,7 @@ def column_classes(known: list[Any], names: Sequence[Any], labels: Any) -> list[
 
 def every_class(facts: Facts, labels: Any) -> list[Any]:
     """For a column of scores per class: the classes, in the columns' order."""
-    return column_classes(facts.find(TRUE_LABELS).true_labels, score_columns(facts), labels)
+    return column_classes(facts.overall.find(TRUE_LABELS).true_labels, score_columns(facts), labels)
 
 
 def _rankings(cells: Cells) -> list[Ranking]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from puma_fast._inputs.labels import near_duplicates
 from puma_fast._messages import InputError, Note, argument, counted, keyword, show, show_some
 from puma_fast._metrics.classes import declared_classes, small_class_note
 from puma_fast._metrics.f_scores import Counts
+from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS
 from puma_fast._metrics.set_counts import (
     FALSE_ALARM,
     HIT,
@@ -35,12 +36,17 @@ def all_right(cells: Cells) -> Floats:
     return np.asarray(right if absent is None else right & ~absent, np.float64)
 
 
+def _counts(facts: Facts) -> SetCounts:
+    return cast(SetCounts, facts.find(LABEL_PAIR_COUNTS))
+
+
 class SetConfusion:
     """For multilabel data, what `Confusion` is for single labels. All its classes are scored."""
 
-    def __init__(self, found: SetCounts, labels: Any = None, name: str = "labels") -> None:
+    def __init__(self, facts: Facts, labels: Any = None, name: str = "labels") -> None:
         """`name` is the option that `labels` came from."""
-        self.found, known = found, found.true_labels
+        self.found, found = _counts(facts), _counts(facts.overall)
+        known = found.true_labels
         self.classes = (
             known if labels is None else declared_labels(labels, found.names, found.table, name)
         )
@@ -58,7 +64,8 @@ class SetConfusion:
         self.notes = self._notes() if chosen is None else []
 
     @classmethod
-    def of_one_label(cls, found: SetCounts, labels: Any, pos_label: Any) -> SetConfusion:
+    def of_one_label(cls, facts: Facts, labels: Any, pos_label: Any) -> SetConfusion:
+        found = _counts(facts.overall)
         known = found.true_labels + (
             [] if labels is None else declared_labels(labels, found.names, found.table)
         )
@@ -67,7 +74,7 @@ class SetConfusion:
                 f"{argument('y_true')} is multilabel. Pass {keyword('pos_label')} to score one "
                 "label, or use a metric such as f1_micro, f1_macro or f1_samples."
             )
-        confusion = cls(found, [pos_label], "pos_label")
+        confusion = cls(facts, [pos_label], "pos_label")
         if known and confusion.classes[0] not in known:
             raise InputError(
                 f"{argument('pos_label')} is {show(pos_label)}; it must be one of "

@@ -122,8 +122,8 @@ def mean_of(items: Items, *, proportion: bool = False, **details: Any) -> Statis
     """The mean of one number per cell. With `proportion`, numbers of only 0 and 1 are trials."""
 
     def trials(facts: Facts, totals: Floats) -> Floats | None:
-        whole_ends = set(facts.find(range_of(items))) <= {0, 1}
-        return totals[..., -1] if whole_ends and facts.find(is_binary(items)) else None
+        whole_ends = set(facts.overall.find(range_of(items))) <= {0, 1}
+        return totals[..., -1] if whole_ends and facts.overall.find(is_binary(items)) else None
 
     return of_means(
         items,

@@ -64,11 +64,11 @@ def _known_scores(cells: Cells) -> Floats:
 
 def top_k_accuracy(facts: Facts, *, k: Any = 2, labels: Any = None) -> Statistic:
     """One column is the score of the second of two classes, as in scikit-learn."""
-    k, known = whole_number(k, "k", 1, 10**9), facts.find(TRUE_LABELS).true_labels
+    k, known = whole_number(k, "k", 1, 10**9), facts.overall.find(TRUE_LABELS).true_labels
     settings: dict[str, object] = {"k": k}
     if len(score_columns(facts)) == 1 and (len(known) == 2 or np.size(labels) == 2):
         classes = column_classes(known, (None, None), labels)
-        least, greatest = facts.find(range_of(_known_scores))
+        least, greatest = facts.overall.find(range_of(_known_scores))
         settings["threshold"] = threshold = 0.5 if least >= 0 and greatest <= 1 else 0.0
         judge, rule = bind(_by_threshold, classes[1], k, threshold), "first class wins"
     else:

@@ -93,7 +93,7 @@ def _unseen_value(items: Items, q: float, facts: Facts, totals: Floats) -> Unsee
 
 def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
     """`bounds` is the scale of a rating. Without it, only values from 0 to 1 count as bounded."""
-    least, greatest = facts.find_jointly(range_of(column))
+    least, greatest = facts.overall.find_jointly(range_of(column))
     are_scores = least >= 0 and greatest <= 1
     if facts.incomplete and not are_scores:
         raise InputError(

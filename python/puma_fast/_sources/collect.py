@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from puma_fast._engine.facts import Reading, totals_of
+from puma_fast._engine.lockstep import in_lockstep
 from puma_fast._engine.parts.clusters import census_of
-from puma_fast._engine.sample import Facts, Part, Question, Sample
+from puma_fast._engine.sample import Facts, Question, Sample
 from puma_fast._engine.shortcut import summary_of
-from puma_fast._messages import InputError, argument, keyword, naming
-from puma_fast._metrics.definition import Definition
+from puma_fast._engine.slices import WHOLE, Key, Overall
+from puma_fast._messages import InputError, about, argument, keyword, naming
+from puma_fast._metrics.definition import Definition, Family
 from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, TRUE_LABELS
+from puma_fast._sources.groups import in_order
+from puma_fast._sources.passes import Passes, gathered_by_key
 from puma_fast._sources.reader import Reader, no_rows_error, notes_on, place_of
 from puma_fast._sources.source import Batch, Source
 from puma_fast._sources.table import Table
-
-T = TypeVar("T")
 
 # Past this many distinct rows, adding up each batch's totals beats gathering the rows.
 FEW_CELLS = 1 << 16
 # Ranks, quantiles and clusters take several passes in parts, so so many times more are gathered.
 _MORE_FOR_SEVERAL_PASSES = 64
+# The distinct rows that all slices keep together, where the source has no limit of its own.
+_MOST_IN_SLICES = 1 << 22
+# A slice this small takes about as much room as its resamples will, and has no shortcut.
+_ALWAYS_KEPT = 1 << 14
 
 
 def collect(
@@ -32,55 +39,68 @@ def collect(
     definitions: Sequence[Definition],
     options: Mapping[str, Any],
     leverage_limit: float | None = None,
-) -> Sample:
-    """The source's data, ready for these metrics, which are of one family.
+) -> dict[Key, Sample]:
+    """The source's data, ready for these metrics, which are of one family: a sample per slice.
 
     `leverage_limit` is that of the shortcut, if the caller may take it.
     """
     reader = _with_inferred_options(Reader.of(definitions, source.arity, options), source)
     collector = _Collector.of(reader, source, leverage_limit)
-    found = source.reduce(collector.read, collector.merge)
-    if found is None:
+    first_pass = source.reduce(collector.read, collector.merge)
+    if first_pass is None:
         raise InputError(f"{argument(reader.family.names[0])} is empty; pass at least one item.")
-    readings = _described(found, reader, source)
-    if found.table is not None:
-        return Sample.of(found.table.part(), readings)
-    if collector.needs_all_rows:
-        raise InputError(
-            f"{collector.needs_all_rows} needs the distinct rows on one machine, but there are "
-            f"over {source.most_cells:,}; round the values, or compute the columns."
-        )
-    sizes = np.array([found.sizes.get(number, 0) for number in range(max(found.sizes) + 1)])
-    rows_of_batch = found.sizes
+    overall, slices = _described(first_pass, reader, source), first_pass.slices
+    readings = {WHOLE: overall} if WHOLE in slices else _of_slices(slices, overall, reader.family)
+    samples, in_parts = {}, []
+    passes = Passes(source, reader, {key: found.sizes for key, found in slices.items()})
+    for key, own in readings.items():
+        if (table := slices[key].table) is not None:
+            samples[key] = Sample.of(table.part(), own)
+        elif not slices[key].sizes:
+            samples[key] = Sample.empty(own)
+        elif collector.needs_all_rows:
+            raise InputError(
+                f"{collector.needs_all_rows} needs the distinct rows on one machine, but there are "
+                f"over {source.most_cells:,}; round the values, or compute the columns."
+            )
+        else:
+            samples[key] = _in_parts(passes, key, own, slices[key].known)
+            in_parts.append(samples[key])
+    if WHOLE not in samples:
+        members = [sample for sample in samples.values() if sample.rows]
+        shared = Overall(members, overall)
+        for sample in members:
+            sample.overall = shared
 
-    def on_parts(work: Callable[[Part], T]) -> Callable[[Batch], T | None]:
-        def on_batch(batch: Batch) -> T | None:
-            table = reader.read(batch)[1]
-            if (0 if table is None else table.rows) != rows_of_batch.get(batch.number, 0):
-                raise InputError("The rows changed between two passes; persist the columns first.")
-            return None if table is None else work(table.part(batch.number))
+    def finish(sample: Sample) -> None:
+        if "cluster" in source.design:
+            sample.census = census_of(sample)
+        collector.anticipate(sample)
 
-        return on_batch
+    if in_parts:
+        in_lockstep(finish, in_parts)
+    return samples
 
-    sample = Sample(
+
+def _in_parts(
+    passes: Passes, key: Key, readings: list[Reading], known: dict[Question, Any]
+) -> Sample:
+    source, rows = passes.source, passes.sizes[key]
+    return Sample(
         readings,
-        sizes,
+        np.array([rows.get(number, 0) for number in range(max(rows) + 1)]),
         weighted="sample_weight" in source.design,
         whole=None,
-        each_part=lambda work, merge: source.reduce(on_parts(work), merge),
+        each_part=partial(passes.reduce, key),
         most_values=source.most_cells,
-        known=found.known,
-        shuffle_parts=lambda split, *rest: source.shuffle(on_parts(split), *rest),
+        known=known,
+        shuffle_parts=partial(passes.shuffle, key),
     )
-    if "cluster" in source.design:
-        sample.census = census_of(sample)
-    collector.anticipate(sample)
-    return sample
 
 
 @dataclass(frozen=True)
 class _Found:
-    """What the first pass has found in some of the batches."""
+    """What the first pass has found of one slice, in some of the batches."""
 
     readings: list[Reading]
     sizes: dict[int, int]
@@ -89,6 +109,12 @@ class _Found:
     """Those rows, unless there are none or too many."""
     known: dict[Question, Any]
     """If there are too many, some of their facts."""
+
+
+class _FirstPass(NamedTuple):
+    readings: list[Reading]
+    """Those of all slices together."""
+    slices: dict[Key, _Found]
 
 
 @dataclass(frozen=True)
@@ -129,22 +155,46 @@ class _Collector:
         leverage_limit = None if clustered else leverage_limit
         return cls(reader, most_kept, most_merged, most_in_batch, limit, need, leverage_limit)
 
-    def read(self, batch: Batch) -> _Found:
-        readings, table = self.reader.read(batch, self.most_merged)
-        sizes = {} if table is None else {batch.number: table.rows}
-        found = _Found(readings, sizes, table, {})
-        return found if _fits(table, self.most_in_batch) else self._without_rows(found)
+    def read(self, batch: Batch) -> _FirstPass:
+        readings, slices = self.reader.read(batch, self.most_merged)
+        each = {
+            key: _Found(own, {} if table is None else {batch.number: table.rows}, table, {})
+            for key, (own, table) in slices.items()
+        }
+        return _FirstPass(readings, self._within(each, self.most_in_batch, readings))
 
-    def merge(self, parts: list[_Found]) -> _Found:
-        readings = [Reading.merged(own) for own in zip(*(p.readings for p in parts), strict=True)]
+    def merge(self, parts: list[_FirstPass]) -> _FirstPass:
+        readings = _merged_readings(parts)
+        each = gathered_by_key([part.slices for part in parts]).items()
+        slices = {key: self._merged(own, readings) for key, own in each}
+        return _FirstPass(readings, self._within(slices, self.most_kept, readings))
+
+    def _within(
+        self, slices: dict[Key, _Found], most: int | None, readings: list[Reading]
+    ) -> dict[Key, _Found]:
+        """With at most so many distinct rows in any slice, and a bounded number in all."""
+        if most is None:
+            return slices
+        lengths = {key: len(found.table) for key, found in slices.items() if found.table}
+        excess = sum(lengths.values()) - max(most, self.most_values or _MOST_IN_SLICES)
+        for key in sorted(lengths, key=lengths.__getitem__, reverse=True):
+            if lengths[key] > most or (excess > 0 and lengths[key] > _ALWAYS_KEPT):
+                slices[key] = self._without_rows(slices[key], readings)
+                excess -= lengths[key]
+        return slices
+
+    def _merged(self, parts: list[_Found], overall: list[Reading]) -> _Found:
+        """One slice's."""
+        if len(parts) == 1:
+            return parts[0]
+        readings = _merged_readings(parts)
         parts = [part for part in parts if part.sizes]
         sizes = {number: rows for part in parts for number, rows in part.sizes.items()}
         tables = [part.table for part in parts if part.table is not None]
         if len(tables) == len(parts):
             table = Table.joined(tables, self.reader.family.names) if tables else None
-            found = _Found(readings, sizes, table, {})
-            return found if _fits(table, self.most_kept) else self._without_rows(found)
-        first, *others = (self._without_rows(part).known for part in parts)
+            return _Found(readings, sizes, table, {})
+        first, *others = (self._without_rows(part, overall).known for part in parts)
         known = {
             key: key[1].merged([value, *(other[key] for other in others)], self.most_values)
             for key, value in first.items()
@@ -152,14 +202,15 @@ class _Collector:
         }
         return _Found(readings, sizes, None, known)
 
-    def _without_rows(self, found: _Found) -> _Found:
+    def _without_rows(self, found: _Found, overall: list[Reading]) -> _Found:
         """Let go of the rows, after finding the facts that the metrics are likely to ask for.
 
         That only saves passes: any other fact is found when it is asked for.
         """
         if found.table is None or self.needs_all_rows:
             return replace(found, table=None)
-        family, sample = self.reader.family, Sample.of(found.table.part(0), found.readings)
+        readings = list(map(_completed, found.readings, overall))
+        family, sample = self.reader.family, Sample.of(found.table.part(0), readings)
         if family.arguments[0].kind == "label":
             # These rows may lack a class, so no metric can be prepared on them alone.
             labels = LABEL_PAIR_COUNTS if family.discrete else TRUE_LABELS
@@ -186,8 +237,8 @@ class _Collector:
         sample.find_all(questions)
 
 
-def _fits(table: Table | None, most: int | None) -> bool:
-    return table is None or most is None or len(table) <= most
+def _merged_readings(parts: Sequence[_Found | _FirstPass]) -> list[Reading]:
+    return [Reading.merged(own) for own in zip(*(part.readings for part in parts), strict=True)]
 
 
 def _with_inferred_options(reader: Reader, source: Source) -> Reader:
@@ -207,16 +258,40 @@ def _with_inferred_options(reader: Reader, source: Source) -> Reader:
     return replace(reader, inferred=[{inferred.option: value} for value in values])
 
 
-def _described(found: _Found, reader: Reader, source: Source) -> list[Reading]:
+def _described(found: _FirstPass, reader: Reader, source: Source) -> list[Reading]:
     """The readings with their notes. What is wrong only if true of every batch is refused here."""
-    readings = []
+    readings, empty = [], not any(own.sizes for own in found.slices.values())
     for system, reading in zip(source.systems, found.readings, strict=True):
         with naming(place_of(system)):
             readings.append(replace(reading, notes=notes_on(reader.family, reading)))
-            if not found.sizes and (reading.counts["drop"] or reading.counts["excluded"]):
+            if empty and (reading.counts["drop"] or reading.counts["excluded"]):
                 raise no_rows_error(reader.family, readings[-1])
     if "sample_weight" in source.design and not found.readings[0].counts["weighted"]:
         raise InputError(
-            f"{argument('sample_weight')} is zero in every row; give some row a positive weight."
+            f"{argument('sample_weight')} is zero in every row that is scored; give one a "
+            "positive weight."
         )
+    return readings
+
+
+def _completed(reading: Reading, overall: Reading) -> Reading:
+    """A slice's counts, with the rest from all the data."""
+    return replace(overall, counts=reading.counts, objection=None, notes=())
+
+
+def _of_slices(
+    slices: Mapping[Key, _Found], overall: list[Reading], family: Family
+) -> dict[Key, list[Reading]]:
+    """The slices' readings with their notes, in the order of their keys."""
+    readings = {
+        key: list(map(_completed, slices[key].readings, overall)) for key in in_order(slices)
+    }
+    for system, whole in enumerate(overall):
+        for key, own in readings.items():
+            own[system].notes = notes_on(family, own[system], described=bool(slices[key].sizes))
+        # Some things, such as queries that were never judged, belong to no slice.
+        told = {note.code for own in readings.values() for note in own[system].notes}
+        rest = [about("In all the data", note) for note in whole.notes if note.code not in told]
+        for own in readings.values():
+            own[system].notes = [*own[system].notes, *rest]
     return readings

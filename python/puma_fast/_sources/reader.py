@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._base import Bools
+from puma_fast._base import Bools, Ints
 from puma_fast._engine.cells import Column
 from puma_fast._engine.facts import Reading
+from puma_fast._engine.slices import WHOLE, Key
 from puma_fast._inputs.arrays import as_array, as_weights, check_indexes, check_lengths, refuse_gaps
 from puma_fast._inputs.labels import as_labels
 from puma_fast._inputs.options import missing_note
@@ -24,9 +26,25 @@ from puma_fast._messages import (
     naming,
     show,
 )
-from puma_fast._metrics.definition import Definition, Family, Rows, taken_by, total
+from puma_fast._metrics.definition import Definition, Family, Rows, taken_by
+from puma_fast._sources.groups import Groups, is_by
 from puma_fast._sources.source import Batch
 from puma_fast._sources.table import Table
+
+
+class Slice(NamedTuple):
+    readings: list[Reading]
+    """One for each system."""
+    table: Table | None
+    """The rows that no system leaves out, if any are left."""
+
+
+class Read(NamedTuple):
+    """What was read of one batch."""
+
+    readings: list[Reading]
+    """Those of all its rows."""
+    slices: dict[Key, Slice]
 
 
 @dataclass(frozen=True)
@@ -51,8 +69,10 @@ class Reader:
             )
         return cls(definitions, family, options)
 
-    def read(self, batch: Batch, limit: int | None = None) -> tuple[list[Reading], Table | None]:
-        """Each system's reading, and the rows that no system leaves out, if any are left."""
+    def read(
+        self, batch: Batch, limit: int | None = None, wanted: Collection[Key] | None = None
+    ) -> Read:
+        """All of the batch's slices, or the `wanted` ones. `limit` is that of `Table.merged`."""
         names = self.family.names
         with naming(batch.place):
             columns = [
@@ -62,27 +82,37 @@ class Reader:
         systems = [self._rows(batch, system) for system in range(len(batch.systems))]
         with naming(batch.place):
             design = _design_columns(batch.design)
-            if design or len(systems) > 1:
+            by = {name: column for name, column in batch.design.items() if is_by(name)}
+            groups = Groups.of(by) if by else None
+            if batch.design or len(systems) > 1:
                 titles = (names[-1] if n is None else f"system {show(n)}" for n in batch.systems)
                 lengths = {t: rows.columns[0] for t, rows in zip(titles, systems, strict=True)}
-                check_lengths(lengths | design)
+                check_lengths(lengths | design | ({"by": groups.places} if groups else {}))
         left_out = [self._left_out(rows) for rows in systems]
         excluded = _either(*left_out)
-        readings = [rows.reading(batch.counts) for rows in systems]
-        for reading, rows, own in zip(readings, systems, left_out, strict=True):
+        kept = None if excluded is None else ~excluded
+        for rows, own in zip(systems, left_out, strict=True):
             masks = {
                 self.options.get("missing", "raise"): rows.missing,
                 "excluded": rows.excluded,
                 "with_others": excluded if own is None or excluded is None else excluded & ~own,
             }
             if "sample_weight" in design:
-                masks["weighted"] = np.asarray(design["sample_weight"]) > 0
-            for name, mask in masks.items():
-                reading.counts[name] = 0 if mask is None else total(mask, batch.counts)
-        if excluded is not None and excluded.all():
-            return readings, None
+                positive = np.asarray(design["sample_weight"]) > 0
+                masks["weighted"] = positive if kept is None else positive & kept
+            rows.counts = {**rows.counts, **{n: m for n, m in masks.items() if m is not None}}
+        readings = [rows.reading(batch.counts) for rows in systems]
         table = Table([rows.columns for rows in systems], design, batch.counts)
-        return readings, table.merged(None if excluded is None else ~excluded, limit)
+        if groups is None:
+            merged = table.merged(kept, limit) if kept is None or kept.any() else None
+            return Read(readings, {WHOLE: Slice(readings, merged)})
+        each = zip(*(_by_slice(rows, groups, batch.counts) for rows in systems), strict=True)
+        tables = table.split(*groups.rows(kept, wanted))
+        slices = {
+            key: Slice(list(own), part and part.merged(None, limit))
+            for key, own, part in zip(groups.keys, each, tables, strict=True)
+        }
+        return Read(readings, slices)
 
     def _rows(self, batch: Batch, system: int) -> Rows:
         name, data = list(batch.systems.items())[system]
@@ -132,6 +162,20 @@ class Reader:
         return _either(rows.excluded, dropped)
 
 
+def _by_slice(rows: Rows, groups: Groups, repeats: Ints | None) -> list[Reading]:
+    """A reading for each slice, with the counts that can be traced to its rows."""
+    counts = {
+        name: groups.totals(per_row, repeats)
+        for name, per_row in rows.counts.items()
+        if isinstance(per_row, np.ndarray)
+    }
+    names = rows.names or (None,) * len(rows.columns)
+    return [
+        Reading(names, Counter({name: own[place] for name, own in counts.items()}), {}, {})
+        for place in range(len(groups.keys))
+    ]
+
+
 def place_of(system: str | None, place: str | None = None) -> str | None:
     """Where a message says that an error is, if that is not obvious."""
     places = [] if system is None else [f"system {show(system)}"]
@@ -144,6 +188,7 @@ def _design_columns(given: Mapping[str, Any]) -> dict[str, Column]:
         if name == "sample_weight"
         else as_labels(data, name)
         for name, data in given.items()
+        if not is_by(name)
     }
 
 
@@ -152,9 +197,12 @@ def _either(*masks: Bools | None) -> Bools | None:
     return np.logical_or.reduce(present) if present else None
 
 
-def notes_on(family: Family, reading: Reading) -> list[Note]:
-    """What there is to say about one system's rows, once all of them are read."""
-    notes = family.describe(reading)
+def notes_on(family: Family, reading: Reading, described: bool = True) -> list[Note]:
+    """What there is to say about one system's rows, once all of them are read.
+
+    A slice that has none left is not `described` by the family, which might refuse it.
+    """
+    notes = family.describe(reading) if described else []
     for policy in ("wrong", "drop"):
         if rows := reading.counts[policy]:
             notes.append(missing_note(rows, policy))

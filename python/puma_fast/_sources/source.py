@@ -22,13 +22,15 @@ class Batch:
     systems: Mapping[str | None, Sequence[Any]]
     """Each system's columns, under the name None if there is just one system."""
     design: Mapping[str, Any] = field(default_factory=dict)
-    """Those of sample_weight, strata and cluster that were given."""
+    """Those of sample_weight, strata, cluster and the `by` columns that were given."""
     counts: Ints | None = None
     """How often each row occurs, if equal rows come merged."""
     place: str | None = None
     """How a message says where these rows are, unless they are simply the caller's."""
     number: int = 0
     """Its place among the source's batches."""
+    by: Sequence[Any] = ()
+    """What the caller calls each `by` column, or None."""
 
     @property
     def arity(self) -> int:
@@ -43,6 +45,8 @@ class Source(ABC):
     """How many columns each system has."""
     design: Collection[str] = ()
     """The keys of each batch's `design`."""
+    by: Sequence[Any] = ()
+    """As in a batch."""
     batched: bool = True
     """Whether there may be more than one batch."""
     most_cells: int | None = None

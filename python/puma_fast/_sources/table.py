@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from puma_fast._messages import InputError, argument, show
 
 # Rows of different clusters never merge, so with many clusters the search is given up early.
 _MOST_CLUSTERED_CELLS = 1 << 15
+_FEW_LABELS = 64
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,22 @@ class Table:
             counts = None if counts is None else counts[kept]
         if limit is None and "cluster" in self.design:
             limit = min(len(columns[0]) // 4, _MOST_CLUSTERED_CELLS)
-        columns, counts = merge_rows(columns, counts, limit=limit)
+        return self._like(places, *merge_rows(columns, counts, limit=limit))
+
+    def split(self, rows: Ints, ends: Sequence[int]) -> Iterator[Table | None]:
+        """These rows, cut at `ends`. A piece that has none is None."""
+        columns, places = self._distinct_columns()
+        columns = [column[rows] for column in columns]
+        counts = None if self.counts is None else self.counts[rows]
+        for start, stop in pairwise([0, *ends]):
+            if start == stop:
+                yield None
+                continue
+            own = [_trimmed(column[start:stop]) for column in columns]
+            yield self._like(places, own, None if counts is None else counts[start:stop])
+
+    def _like(self, places: list[list[int]], columns: list[Column], counts: Ints | None) -> Table:
+        """Other rows, from columns as `_distinct_columns` gives them."""
         design = dict(zip(self.design, columns[len(columns) - len(self.design) :], strict=True))
         return Table([[columns[place] for place in own] for own in places], design, counts)
 
@@ -93,6 +110,15 @@ class Table:
             if design.strata is not None:
                 design.strata = _strata_of_clusters(design.strata, design.cluster, clusters)
         return Part(cells)
+
+
+def _trimmed(column: Column) -> Column:
+    """Without the labels of other slices, if there are so many that sorting them would show."""
+    if not isinstance(column, Labels) or len(column.names or ()) <= _FEW_LABELS:
+        return column
+    present, places = column.distinct_codes()
+    absent = int(present[0] < 0)
+    return Labels(places - absent, [column.label(code) for code in present[absent:].tolist()])
 
 
 def _equal(a: Column, b: Column) -> bool:

@@ -60,4 +60,5 @@ def _prepared(metric: str, *data: Any, **given: Any) -> Score:
     design = {name: given.pop(name, None) for name in ("cluster", "sample_weight")}
     source = source_of(data_of(data, sample_weight=design["sample_weight"]), definition.family)
     options = options_of(given)
-    return Score.of(definition, collect(source, [definition], options, None), options)
+    (sample,) = collect(source, [definition], options).values()
+    return Score.of(definition, sample, options)
