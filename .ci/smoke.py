@@ -48,6 +48,7 @@ METRIC_DATA = {
     "olympic": (marks,),
     "hamming_loss f1_weighted": (marks > 4, marks % 3 > 0),
     "f1_samples precision_micro": rankings,
+    "pass@k pass^k": (marks > 4,),
 }
 
 
@@ -55,7 +56,7 @@ def bootstrap_every_metric():
     data = {name: own for names, own in METRIC_DATA.items() for name in names.split()}
     for name in pf.list_metrics():
         options = {"fbeta": {"beta": 2}, "quantile": {"q": 0.3}}.get(name.split("_")[0], {})
-        numbered = name.replace("@k", "@3").replace("rougeN", "rouge3")
+        numbered = name.replace("@k", "@3").replace("^k", "^3").replace("rougeN", "rouge3")
         own = data.get(name, (truth, guess))
         yield pf.bootstrap(numbered, *own, n_resamples=199, rng=0, **options)
 
@@ -107,6 +108,13 @@ def library(folder):
     }
 
 
+def zstd_log(folder):
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+    from harness_logs import inspect_log, write_eval
+
+    return write_eval(folder / "log.eval", inspect_log({1: ["C", "I"], 2: ["P", "C"]}), frames=2)
+
+
 def readers(folder):
     def file(text):
         (folder / "file").write_text(text, encoding="utf-8")
@@ -115,6 +123,7 @@ def readers(folder):
     emissions = "run_id,duration,emissions,energy_consumed\na,10,1,4\n"
     return {
         "read_codecarbon": pf.io.read_codecarbon(file(emissions)).co2eq_kg,
+        "read_evals": pf.io.read_evals(zstd_log(folder)).to_polars().rows(),
         "read_llm_log": pf.io.read_llm_log(file('{"response": "Hi", "done": true}\n')).responses,
         "read_qrels": pf.io.read_qrels(file("q 0 a 1\n")),
         "read_run": pf.io.read_run(file("q Q0 a 1 2.5 t\n")),

@@ -83,7 +83,7 @@ def metrics():
     for option in FOR_EVERY_METRIC:
         yield f"metric * option: {option}"
     for name in pf.list_metrics():
-        definition = find(re.sub(r"(?<=@)k$|N$", "3", name))
+        definition = find(re.sub(r"(?<=[@^])k$|N$", "3", name))
         family = definition.family
         for form in filter(None, (family, family.other_form)):
             yield f"metric {name} data: {', '.join(form.names)}"

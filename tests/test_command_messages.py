@@ -52,7 +52,7 @@ def test_a_keyword_that_the_command_lacks_is_not_made_a_flag():
 def test_every_column_of_every_metric_has_its_flag():
     words = Flags({"truth": "y", "pred": ["p"]})
     for name in pf.list_metrics():
-        family = find(re.sub(r"(?<=@)k$|N$", "3", name)).family
+        family = find(re.sub(r"(?<=[@^])k$|N$", "3", name)).family
         for names in (form.names for form in (family, family.other_form) if form):
             assert list(map(words.argument, names)) == ["--truth 'y'", "--pred 'p'"][-len(names) :]
 

@@ -24,7 +24,7 @@ from puma_fast._messages import InputError, InputTypeError
 from puma_fast._metrics import find
 from puma_fast._sources import collect, partitions
 
-METRICS = [re.sub(r"(?<=@)k$|N$", "3", name) for name in pf.list_metrics()]
+METRICS = [re.sub(r"(?<=[@^])k$|N$", "3", name) for name in pf.list_metrics()]
 N = 400
 # The first partition lacks the positive class, and the second has no rows.
 CHUNKS = (150, 0, 1, 160, 89)

@@ -13,7 +13,9 @@ from puma_fast._metrics import find
 pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
 ITEMS, SPOILED = 48, 4
-NAMES = [name.replace("@k", "@3").replace("N", "3") for name in pf.list_metrics()]
+NAMES = [
+    name.replace("@k", "@3").replace("^k", "^3").replace("N", "3") for name in pf.list_metrics()
+]
 # A gate needs one number.
 METRICS = [name for name in NAMES if not find(name).per_label]
 # Only the metrics' required options.
@@ -59,6 +61,8 @@ def cells(metric, rng):
         "numbers": ([-0.1, -0.2], [-9.0, -9.0], []),
         "any": ([8, 9, 9], [2, 2, 3], [None] * 3),
     }[kinds[-1]]
+    if definition.family.names == ["passed"]:
+        good, bad = [True, False, True], [False] * 3
     good, bad = [json.dumps(good)] * n, [json.dumps(bad)] * n
     return good if len(kinds) > 1 else None, good, bad, [json.dumps(empty), "[1,"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -55,12 +55,28 @@ def about(subject: str, note: Note) -> Note:
     return Note(note.code, f"{subject}: {note}", note.warning, **note.counts)
 
 
+def gathered(notes: Mapping[str, Sequence[Note]]) -> list[Note]:
+    """Each note once, with whom it concerns unless that is everyone."""
+    concerned: dict[Note, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            concerned.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(notes) else about(", ".join(names), note)
+        for note, names in concerned.items()
+    ]
+
+
+# The verbs have a `metric` too, which the command must tell from that of `read_evals`.
+_IN_PYTHON = {"eval_metric": "metric"}
+
+
 class Vocabulary:
     """How messages refer to what the caller gave. This one speaks to callers in Python."""
 
     def argument(self, name: str) -> str:
         """A column of data or a setting, by its name in the library: `y_true`, `n_resamples`."""
-        return name
+        return _IN_PYTHON.get(name, name)
 
     def role(self, name: str) -> str:
         """A column of data in a note, which must read alike for every system."""
@@ -68,6 +84,7 @@ class Vocabulary:
 
     def keyword(self, name: str, value: object = None) -> str:
         """How to set a keyword, to any value or to this one: `pos_label=`, `missing="drop"`."""
+        name = _IN_PYTHON.get(name, name)
         if value is None:
             return f"{name}="
         return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"

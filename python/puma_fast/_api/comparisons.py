@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puma_fast._api.results import bootstrap_result, difference_results, gathered, stated_options
+from puma_fast._api.results import bootstrap_result, difference_results, stated_options
 from puma_fast._api.slices import (
     Scores,
     can_resample,
@@ -25,7 +25,7 @@ from puma_fast._intervals.estimate import Estimate, estimate_together
 from puma_fast._intervals.pairs import differences_of
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
-from puma_fast._messages import InputError, keyword, show_some
+from puma_fast._messages import InputError, gathered, keyword, show_some
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.several import BySystem
 

@@ -14,7 +14,7 @@ from puma_fast._intervals.adjusted import cautious_bounds
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.interval import interval, intervals
 from puma_fast._intervals.score import Score
-from puma_fast._messages import Note, about
+from puma_fast._messages import Note
 from puma_fast._results.base import ConfidenceInterval, magnitude
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.difference import Basis, Difference
@@ -125,15 +125,3 @@ def _design_notes(sample: Sample) -> list[Note]:
         )
         notes.append(Note("lone_strata", text, strata=lone))
     return notes
-
-
-def gathered(notes: Mapping[str, Sequence[Note]]) -> list[Note]:
-    """Each note once, with whom it concerns unless that is everyone."""
-    concerned: dict[Note, list[str]] = {}
-    for name, own in notes.items():
-        for note in own:
-            concerned.setdefault(note, []).append(name)
-    return [
-        note if len(names) == len(notes) else about(", ".join(names), note)
-        for note, names in concerned.items()
-    ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -24,12 +25,15 @@ _SETTINGS = {
 }
 _TRUTHS = ("y_true", "references", "tokens", "start", "request")
 _PREDICTIONS = ("y_pred", "predictions", "run", "responses", "values", "logprobs", "marks")
+_SAMPLES = ("passed",)
 _SECOND_COLUMNS = ("seconds", "end", "response")
 # For each of the library's columns: the settings that can feed it, of which the first that was
 # given does, and its name in prose.
 _COLUMNS = {
     **dict.fromkeys(_TRUTHS, (("truth",), "the truth")),
-    **dict.fromkeys(_PREDICTIONS + _SECOND_COLUMNS, (("pred", "response"), "the prediction")),
+    **dict.fromkeys(
+        _PREDICTIONS + _SAMPLES + _SECOND_COLUMNS, (("pred", "response"), "the prediction")
+    ),
     "y_score": (("score", "pred", "response"), "the score"),
     "qrels": (("qrels", "truth"), "the truth"),
     "cluster": (("cluster", "id"), "the sampling unit"),
@@ -183,7 +187,7 @@ def worded(
 @cache
 def _metric_options() -> frozenset[str]:
     """Those that a user can set. The application decides `missing` itself."""
-    names = (name.replace("@k", "@1").replace("N", "1") for name in list_metrics())
+    names = (re.sub(r"(?<=[@^])k$|N$", "1", name) for name in list_metrics())
     return frozenset(option for name in names for option in find(name).options) - {"missing"}
 
 

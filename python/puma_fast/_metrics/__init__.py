@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from puma_fast._messages import InputError, argument
 from puma_fast._metrics import (
+    attempts,
     bleu,
     chrf,
     classification,
@@ -47,6 +48,7 @@ _FAMILIES = (
 _NAMED: dict[str, Definition] = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
 # Metrics with a number in their name, keyed with a capital N or @k in its place.
 _NUMBERED: dict[str, Callable[[int], Definition]] = rouge.NUMBERED | retrieval.NUMBERED
+_NUMBERED |= attempts.NUMBERED
 
 
 def list_metrics() -> list[str]:
