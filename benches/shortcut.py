@@ -94,6 +94,10 @@ def correlated(rho: float, digits: int = 15) -> Callable[..., tuple[Any, ...]]:
     return make
 
 
+def shifted(make: Callable[..., tuple[Any, ...]], offset: float) -> Any:
+    return lambda rng, n: (*(column + offset for column in make(rng, n)[:-1]), {})
+
+
 def with_design(make: Callable[..., tuple[Any, ...]], keyword: str, groups: int = 0) -> Any:
     def remade(rng: Any, n: int) -> tuple[Any, ...]:
         if keyword == "cluster":
@@ -193,6 +197,15 @@ CASES = [
     Case("lognormal", GEOMETRIC_MEAN, LOGNORMAL),
     Case("lognormal errors", "rmse", errors(1)),
     Case("two outliers", "rmse", two_outliers),
+    Case("lognormal errors", "mape", errors(1)),
+    Case("lognormal errors", "r2", errors(1)),
+    Case("weighted, at an offset of 1e9", "r2", with_weights(shifted(correlated(0.8), 1e9))),
+    Case("lognormal errors", "pearson", errors(1)),
+    Case("rho 0.7, at an offset of 1e9", "pearson", shifted(correlated(0.7), 1e9)),
+    Case("rho 0.9999", "pearson", correlated(0.9999)),
+    Case("rho 0.9999999", "pearson", correlated(0.9999999)),
+    Case("two close systems", "pearson", two_systems(correlated(0.7))),
+    Case("miscalibrated", "log_loss", calibrated(1.5)),
     Case("lognormal errors", "sa", errors(0.5)),
     Case("Pareto time-outs", "tokens_per_second", requests),
     Case("calibrated", "ece", calibrated(1)),

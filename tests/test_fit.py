@@ -173,6 +173,36 @@ def test_items_are_tested_in_the_metrics_direction(metric):
     assert found["a", "b"].effect_size == pytest.approx((x - z).mean() / (x - z).std(ddof=1))
 
 
+@pytest.mark.parametrize("metric", ["mse", "rmse"])
+def test_a_long_tail_of_errors_raises_the_upper_bound(metric):
+    errors = np.append(np.random.default_rng(0).random(199), 8)
+    squares, options = errors**2, {"n_resamples": 999, "rng": 0}
+    found = pf.bootstrap(metric, np.zeros(200), errors, **options)
+    reach = 1.959964 * (squares.std() / math.sqrt(200) + 4 * (64 - squares.mean()) / 200)
+    assert found.method == "unseen-row+tail"
+    assert found.high ** (2 if metric == "rmse" else 1) == pytest.approx(squares.mean() + reach)
+    assert pf.bootstrap(metric, np.zeros(199), errors[:-1], **options).method == "unseen-row"
+
+
+def test_pearson_near_one_is_about_as_sure_as_fisher_says():
+    y, a, _ = synthetic(50)
+    close = y + (a - y) / 4
+    found = pf.bootstrap("pearson", y, close, n_resamples=999, rng=0)
+    low, high = stats.pearsonr(y, close).confidence_interval()
+    assert 0.7 < (found.high - found.low) / (high - low) < 1.7
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1e-5])
+def test_the_shortcut_keeps_the_spread_of_pearson_near_one(noise):
+    x, z = np.random.default_rng(0).normal(size=(2, 30_000))
+    y = 7 - 3 * (x + noise * z)
+    found = pf.bootstrap("pearson", x, y, rng=0)
+    assert found.estimate == pytest.approx(stats.pearsonr(x, y).statistic, abs=1e-14)
+    # For normal data it is (1 - r^2) / sqrt(n).
+    assert found.standard_error == pytest.approx(noise**2 / math.sqrt(len(x)), rel=0.04, abs=0)
+    assert not found.exact
+
+
 def test_a_missing_estimate_costs_what_a_random_guess_would():
     y, p = np.array([1.0, 2, 3, 8]), [2, 2, 4, None]
     square, distance = np.mean((8 - y) ** 2), np.mean(8 - y)

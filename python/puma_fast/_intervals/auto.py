@@ -75,7 +75,8 @@ def _shows_influence(score: Score) -> bool:
 
 
 def _is_bounded(score: Score) -> bool:
-    return math.isfinite(score.bounds[1] - score.bounds[0])
+    """Whether the score's range tells how far one unit can move it."""
+    return math.isfinite(score.bounds[1] - score.bounds[0]) and not score.statistic.unbounded_items
 
 
 def kind_of(estimate: Estimate) -> Hashable:

@@ -14,15 +14,19 @@ from puma_fast._engine.facts import Items, Reduction, range_of
 from puma_fast._engine.ranks import Concordance, Ranking, RankProducts, rank_each
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import as_numbers, check_lengths, numbers_with_gaps
+from puma_fast._kernels.threads import parallel_map, slices
 from puma_fast._messages import InputError, argument, role, row_at
 from puma_fast._metrics.baselines import Pool, pool_of
 from puma_fast._metrics.definition import POSITIVE, Argument, Definition, Family, Rows
+from puma_fast._metrics.long_tails import long_tail
 from puma_fast._metrics.statistic import Statistic, mean_of, of_means, offset_of
 from puma_fast._metrics.values import quantile_of
 from puma_fast._results.base import CORRELATION
 
 # This leaves room for a sum over any number of rows.
 _LARGEST_ITEM = 1e290
+# So many rows of a few columns stay in the cache.
+PIECE = 1 << 15
 
 
 def _read(metrics: list[str], y_true: Any, y_pred: Any) -> Rows:
@@ -77,10 +81,19 @@ def mdae(facts: Facts, *, train: Any = None, quantile_method: Any = None) -> Sta
 def _squares(cells: Cells, pool: Pool | None, scale: float) -> Floats:
     if pool is not None:
         return np.square(cells.derive(bind(_absolute_errors, pool, True)) / scale)
-    squares: Floats = cells.columns[0] - cells.columns[1]
+    (truth, predicted), squares = cells.columns, np.empty(len(cells))
+    parallel_map(
+        lambda rows: fill_squares(truth[rows], predicted[rows], scale, squares[rows]),
+        slices(len(cells), PIECE),
+    )
+    return squares
+
+
+def fill_squares(truth: Floats, predicted: Floats, scale: float, out: Floats) -> None:
+    np.subtract(truth, predicted, out=out)
     if scale != 1:
-        squares /= scale
-    return np.square(squares, out=squares)
+        out /= scale
+    np.square(out, out=out)
 
 
 def squares_of(facts: Facts, train: Any, scale: float = 1.0) -> Items:
@@ -100,7 +113,7 @@ def mse(facts: Facts, *, train: Any = None) -> Statistic:
         f"{argument('y_pred')} by a constant, or use rmse."
     )
     _check_summable(facts, squares, problem)
-    return mean_of(squares)
+    return mean_of(squares, allowance=partial(long_tail, squares, float))
 
 
 def _excess_squares(cells: Cells, errors: Items, offset: float) -> Floats:
@@ -126,6 +139,7 @@ def rmse(facts: Facts, *, train: Any = None) -> Statistic:
         squares,
         lambda means: scale * np.sqrt(means[..., 0]),
         settings={} if scale == 1 else {"scale": scale},
+        allowance=partial(long_tail, squares, lambda mean: scale * math.sqrt(mean)),
         items=squares,
     )
 

@@ -58,6 +58,8 @@ class Statistic(NamedTuple):
 
     bounds: tuple[float, float] | None = None
     """Its range on this data, where that is narrower than the metric's."""
+    unbounded_items: bool = False
+    """Whether, though the score is bounded, one far row can move it by most of its range."""
     trials: Callable[[Facts, Floats], Floats | None] | None = None
     """From the totals of the data itself, the denominator, if the score is a plain proportion."""
     unseen: Callable[[Facts, Floats], Unseen] | None = None

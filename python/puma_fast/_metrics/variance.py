@@ -23,7 +23,7 @@ from puma_fast._engine.sums import Sums
 from puma_fast._kernels.threads import parallel_map, slices
 from puma_fast._messages import InputError, argument, role
 from puma_fast._metrics.definition import Definition
-from puma_fast._metrics.regression import NUMBER_PAIRS, correlation, squares_of
+from puma_fast._metrics.regression import NUMBER_PAIRS, PIECE, correlation, fill_squares, squares_of
 from puma_fast._metrics.statistic import Statistic
 from puma_fast._results.base import CORRELATION
 
@@ -35,7 +35,8 @@ _PLAIN_SCALE = 1e25
 _RESOLVED = 1e-12
 # A centre this many mean deviations from a column's own costs under two digits.
 _NEAR = 8
-_PIECE = 1 << 15
+# The shortcut begins to lose Pearson's spread where 1 - r^2 is about a quarter of this.
+_NEARLY_A_LINE = 2e-5
 
 
 class _Frame(NamedTuple):
@@ -103,7 +104,7 @@ class _SumsOfPowers(Sums):
 
     def __init__(self, columns: Sequence[Floats], fill: Callable[..., None], powers: int) -> None:
         self._columns, self._fill, self.width = columns, fill, powers + 1
-        self._pieces = slices(len(columns[0]), _PIECE)
+        self._pieces = slices(len(columns[0]), PIECE)
 
     def _filled(self, rows: slice, out: Floats) -> Floats:
         self._fill(*(column[rows] for column in self._columns), out)
@@ -129,24 +130,28 @@ class _SumsOfPowers(Sums):
         return np.append(totals, design.rows if weights is None else weights.sum())[None]
 
 
-def _variance(mean: Floats, mean_square: Floats) -> Floats:
-    variance = mean_square - mean * mean
+def _resolved(variance: Floats, mean_square: Floats) -> Floats:
     return np.where(variance > _RESOLVED * mean_square, variance, np.nan)
 
 
-def _fill_r2(frame: _Frame, truth: Floats, squares: Floats, out: Floats) -> None:
-    frame.place(truth, out[0])
-    np.square(out[0], out=out[1])
-    out[2] = squares
+def _r2_sums(cells: Cells, frame: _Frame, squares: Items | None) -> Sums:
+    """`squares` are given if some estimates are missing. Otherwise each piece finds its own."""
 
+    def fill(truth: Floats, other: Floats, out: Floats) -> None:
+        frame.place(truth, out[0])
+        np.square(out[0], out=out[1])
+        if squares is None:
+            fill_squares(truth, other, frame.scale, out[2])
+        else:
+            out[2] = other
 
-def _r2_sums(cells: Cells, frame: _Frame, squares: Items) -> Sums:
-    return _SumsOfPowers((cells.columns[0], cells.derive(squares)), partial(_fill_r2, frame), 3)
+    truth, estimates = cells.columns
+    return _SumsOfPowers((truth, estimates if squares is None else cells.derive(squares)), fill, 3)
 
 
 def _r2_less_one(totals: Floats) -> Floats:
     mean, mean_square, error = (totals[..., k] / totals[..., -1] for k in range(3))
-    return -error / _variance(mean, mean_square)
+    return -error / _resolved(mean_square - mean * mean, mean_square)
 
 
 def r2(facts: Facts, *, train: Any = None) -> Statistic:
@@ -161,7 +166,7 @@ def r2(facts: Facts, *, train: Any = None) -> Statistic:
             )
 
     return Statistic(
-        Reduction(Sums, bind(_r2_sums, frame, squares)),
+        Reduction(Sums, bind(_r2_sums, frame, squares if facts.incomplete else None)),
         _r2_less_one,
         undefined=f"{role('y_true')} is constant",
         caveat=refuse_overflow,
@@ -172,33 +177,69 @@ def r2(facts: Facts, *, train: Any = None) -> Statistic:
     )
 
 
-def _fill_pearson(x: _Frame, y: _Frame, truth: Floats, estimates: Floats, out: Floats) -> None:
+class _Line(NamedTuple):
+    """What is taken from the estimates, once both columns are in their frames."""
+
+    slope: float = 0.0
+    intercept: float = 0.0
+
+
+def _fill_pearson(
+    x: _Frame, y: _Frame, line: _Line, truth: Floats, estimates: Floats, out: Floats
+) -> None:
     x.place(truth, out[0])
     y.place(estimates, out[1])
+    if line.slope:
+        out[1] -= line.slope * out[0] + line.intercept
     np.square(out[:2], out=out[2:4])
     np.multiply(out[0], out[1], out=out[4])
 
 
-def _pearson_sums(cells: Cells, x: _Frame, y: _Frame) -> Sums:
-    return _SumsOfPowers(cells.columns, partial(_fill_pearson, x, y), 5)
+def _pearson_sums(cells: Cells, x: _Frame, y: _Frame, line: _Line) -> Sums:
+    return _SumsOfPowers(cells.columns, partial(_fill_pearson, x, y, line), 5)
 
 
-def _pearson(totals: Floats) -> Floats:
+def _pearson(slope: float, totals: Floats) -> Floats:
     x, y, xx, yy, xy = (totals[..., k] / totals[..., -1] for k in range(5))
-    return correlation(np.stack([xy - x * y, _variance(x, xx), _variance(y, yy)], axis=-1))
+    of_x, of_y, shared = _resolved(xx - x * x, xx), yy - y * y, xy - x * y
+    if slope:
+        of_y, shared = of_y + slope * (2 * shared + slope * of_x), shared + slope * of_x
+        yy = yy + slope**2 * xx
+    return correlation(np.stack([shared, of_x, _resolved(of_y, yy)], axis=-1))
+
+
+def _close_line(totals: Floats) -> _Line:
+    """The line of least squares if the rows nearly lie on it, and otherwise none.
+
+    The three products are then so alike that the shortcut could not tell how they differ.
+    """
+    if not 1 - _pearson(0, totals)[0] ** 2 < _NEARLY_A_LINE:
+        return _Line()
+    x, y, xx, _, xy = (totals[0, :-1] / totals[0, -1]).tolist()
+    slope = (xy - x * y) / (xx - x * x)
+    return _Line(slope, y - slope * x)
 
 
 def pearson(facts: Facts) -> Statistic:
-    # A permutation test adds one system's totals to another's, which takes one frame for both. A
-    # system that lies apart keeps its own, and the setting then rules that test out.
+    # A permutation test adds one system's totals to another's, which takes one frame for both, and
+    # no line. Where a system has its own, the settings say so, and thereby rule that test out.
     own, joint = facts.find(_ESTIMATES), facts.find_jointly(_ESTIMATES).frame
     near = abs(joint.centre - own.centre) <= _NEAR * own.deviation or own.least == own.greatest
     frame = joint if near and joint.scale <= _NEAR * own.frame.scale else own.frame
+    settings = {} if frame == joint else frame._asdict()
+
+    def reduction(line: _Line) -> Reduction:
+        return Reduction(Sums, bind(_pearson_sums, facts.find(_TRUTH).frame, frame, line))
+
+    line = _close_line(facts.totals(reduction(_Line())))
+    if line.slope:
+        settings |= line._asdict()
     return Statistic(
-        Reduction(Sums, bind(_pearson_sums, facts.find(_TRUTH).frame, frame)),
-        _pearson,
-        settings={} if frame == joint else frame._asdict(),
+        reduction(line),
+        partial(_pearson, line.slope),
+        settings=settings,
         undefined=f"{role('y_true')} or {role('y_pred')} is constant",
+        unbounded_items=True,
     )
 
 

@@ -39,6 +39,7 @@ _INTERVALS = {
     "Wilson": "Wilson's score interval",
     "unseen-row": "the unseen-row bootstrap",
     "bias": "with the lower end extended for the bias that sampling noise adds",
+    "tail": "with the upper end extended for a long tail of errors",
 }
 _UNSEEN_ROW = (
     "The unseen-row bootstrap takes the percentiles of the resamples after stretching them for "
