@@ -94,6 +94,7 @@ def test_tests_of_the_items():
         ("log_loss", [0, 1], [0.2, None], {"missing": "wrong"}, "log_loss has no way"),
         ("log_loss", [0, 1], [[0.2, 0.3, 0.5]] * 2, {}, "3 columns"),
         ("top_k_accuracy", [0, 1, 2], [0.2, 0.5, 0.1], {}, "a column per class"),
+        ("top_k_accuracy", [1, 1], [0.2, 0.9], {"k": 1}, "two classes, not 1"),
         ("top_k_accuracy", [0, 1, 2], np.eye(3), {"k": 0}, "k is 0"),
     ],
 )

@@ -42,6 +42,13 @@ def test_score_reads_a_list_for_each_row(tmp_path, monkeypatch, ending, large):
     assert top["estimate"] == pytest.approx(hits / 120)
 
 
+@pytest.mark.parametrize("cell", ["[1]", "n/a", "[0.1, 0.2, 0.7]"])
+def test_a_list_of_another_length_is_named_by_its_line(tmp_path, cell):
+    path = write_csv(tmp_path / "p.csv", y="aba", p=["[0.5, 0.5]", cell, "[1, 0]"])
+    message = run("score", path, "--truth y --pred p --metric log_loss").refusal()
+    assert "line 3" in message and "the others list 2 scores" in message
+
+
 @pytest.mark.parametrize("metric", ["log_loss", "brier", "top_k_accuracy"])
 def test_the_gate_tells_better_lists_from_worse(tmp_path, metric):
     worse, better = (

@@ -349,7 +349,11 @@ CASES = [
         ours=lambda *data: pf.score("r2", *data),
         expected=lambda truth, predicted: 1 - np.mean((truth - predicted) ** 2) / truth.var(),
         peers=(
-            Peer("scikit-learn", lambda *data: import_module("sklearn.metrics").r2_score(*data), must=1),
+            Peer(
+                "scikit-learn",
+                lambda *data: import_module("sklearn.metrics").r2_score(*data),
+                must=1,
+            ),
         ),
     ),
     Case(

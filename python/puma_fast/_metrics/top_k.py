@@ -12,7 +12,7 @@ from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.facts import Fact, added, range_of
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import whole_number
-from puma_fast._messages import Note, UndefinedMetricWarning, argument, counted, keyword
+from puma_fast._messages import InputError, Note, UndefinedMetricWarning, argument, counted, keyword
 from puma_fast._metrics.definition import Definition
 from puma_fast._metrics.label_counts import TRUE_LABELS, is_class
 from puma_fast._metrics.probabilities import of_true_class, rows_where, true_places
@@ -66,7 +66,12 @@ def top_k_accuracy(facts: Facts, *, k: Any = 2, labels: Any = None) -> Statistic
     """One column is the score of the second of two classes, as in scikit-learn."""
     k, known = whole_number(k, "k", 1, 10**9), facts.overall.find(TRUE_LABELS).true_labels
     settings: dict[str, object] = {"k": k}
-    if len(score_columns(facts)) == 1 and (len(known) == 2 or np.size(labels) == 2):
+    if len(score_columns(facts)) == 1:
+        if (count := len(known) if labels is None else np.size(labels)) != 2:
+            raise InputError(
+                f"{argument('y_score')} has one column, which suits two classes, not {count}. "
+                f"Pass a column per class, and {keyword('labels')} if a class has no rows."
+            )
         classes = column_classes(known, (None, None), labels)
         least, greatest = facts.overall.find(range_of(_known_scores))
         settings["threshold"] = threshold = 0.5 if least >= 0 and greatest <= 1 else 0.0
@@ -78,7 +83,7 @@ def top_k_accuracy(facts: Facts, *, k: Any = 2, labels: Any = None) -> Statistic
     if k >= len(classes):
         text = (
             f"{argument('k')} is {k} and there are only {len(classes)} classes, so every answer "
-            f"is a hit; pass {keyword('k', max(len(classes) - 1, 1))} or less."
+            f"is a hit; pass {keyword('k', len(classes) - 1)} or less."
         )
         notes.append(Note("all_in_top_k", text, UndefinedMetricWarning))
     elif rows := facts.find(Fact(bind(_tied_rows, judge), added)):

@@ -36,8 +36,17 @@ def holds_lists(cells: pl.Series) -> bool:
 
 def scores(source: FileTable, name: str, strict: bool = True) -> pl.Series:
     """Numbers; or JSON text, if each cell lists a score for every class."""
-    listed = holds_lists(source.frame[source.column(name)])
-    return of_kind(source, name, "json" if listed else "number", strict)
+    if not holds_lists(source.frame[source.column(name)]):
+        return source.numbers(name, strict=strict)
+    texts = of_kind(source, name, "json")
+    lengths = pl.Series([len(json.loads(text or "[]")) for text in texts]).replace(0, None)
+    usual = lengths.drop_nulls().mode().max()
+    if usual is not None and len(odd := (lengths != usual).arg_true()):
+        raise InputError(
+            f"{source.where(odd[0], name)}: the cell is {texts[odd[0]][:60]}, where the others "
+            f"list {usual!s} scores; give one for each class, or leave it empty."
+        )
+    return texts
 
 
 def replies(source: FileTable, name: str) -> pl.Series:
