@@ -30,6 +30,7 @@ __all__ = [
     "confusion_matrix",
     "forest",
     "latency",
+    "leaderboard",
     "predicted_vs_actual",
     "qq",
     "roc",
@@ -73,7 +74,12 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
         rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
     if not rows:
         raise InputError("results is empty; pass at least one result.")
-    ax = _axes(ax, 5.5, 0.9 + 0.32 * len(rows))
+    ax = _intervals(_axes(ax, 5.5, 0.9 + 0.32 * len(rows)), rows, reference)
+    return _named(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
+
+
+def _intervals(ax: Axes, rows: list[tuple[Any, ...]], reference: float | None = None) -> Axes:
+    """Each row is a name, an estimate and its two bounds."""
     values, lows, highs = np.array([row[1:] for row in rows], dtype=np.float64).T
     places = np.arange(len(rows))
     ax.plot(values, places, "o", color=_COLOURS[0])
@@ -95,7 +101,41 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
     ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="x", color="#e6e6e6")
     ax.set_axisbelow(True)
-    return _named(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
+    return ax
+
+
+def leaderboard(comparison: Any, *, ax: Axes | None = None) -> Axes:
+    """Each system's score and interval, the best at the top, with its rank's interval beside it.
+
+    Parameters
+    ----------
+    comparison
+        What `compare` returns, or the bootstrap result of `bradley_terry`.
+    ax
+        The axes to draw on.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes of the scores.
+    """
+    if not (ranks := getattr(comparison, "ranks", None)):
+        raise InputTypeError(
+            f"comparison is a {type(comparison).__name__} with no ranks; pass what compare returns "
+            "for one metric, or what bootstrap returns for bradley_terry."
+        )
+    scores = getattr(comparison, "scores", comparison)
+    cells = {r.cells.get("system", r.cells.get("label")): r.cells for r in scores._rows()}
+    rows = [(name, *(cells[name][key] for key in ("estimate", "low", "high"))) for name in ranks]
+    longest = max(len(_short(name)) for name in ranks)
+    ax = _intervals(_axes(ax, 5 + 0.075 * longest, 1.1 + 0.26 * len(rows)), rows)
+    beside = ax.secondary_yaxis("right")
+    beside.set_yticks(range(len(rows)), [str(rank) for rank in ranks.values()], **_AS_TYPED)
+    beside.tick_params(length=0)
+    beside.spines["right"].set_visible(False)
+    ax.annotate("Rank", (1, 1), (3.5, 3), "axes fraction", "offset points", fontweight="bold")
+    level = f"{100 * comparison.confidence_level:g}%"
+    return _named(ax, f"{comparison.metric}, with {level} intervals", "")
 
 
 def confusion_matrix(

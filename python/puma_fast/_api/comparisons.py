@@ -21,12 +21,14 @@ from puma_fast._engine.slices import WHOLE, Key
 from puma_fast._hypothesis.choice import run_tests
 from puma_fast._hypothesis.corrections import adjust
 from puma_fast._hypothesis.outcome import Outcome
+from puma_fast._hypothesis.ranks import ranks_of
 from puma_fast._intervals.estimate import Estimate, estimate_together
 from puma_fast._intervals.pairs import differences_of
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._messages import InputError, gathered, keyword, show_some
 from puma_fast._results.comparison import Comparison
+from puma_fast._results.rank import Rank, best_first
 from puma_fast._results.several import BySystem
 
 
@@ -151,4 +153,18 @@ def _comparison(
         list(dict.fromkeys(notes)),
         settings.signature(details),
         exact,
+        _ranks(question, tested) if first.scalar else None,
     )
+
+
+def _ranks(question: Question, tested: _Tested) -> dict[str, Rank] | None:
+    """A system that is too small for an interval could be anywhere."""
+    if question.higher_is_better is None:
+        return None
+    count, estimates = len(question.names), tested.estimates
+    ranks = dict.fromkeys(question.names, Rank(None, 1, count))
+    if estimates:
+        found = ranks_of(list(estimates.values()), question.higher_is_better, tested.batches)
+        for name, rank in zip(estimates, found, strict=True):
+            ranks[name] = replace(rank, high=rank.high + count - len(estimates))
+    return best_first(ranks)

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from puma_fast._messages import Note, show, show_some
-from puma_fast._results.base import Result
+import numpy as np
+
+from puma_fast._messages import InputError, Note, keyword, show, show_some
+from puma_fast._results.base import Result, plain
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.difference import Context, Difference
+from puma_fast._results.leaderboard import leaderboard
+from puma_fast._results.rank import Rank
 from puma_fast._results.rows import Row, with_notes_on_the_whole
 from puma_fast._results.several import BySystem
 from puma_fast._results.tables import Page, page_of
 from puma_fast._results.tabular import Tabular
+
+# With more pairs than this, only the leaderboard is printed.
+_MOST_PAIRS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +39,7 @@ class Comparison(Tabular, Result):
     signature: str
     exact: bool = True
     """False if any resamples took the shortcut for large samples."""
+    _ranks: dict[str, Rank] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scores", BySystem(self.scores))
@@ -64,26 +72,63 @@ class Comparison(Tabular, Result):
     def __iter__(self) -> Iterator[Difference]:
         return iter(self.differences)
 
+    @property
+    def ranks(self) -> dict[str, Rank]:
+        """Each system's `rank`, `low` and `high`, the best first. 1 is best.
+
+        The intervals hold for all systems at once, at the comparison's confidence level.
+        """
+        if self._ranks is not None:
+            return dict(self._ranks)
+        if not self._is_scalar:
+            raise InputError(f"Ranks need one number, and {self.metric} has one for each class.")
+        raise InputError(
+            "Ranks need to know which way the metric improves; give compare "
+            f"{keyword('higher_is_better', True)} or {keyword('higher_is_better', False)}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes in plain JSON types, with None for NaN and infinity.
+
+        `ranks` is None if the metric has no direction. The resamples are left out.
+        """
+        return super().to_dict() | {"ranks": plain(self._ranks)}
+
+    @property
+    def _is_scalar(self) -> bool:
+        return np.ndim(self.differences[0].difference) == 0
+
+    def _rows_of(self, difference: Difference) -> list[Row]:
+        """With the notes on its two systems."""
+        notes = {name: self.scores[name].notes for name in (difference.first, difference.second)}
+        return [row.having(notes_by_system=notes) for row in difference._rows()]
+
     def _rows(self) -> list[Row]:
-        """The differences, each with the notes on its two systems."""
-        rows = []
-        for difference in self.differences:
-            notes = {
-                name: self.scores[name].notes for name in (difference.first, difference.second)
-            }
-            rows += [row.having(notes_by_system=notes) for row in difference._rows()]
+        rows = [row for difference in self.differences for row in self._rows_of(difference)]
         return with_notes_on_the_whole(rows, self.notes)
 
+    def _score_rows(self) -> list[Row]:
+        """Three systems or more are sorted and ranked."""
+        rows = self.scores._rows()
+        if len(rows) < 3 or self._ranks is None:
+            return rows
+        of_system = {row.cells["system"]: row for row in rows}
+        return [of_system[name].having(rank=rank) for name, rank in self._ranks.items()]
+
+    def _both_tables(self, whole: bool = True) -> Page:
+        return page_of(self._score_rows(), self._rows(), notes=self.notes, whole=whole)
+
     def _page(self, whole: bool = False) -> Page:
-        return page_of(self.scores._rows(), self._rows(), notes=self.notes, whole=whole)
+        many = self._is_scalar and len(self.differences) > _MOST_PAIRS
+        return leaderboard(self) if many else self._both_tables(whole)
 
     def __str__(self) -> str:
         return self._page(whole=True).to_text()
 
     def to_markdown(self) -> str:
-        """Both tables, and the notes."""
-        return self._page(whole=True).to_markdown()
+        """The scores, every pair, and the notes."""
+        return self._both_tables().to_markdown()
 
     def to_latex(self) -> str:
-        """Both tables, which need the booktabs package, and the notes."""
-        return self._page(whole=True).to_latex()
+        """The scores, every pair, and the notes. The tables need the booktabs package."""
+        return self._both_tables().to_latex()

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from puma_fast._results.base import Result
+
+Name = TypeVar("Name", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -19,3 +23,8 @@ class Rank(Result):
 
     def __str__(self) -> str:
         return f"{self.rank or '-'} [{self.low}, {self.high}]"
+
+
+def best_first(ranks: Mapping[Name, Rank]) -> dict[Name, Rank]:
+    """Those with no score come last."""
+    return dict(sorted(ranks.items(), key=lambda pair: pair[1].rank or len(ranks) + 1))

@@ -25,7 +25,7 @@ _MOST_ROWS = 60
 _MOST_NOTES = 12
 _MOST_SUBJECTS = 3
 _LONGEST_KEY = 40
-_ADJUSTED = {"holm": "p (Holm)", "bh": "p (BH)"}
+ADJUSTED = {"holm": "p (Holm)", "bh": "p (BH)"}
 _DIRECTIONS = {True: "Higher is better", False: "Lower is better"}
 
 Columns = list[tuple[str, Callable[[Row], str]]]
@@ -79,10 +79,17 @@ def page_of(
         columns = _difference_columns(differences, alone=not scores)
         tables.append(_table(differences, shown, columns))
         remarks += _left_out(differences, shown, "with the largest p-values")
-        remarks.append(_how_tested(differences))
+    # The rows of differences carry the notes on their scores too.
+    return Page(tables, [*remarks, *remarks_on(differences or scores, notes, whole)])
+
+
+def remarks_on(
+    rows: Sequence[Row], notes: Sequence[str] | None = None, whole: bool = False
+) -> list[str]:
+    """How the rows were tested, if they are differences, and then the notes."""
+    remarks = [_how_tested(rows)] if rows and "difference" in rows[0].cells else []
     if notes is None:
-        # The rows of differences carry the notes on their scores too.
-        notes, count = _notes_once(differences or scores)
+        notes, count = _notes_once(rows)
     else:
         notes, count = notes if whole else notes[:_MOST_NOTES], len(notes)
     if count > len(notes):
@@ -90,7 +97,7 @@ def page_of(
             *notes,
             f"And {counted(count - len(notes), 'more note')}; see to_pandas() or to_polars().",
         ]
-    return Page(tables, [*remarks, *notes])
+    return [*remarks, *notes]
 
 
 def effect_text(effect: float, word: str | None) -> str:
@@ -175,7 +182,7 @@ def _table(rows: Sequence[Row], shown: Sequence[int], numbers: Columns) -> Table
     return Table(header, lines, len(header) - len(numbers))
 
 
-def _value(row: Row) -> str:
+def value_text(row: Row) -> str:
     cells = row.cells
     value = cells["difference" if "difference" in cells else "estimate"]
     if math.isnan(value):
@@ -199,7 +206,9 @@ def _size(row: Row) -> str:
 
 def _score_columns(rows: Sequence[Row]) -> Columns:
     metrics = _distinct(rows, "metric")
-    columns: Columns = [(_heading(rows, metrics[0] if len(metrics) == 1 else "Estimate"), _value)]
+    columns: Columns = [
+        (_heading(rows, metrics[0] if len(metrics) == 1 else "Estimate"), value_text)
+    ]
     if "n" in rows[0].cells:
         columns.append(("n", _size))
     if "method" in rows[0].cells:
@@ -216,11 +225,11 @@ def _difference_columns(rows: Sequence[Row], alone: bool) -> Columns:
     """`alone` if no table of scores gives the metric and the sizes."""
     metrics = _distinct(rows, "metric")
     what = f"Difference in {metrics[0]}" if alone and len(metrics) == 1 else "Difference"
-    columns: Columns = [(_heading(rows, what), _value)]
+    columns: Columns = [(_heading(rows, what), value_text)]
     if alone and "n" in rows[0].cells:
         columns.append(("n", _size))
     columns.append(("p", lambda row: p_text(row.cells["pvalue"])))
-    if adjusted := _ADJUSTED.get(rows[0].cells.get("correction", "")):
+    if adjusted := ADJUSTED.get(rows[0].cells.get("correction", "")):
         columns.append((adjusted, lambda row: p_text(row.cells["adjusted_pvalue"])))
     return [
         *columns,
