@@ -138,6 +138,7 @@ def plots():
         "confusion_matrix": [truth, guess],
         "forest": [{"a": result}],
         "latency": [x],
+        "leaderboard": [pf.compare("mae", x, {"a": y, "b": x}, rng=0)],
         "predicted_vs_actual": [x, y],
         "qq": [x],
         "roc": [truth, chance],
