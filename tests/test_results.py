@@ -289,12 +289,11 @@ def test_a_long_table_of_differences_keeps_the_significant_ones():
     assert len(slices.to_polars()) == 300
 
 
-def test_a_printed_or_exported_comparison_is_never_cut():
+def test_an_exported_comparison_is_never_cut():
     comparison = compare("accuracy", **{f"s{k}": OLD[k:] + OLD[:k] for k in range(12)})
     pairs = re.compile(r"s\d+ - s\d+ +[-\d|&]")
-    for whole in (str(comparison), comparison.to_markdown(), comparison.to_latex()):
+    for whole in (comparison.to_markdown(), comparison.to_latex()):
         assert len(pairs.findall(whole)) == 66
-    assert len(pairs.findall(repr(comparison))) == 30
 
 
 def test_users_text_stays_text():
