@@ -45,7 +45,9 @@ def _score(subparser: ArgumentParser) -> None:
     add("--metric", action="append", required=True, help="a name from `info`; repeats")
     add("--json", action="store_true", help="print JSON")
     add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
-    _systems(_columns(subparser))
+    columns = _columns(subparser)
+    _systems(columns)
+    _by(columns)
     _statistics(subparser)
 
 
@@ -59,8 +61,8 @@ def _report(subparser: ArgumentParser) -> None:
     add("--emissions", metavar="FILE", help="CodeCarbon's emissions.csv")
     columns = _columns(subparser)
     _systems(columns)
+    _by(columns)
     for flag, about in {
-        "--by": "groups to break the score down by; repeats",
         "--score": "the positive class's score, for ROC AUC; one for each --pred",
         "--latency": "each call's time; one for each --pred",
         "--tokens": "each call's output tokens; one for each --pred",
@@ -101,6 +103,7 @@ def _columns(subparser: ArgumentParser) -> Any:
     add("--id", metavar="COL", help="the item, by which systems are joined")
     add("--run", metavar="COL", help="the run, where items were asked more than once")
     add("--cluster", metavar="COL", help="resample these groups whole, such as projects")
+    add("--weight", metavar="COL", help="how much each item counts")
     add("--pos-label", metavar="LABEL", help="the positive class")
     add("--qrels", metavar="FILE", help="TREC judgements; without --pred, files are TREC runs")
     add("--table", metavar="NAME", help="the table of a database, or the sheet of a workbook")
@@ -112,6 +115,11 @@ def _systems(group: Any) -> None:
     about = "the system, in a long file; repeats"
     group.add_argument("--system", action="append", metavar="COL", help=about)
     group.add_argument("--per-file", action="store_true", help="each file is a system")
+
+
+def _by(group: Any) -> None:
+    about = "groups to break the score down by; repeats, one a breakdown"
+    group.add_argument("--by", action="append", metavar="COL", help=about)
 
 
 def _statistics(subparser: ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from puma_fast._api.frames import column_names
 from puma_fast._app.vocabulary import setting, wording
 from puma_fast._inputs.options import flag, one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
@@ -97,6 +98,7 @@ class Request:
     run: str | None = None
     by: tuple[str, ...] = ()
     cluster: str | None = None
+    weight: str | None = None
     score: tuple[str, ...] = ()
     pos_label: Any = None
     latency: tuple[str, ...] = ()
@@ -113,18 +115,22 @@ class Request:
     confidence: float = 0.95
     exact: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    frame: Any = field(default=None, compare=False)
+    """The table itself, if `pf.report` got one in place of files."""
 
     @classmethod
     def of(cls, **given: Any) -> Request:
         """From arguments as users give them: None for unset, and one name for a list of one."""
         given = {name: value for name, value in given.items() if value is not None}
+        if column_names(given.get("files")) is not None:
+            given["frame"], given["files"] = given["files"], ()
         for name in ("files", "metric", "pred", "response", "system", "by", *PER_SYSTEM):
             value = given.get(name, ())
             listed = value if isinstance(value, list | tuple) else [value]
             if not all(isinstance(one, str | os.PathLike) for one in listed):
-                what = "path" if name == "files" else "name"
+                what, frame = ("path", "a frame, ") if name == "files" else ("name", "")
                 raise InputTypeError(
-                    f"{name} is {show(value)}; pass a {what}, or a list of {what}s."
+                    f"{name} is {show(value)}; pass {frame}a {what}, or a list of {what}s."
                 )
             given[name] = tuple(map(os.fspath, listed))
         for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
@@ -143,8 +149,11 @@ class Request:
         whole_number(self.resamples, setting("resamples"), 2, 10**7)
         probability(self.confidence, setting("confidence"))
         flag(self.exact, setting("exact"))
-        if not self.files:
+        if self.frame is None and not self.files:
             raise InputError("No file was given; name at least one.")
+        for name in ("table", "per_file"):
+            if self.frame is not None and getattr(self, name):
+                raise InputError(f"{setting(name)} is for files, not for a frame; leave it out.")
         for name in ("metric", "pred", "response", "system", "by"):
             if len(set(listed := getattr(self, name))) < len(listed):
                 raise InputError(
@@ -183,7 +192,7 @@ class Request:
 
     @property
     def columns(self) -> list[str]:
-        single = (self.truth, self.id, self.run, self.cluster)
+        single = (self.truth, self.id, self.run, self.cluster, self.weight)
         several = (self.pred, self.response, self.system, self.by, self.score, self.latency)
         named = [*single, *(name for names in several for name in names), *self.tokens]
         return list(dict.fromkeys(name for name in named if name is not None))

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.report.prose import remarks
 from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study import streaming
+from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.study import Entry, Study, metric_options
 from puma_fast._app.study.unanswered import (
@@ -21,7 +25,7 @@ from puma_fast._app.study.unanswered import (
     unanswered,
 )
 from puma_fast._app.study.workers import workers_at
-from puma_fast._messages import InputError
+from puma_fast._messages import InputError, Note, counted, show
 from puma_fast._metrics import find
 from puma_fast._results.base import APPROXIMATE, number
 from puma_fast._results.bootstrap import BootstrapResult
@@ -34,10 +38,14 @@ class Score:
     result: BootstrapResult
     items: int
     audit: list[Entry]
+    by: str | None = None
+    """The column, if this is the score of one of its groups."""
+    slice: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         own = [entry.to_dict() for entry in self.audit]
-        return {"system": self.system, **self.result.to_dict(), "n": self.items, "audit": own}
+        whose = {"system": self.system, "by": self.by, "slice": self.slice}
+        return {**whose, **self.result.to_dict(), "n": self.items, "audit": own}
 
 
 def score(request: Request, scheduler: str | None = None) -> list[Score]:
@@ -63,7 +71,7 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
     return [
         found
         for one in studies
-        for found in _scores(one.study, metrics, f"{one.name}: " * (len(studies) > 1))
+        for found in _scores(one.study, request, f"{one.name}: " * (len(studies) > 1))
     ]
 
 
@@ -85,25 +93,40 @@ def _streamed_scores(stream: streaming.Stream, request: Request) -> Iterator[Sco
         audit = _about(system, stream.audit)
         if system in silent:
             yield from _no_scores(system, metrics, request.confidence, audit)
-        else:
-            yield from (Score(system, r, r.n, audit) for r in stream.bootstrap(metrics, system))
+            continue
+        yield from (Score(system, r, r.n, audit) for r in stream.bootstrap(metrics, system))
+        for column in request.by:
+            for value, results in stream.breakdown(metrics, system, column).items():
+                yield from (Score(system, r, r.n, [], column, value) for r in results)
 
 
-def _scores(study: Study, metrics: list[str], prefix: str = "") -> Iterator[Score]:
+def _scores(study: Study, request: Request, prefix: str = "") -> Iterator[Score]:
+    metrics = list(request.metric)
     silent = [] if _counts_failures(metrics) else unanswered(study)
     for system, rows in study.answers.items():
         if system in silent:
             level = study.settings["confidence_level"]
             yield from _no_scores(prefix + system, metrics, level, _about(system, study.audit))
             continue
+        # Repeated runs are not more items.
+        repeated, name = len(rows) > study.size, prefix + system
         for metric in metrics:
-            result, items = study.bootstrap(metric, system), study.size
-            # Repeated runs are not more items.
-            if len(rows) <= items:
-                items = result.n
-            elif metric_options(metric, {}, False)["missing"] == "drop":
-                items = rows.drop_nulls("pred")["item"].n_unique()
-            yield Score(prefix + system, result, items, _about(system, study.audit))
+            result = study.bootstrap(metric, system)
+            items = len(_scored_items(rows, metric)) if repeated else result.n
+            yield Score(name, result, items, _about(system, study.audit))
+        for column in request.by:
+            each = {metric: study.breakdown(metric, system, column) for metric in metrics}
+            sizes = {m: counts_of(_scored_items(rows, m), f"by:{column}") for m in metrics}
+            for value, metric in product(each[metrics[0]], metrics):
+                result = each[metric][value]
+                items = sizes[metric][value] if repeated else result.n
+                yield Score(name, result, items, [], column, value)
+
+
+def _scored_items(rows: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """One row for each."""
+    dropped = metric_options(metric, {}, False)["missing"] == "drop"
+    return (rows.drop_nulls("pred") if dropped else rows).unique("item")
 
 
 def _about(system: str, audit: list[Entry]) -> list[Entry]:
@@ -118,28 +141,60 @@ def _on_different_items(scores: list[Score]) -> bool:
 
 
 def to_text(scores: list[Score], confidence: float) -> str:
+    """The scores on all items, and then each breakdown."""
+    overall, parts = [one for one in scores if one.by is None], []
+    for column in dict.fromkeys(one.by for one in scores):
+        own = [one for one in scores if one.by == column]
+        notes = _notes(own) if column is None else _notes_on_groups(own, overall)
+        parts.append(_table(own, column, confidence).to_text())
+        parts.append("\n".join(map(terminal_text, dict.fromkeys(notes))))
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(scores: list[Score], column: str | None, confidence: float) -> Table:
+    # A group's systems stand together.
+    places = {value: place for place, value in enumerate(dict.fromkeys(s.slice for s in scores))}
     rows = []
-    notes: list[str] = []
-    for one in scores:
-        result = one.result
+    for one in sorted(scores, key=lambda one: places[one.slice]):
+        result, whose = one.result, [one.system] if one.slice is None else [one.slice, one.system]
         names = [f"{result.metric} {label}" for label in result.labels or ()]
         names = names if np.ndim(result.estimate) else [result.metric]
         columns = (result.estimate, *result.confidence_interval, result.standard_error)
         method = result.method if result.exact else f"{result.method}, {APPROXIMATE}"
         for name, *values, error in zip(names, *map(np.atleast_1d, columns), strict=True):
             estimate, low, high = (number(value, error) for value in values)
-            cells = [estimate, f"[{low}, {high}]"] if result.n else ["-", "-"]
-            rows.append([one.system, name, *cells, f"{one.items:,}", method])
-        notes += map(str, one.audit)
+            interval = "-" if result.method == NO_INTERVAL else f"[{low}, {high}]"
+            cells = [estimate if result.n else "-", interval, f"{one.items:,}", method]
+            rows.append([*whose, name, *cells])
+    names = [*([] if column is None else [column]), "System", "Metric"]
+    figures = ["Estimate", f"{100 * confidence:g}% interval", "n", "Method"]
+    return Table([*names, *figures], rows, len(names))
+
+
+def _notes(scores: list[Score]) -> Iterator[str]:
+    for one in scores:
+        yield from map(str, one.audit)
         siblings = [other.result.notes for other in scores if other.system == one.system]
-        for note in remarks(result.notes):
+        for note in remarks(one.result.notes):
             shared = all(note in remarks(theirs) for theirs in siblings)
-            notes.append(f"{one.system}{'' if shared else f' ({result.metric})'}: {note}")
+            yield f"{one.system}{'' if shared else f' ({one.result.metric})'}: {note}"
     if _on_different_items(scores):
-        notes.append(
+        yield (
             "Each score leaves out its own system's failures, so the scores may rest on different "
             "items. The report compares systems on the items that they share."
         )
-    header = ["System", "Metric", "Estimate", f"{100 * confidence:g}% interval", "n", "Method"]
-    below = "\n".join(map(terminal_text, dict.fromkeys(notes)))
-    return "\n\n".join(filter(None, [Table(header, rows, 2).to_text(), below]))
+
+
+def _notes_on_groups(scores: list[Score], overall: list[Score]) -> Iterator[str]:
+    """The first note of each kind. One that the scores on all items have too is left out."""
+    told = {note for one in overall for note in one.result.notes}
+    kinds: dict[str, list[tuple[Score, Note]]] = {}
+    for one in scores:
+        for note in remarks(one.result.notes):
+            if note not in told:
+                kinds.setdefault(note.code, []).append((one, note))
+    for (one, note), *others in kinds.values():
+        more = f" --json has {counted(len(others), 'more such note')}." if others else ""
+        whose = f"{one.system} ({one.result.metric}), where {one.by} is {show(one.slice)}"
+        yield f"{whose}: {note}{more}"
+    yield "The groups' intervals are not adjusted for their number; treat a gap as a lead."

@@ -37,7 +37,8 @@ _COLUMNS = {
     "y_score": (("score", "pred", "response"), "the score"),
     "qrels": (("qrels", "truth"), "the truth"),
     "cluster": (("cluster", "id"), "the sampling unit"),
-    "sample_weight": (("run",), "the runs' weights"),
+    "sample_weight": (("weight", "run"), "the runs' weights"),
+    "by": (("by",), "the group"),
 }
 
 

@@ -103,7 +103,7 @@ def read_table(
 
 
 def open_table(
-    path: PathLike, columns: Sequence[str] | None = None, table: str | None = None
+    path: PathLike | File, columns: Sequence[str] | None = None, table: str | None = None
 ) -> FileTable:
     """As `read_table`, with the notes, the hash and the rows' places."""
     if isinstance(columns, str) or (columns is not None and not len(columns)):
@@ -112,6 +112,8 @@ def open_table(
         )
     wanted = None if columns is None else list(columns)
     with _needing_extra():
+        if isinstance(path, File):
+            return _read(open_part(path, wanted, table))
         parts = [_read(open_part(file, wanted, table)) for file in find_files(path)]
     return parts[0] if len(parts) == 1 else stacked(os.fspath(path), parts)
 

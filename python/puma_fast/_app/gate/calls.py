@@ -36,7 +36,8 @@ class Calls(NamedTuple):
     def usable_share(self, system: str) -> float:
         rows = self.study.answers[system]
         usable = _ANSWERED & pl.col("parsed") if "parsed" in rows else _ANSWERED
-        return len(rows.filter(usable)) / len(rows)
+        weight = pl.col("weight") if "weight" in rows else pl.repeat(1, pl.len())
+        return float(rows.select(weight.filter(usable).sum() / weight.sum()).item())
 
 
 def calls_of(request: Request, metric: str) -> Calls:
@@ -123,5 +124,5 @@ def _runs_per_item(rows: pl.DataFrame, items: pl.DataFrame) -> Any:
 
 
 def _as_failed(rows: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
-    kept = rows.select(pl.col("^(item|id|run|truth|cluster)$"), absent=True)
+    kept = rows.select(pl.col("^(item|id|run|truth|cluster|weight)$"), absent=True)
     return pl.concat([like.clear(), kept], how="diagonal")

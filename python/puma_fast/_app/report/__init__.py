@@ -18,7 +18,7 @@ Columns = str | Sequence[str] | None
 
 
 def report(
-    files: Path | Sequence[Path],
+    files: Path | Sequence[Path] | Any,
     *,
     out: Path | None = None,
     task: str | None = None,
@@ -31,6 +31,7 @@ def report(
     run: str | None = None,
     by: Columns = None,
     cluster: str | None = None,
+    weight: str | None = None,
     score: Columns = None,
     pos_label: Any = None,
     latency: Columns = None,
@@ -51,6 +52,7 @@ def report(
 ) -> Report:
     """Write up a file of predictions, as `puma-fast report` does. Needs the `report` extra.
 
+    `files` may also be a pandas, polars, Arrow or Dask frame, or a dict of columns.
     Each keyword is the flag of that name (docs/command-line.md), with a list for a flag that
     repeats; `options` holds the pairs of `--option`. With `out`, the report is written to that
     folder. The result prints as a summary, shows as a page in a notebook, and has `to_dict()`

@@ -14,7 +14,6 @@ from puma_fast._app.report import subsets
 from puma_fast._app.report.subsets import Group, Perturbation
 from puma_fast._app.request import TASKS, kinds_of
 from puma_fast._app.study.emissions import Emission
-from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._app.study.study import Entry, Study, lists_scores
 from puma_fast._app.vocabulary import how_to_set, setting
@@ -222,12 +221,16 @@ def _add_baselines(analysis: Analysis, study: Study) -> None:
 
 def _trivial_guesses(analysis: Analysis, study: Study) -> dict[str, Any]:
     """Constant answers by name. Of labels, the one for the primary metric comes first."""
+    truth = study.items["truth"]
+    weights = study.items["weight"] if study.has("weight") else None
     if analysis.task == "estimation":
-        centres = {rule: pf.score(rule, study.items["truth"]) for rule in ("median", "mean")}
+        centres = pf.score(["median", "mean"], truth, sample_weight=weights)
         return {f"always the {rule} ({guess:.4g})": guess for rule, guess in centres.items()}
     if analysis.task != "classification":
         return {}
-    majority = counts_of(study.items, "truth").most_common(1)[0][0]
+    sizes = pl.len() if weights is None else pl.col("weight").sum()
+    classes = study.items.group_by("truth").agg(size=sizes)
+    majority = classes.sort("size", "truth", descending=[True, False])["truth"][0]
     # A metric of the positive class gives nothing for any other constant.
     labels = [
         study.options_for(metric).get("pos_label") or majority
@@ -245,7 +248,9 @@ def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
     repeated = any(len(rows) > study.size for rows in study.answers.values())
     if analysis.task == "classification":
         test, metric = "wilcoxon_per_class", "f1_macro"
-    elif analysis.task == "estimation" and not repeated and not study.has("cluster"):
+    elif analysis.task == "estimation" and not (
+        repeated or any(map(study.has, ("cluster", "weight")))
+    ):
         test, metric = "wilcoxon", "mae"
     else:
         return

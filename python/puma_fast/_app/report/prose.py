@@ -343,6 +343,11 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
             "Resampling was approximate: only the most influential units were drawn one by one, "
             "and the total of the others was taken as Gaussian."
         )
+    if request.weight is not None:
+        sentences.append(
+            f"Every score weights the items by {request.weight}; counts of items, and the figures "
+            "of single answers, do not."
+        )
     if analysis.runs:
         sentences.append("An item was resampled together with all of its runs.")
     if analysis.task == "classification":

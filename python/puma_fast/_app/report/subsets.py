@@ -1,7 +1,8 @@
 """Scores on parts of a study: groups, runs and perturbed inputs.
 
 The whole study has been scored with the same options by then. So where the library refuses a
-part, the part is too small for the metric, which leaves a gap in a table and stops nothing.
+run or a perturbation, it is too small for the metric,
+which leaves a gap in a table and stops nothing.
 """
 
 from __future__ import annotations
@@ -9,8 +10,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import polars as pl
-
+from puma_fast._api.slices import NO_INTERVAL
+from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.study import Study
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning
@@ -51,23 +52,17 @@ def check_group_count(study: Study, column: str) -> None:
 
 
 def groups(study: Study, column: str, metric: str, systems: list[str]) -> list[Group]:
-    results = []
-    for value in study.items[f"by:{column}"].drop_nulls().unique().sort():
-        part = study.where(pl.col(f"by:{column}") == pl.lit(value))
-        scores = {system: _interval(part, metric, system) for system in systems}
+    each = {system: study.breakdown(metric, system, column) for system in systems}
+    sizes, results = counts_of(study.items, f"by:{column}"), []
+    for value in each[systems[0]]:
+        found = {system: own[value] for system, own in each.items()}
+        scores = {s: None if r.method == NO_INTERVAL else r for s, r in found.items()}
         noted = (note for score in scores.values() if score for note in score.notes)
         notes = [str(note) for note in noted if note.warning is UndefinedMetricWarning]
         if any(score is None for score in scores.values()):
             notes.append("Too few items can be scored for an interval.")
-        results.append(Group(column, value, part.size, scores, list(dict.fromkeys(notes))))
+        results.append(Group(column, value, sizes[value], scores, list(dict.fromkeys(notes))))
     return results
-
-
-def _interval(part: Study, metric: str, system: str) -> BootstrapResult | None:
-    try:
-        return part.bootstrap(metric, system) if part.size > 1 else None
-    except InputError:
-        return None
 
 
 def run_scores(study: Study, metric: str, system: str) -> dict[str, float]:

@@ -13,9 +13,10 @@ import polars as pl
 
 from puma_fast._app.request import MILLISECONDS, Kinds, Request
 from puma_fast._app.study import cells
+from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.replies import read_replies
-from puma_fast._app.study.study import Entry
+from puma_fast._app.study.study import BLANK, Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast.io._files import find_files
@@ -24,7 +25,6 @@ from puma_fast.io._table import FileTable, open_table, stacked
 # PUMA's JSON result files, by their columns.
 _LAYOUTS = {"priority": "classification", "story_points": "estimation"}
 _UNIT = re.compile(r"(?:\A|[\W_])(ns|us|ms|s)(?:ec(?:ond)?s?)?\W*\Z", re.I)
-BLANK = "(blank)"
 
 
 @dataclass
@@ -50,6 +50,8 @@ def open_sources(
     flagged = bool(request.pred or request.response)
     columns = request.columns if flagged else None
     sources = [open_table(path, columns, request.table) for path in paths]
+    if request.frame is not None:
+        sources = [open_table(as_file(request.frame, columns), columns)]
     if not flagged:
         request = _known_layout(request, sources[0])
     if names:
@@ -154,6 +156,8 @@ def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.Dat
     for role, name in needed.items():
         if name is not None:
             columns[role] = cells.names(source, name, role)
+    if request.weight is not None:
+        columns["weight"] = source.numbers(request.weight)
     for name in request.system:
         # A system may lack a part of its name, such as a strategy, but not all of it.
         blank = None if name == request.system[0] else ""

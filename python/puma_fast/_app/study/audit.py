@@ -41,6 +41,8 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
         frames = _joined(frames, _items(frames, answers))
     if kinds.truth is not None:
         frames = _labelled(frames, answers, request, audit)
+    if request.weight is not None:
+        _check_weights(frames, answers, request.weight)
     for system, rows in frames.items():
         audit += _failures(system, rows)
     audit.sort(key=lambda entry: entry.system or "")
@@ -78,7 +80,7 @@ def _ways_to_part() -> str:
 
 def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
     """Each id with what belongs to the item, which must be the same wherever it is given."""
-    of_the_item = pl.col("^(id|row|truth|cluster|by:(?s:.*))$")
+    of_the_item = pl.col("^(id|row|truth|cluster|weight|by:(?s:.*))$")
     parts = [rows.select(of_the_item, system=pl.lit(system)) for system, rows in frames.items()]
     rows = pl.concat(parts, how="vertical_relaxed")
     columns = rows.drop("id", "row", "system").columns
@@ -125,6 +127,22 @@ def _labelled(
 
     audit.append(unlabelled(len(lacking), len(items), first_place, request, _which(lacking)))
     return {system: rows.filter(~unknown) for system, rows in frames.items()}
+
+
+def _check_weights(frames: dict[str, pl.DataFrame], answers: Answers, column: str) -> None:
+    for system, rows in frames.items():
+        unusable = rows.filter(pl.col("weight").fill_null(-1) < 0)
+        if len(given := unusable.drop_nulls("row")):
+            weight = given["weight"][0]
+            raise InputError(
+                f"{answers.places[system](given['row'][0])}, column {show(column)}: the weight is "
+                f"{'missing' if weight is None else f'{weight:g}'}; give every item one from 0 up."
+            )
+    weights = next(iter(frames.values()))["weight"]
+    if weights.has_nulls():
+        raise InputError(f"An item has no row, and so no {setting('weight')}; give it one.")
+    if not weights.sum():
+        raise InputError(f"Column {show(column)} is zero in every row; give some item a weight.")
 
 
 def unlabelled(

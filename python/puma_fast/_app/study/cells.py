@@ -72,14 +72,18 @@ def names(source: FileTable, name: str, role: str, blank: str | None = None) -> 
     cells = source.frame[source.column(name)]
     if cells.dtype.is_float() and ((cells.abs() < 2.0**127) & (cells == cells.round())).all():
         cells = cells.cast(pl.Int128)
-    texts = as_text(cells, source.name).str.strip_chars().str.strip_chars(PADDING)
-    texts = texts.str.normalize("NFC").replace("", None)
+    texts = trimmed(as_text(cells, source.name))
     if blank is None and texts.has_nulls():
         place = source.where(texts.is_null().arg_true()[0], name)
         raise InputError(
             f"{place}: the cell is empty, but {setting(role)} needs a value in every row."
         )
     return texts if blank is None else texts.fill_null(blank)
+
+
+def trimmed(texts: pl.Series) -> pl.Series:
+    texts = texts.str.strip_chars().str.strip_chars(PADDING)
+    return texts.str.normalize("NFC").replace("", None)
 
 
 def amounts(source: FileTable, name: str) -> pl.Series:

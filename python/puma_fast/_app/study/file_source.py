@@ -33,6 +33,7 @@ class _Task(NamedTuple):
 class FileSource(Source):
     """`columns` are the keys of the metric's data, each with the changes to its labels.
 
+    `design` has the key of each of the library's other columns, such as `by`.
     `gathered` says that the library will join all the rows, so that cutting held ones is no use.
     """
 
@@ -43,6 +44,7 @@ class FileSource(Source):
         pieces: Sequence[Piece],
         surveys: Sequence[Survey],
         columns: dict[str, Changes],
+        design: dict[str, str],
         mapper: Mapper,
         gathered: bool,
     ) -> None:
@@ -57,9 +59,11 @@ class FileSource(Source):
         self.batched = self._batches > 1
         self._mapper = mapper if any(task.held is None for task in self._tasks) else map
         self._columns, self.arity = columns, len(columns)
+        self._design = self.design = design
+        self.by = [design["by"]] if "by" in design else []
 
     def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
-        run = partial(_worked, work, self._columns)
+        run = partial(_worked, work, self._columns, self._design)
         # Here each result is merged as it comes. A worker sends those of a piece together.
         per_piece = self._mapper(run if self._mapper is map else lambda t: [*run(t)], self._tasks)
         with progress_bar("Scoring", None) as bar:
@@ -75,7 +79,10 @@ class FileSource(Source):
 
 
 def _worked(
-    work: Callable[[Batch], T | None], columns: dict[str, Changes], task: _Task
+    work: Callable[[Batch], T | None],
+    columns: dict[str, Changes],
+    design: dict[str, str],
+    task: _Task,
 ) -> Iterator[T | None]:
     piece, held, first = task
     offset = 0
@@ -84,12 +91,14 @@ def _worked(
         kept = _labelled(data[TRUTH]) if TRUTH in data else None
         place = None if piece.merges else partial(_place, piece, offset, kept)
         offset += len(rows)
+        data = data.with_columns(rows[key] for key in design.values())
         if piece.merges:
             data = data.with_columns(rows[COUNT])
         if kept is not None:
             data = data.filter(kept)
         counts = data[COUNT].to_numpy() if piece.merges else None
-        batch = Batch({None: [data[key] for key in columns]}, counts=counts, number=number)
+        others = {name: data[key] for name, key in design.items()}
+        batch = Batch({None: [data[key] for key in columns]}, others, counts, number=number)
         with speaking(replace(wording(), place=place)):
             result = work(batch) if len(data) else None
         yield result

@@ -50,11 +50,17 @@ def answers_in(
 ) -> tuple[Answers, Request, list[File]]:
     """Also the request with its blanks filled. With `names`, each path is the system so named."""
     trec = request.qrels is not None and not (request.pred or request.response)
+    trec = trec and request.frame is None
     paths = list(request.files)
     if names is None and (request.per_file or trec):
         paths = expanded(paths)
         names = file_names(paths)
     if trec and names:
+        for name in ("by", "cluster", "weight"):
+            if getattr(request, name):
+                raise InputError(
+                    f"{setting(name)} names a column, and a TREC run has none; leave it out."
+                )
         request = replace(request, task=request.task or "retrieval", id="query")
         answers, files = _from_runs(dict(zip(names, paths, strict=True))), list(map(File, paths))
     else:

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from puma_fast._app.study.cells import as_text
+from puma_fast._app.study.cells import as_text, trimmed
+from puma_fast._app.study.study import BLANK
 from puma_fast.io import _parts
 from puma_fast.io._number_columns import as_numbers
 from puma_fast.io._scan import TableScan, as_type
 
 TRUTH = "truth"
 COUNT = "count"
+WEIGHT = "weight"
 
 
 class Column(NamedTuple):
@@ -24,6 +26,7 @@ class Column(NamedTuple):
     """As the files have it."""
     mark: str | None
     """The decimal mark of numbers; None for labels."""
+    role: Literal["truth", "pred", "weight", "by"] = "pred"
 
 
 @dataclass
@@ -60,7 +63,7 @@ class Piece:
 
     scan: TableScan
     columns: Mapping[str, Column]
-    """TRUTH, if there is one, and the predictions."""
+    """The predictions, and TRUTH, WEIGHT and the groups if there are any."""
 
     @property
     def merges(self) -> bool:
@@ -110,13 +113,15 @@ class Piece:
         if column.mark is not None:
             return as_numbers(cells, column.mark)
         labels = as_text(as_type(cells, self.scan.schema[column.name]), self.scan.name)
+        if column.role == "by":
+            labels = trimmed(labels).fill_null(BLANK)
         # A category takes 4 bytes, and a string 16.
         return labels if self.merges else labels.cast(pl.Categorical)
 
     def _census(self, stored: pl.DataFrame, rows: pl.DataFrame) -> Census:
         census = Census()
         for key, column in self.columns.items():
-            if key != TRUTH:
+            if column.role == "pred":
                 census.pairs[key] = self._pairs(rows, key)
             cells = stored[column.name]
             if column.mark is not None and rows[key].null_count() > cells.null_count():

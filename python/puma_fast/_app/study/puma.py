@@ -91,7 +91,9 @@ def data_sets(request: Request) -> Iterator[DataSet]:
 
 def _predictions(path: str, request: Request) -> FileTable:
     """The predictions with their instances' true labels, their systems, and a name for each run."""
-    extra = [name for name in (*request.by, request.cluster, *request.score) if name is not None]
+    extra = [
+        name for name in (*request.by, request.cluster, request.weight, *request.score) if name
+    ]
     extra = [name for name in extra if name != "dataset"]
     source = open_table(path, list(dict.fromkeys([*_KEYS, *_ANSWER, *extra])), "predictions")
     instances = open_table(path, ["instance_id", "dataset", "gold_label"], "instances").frame

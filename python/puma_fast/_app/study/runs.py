@@ -22,14 +22,17 @@ class Paired(NamedTuple):
     weights: Floats | None
 
     def design(self) -> dict[str, Any]:
-        """The library's keywords that make each item count once, and resample it whole."""
+        """The keywords that make each item count once, or by its weight, and resample it whole."""
         keywords: dict[str, Any] = {}
         if "cluster" in self.frames[0]:
             keywords["cluster"] = self.frames[0]["cluster"]
         elif self.repeated:
             keywords["cluster"] = self.frames[0]["item"]
-        if self.weights is not None:
-            keywords["sample_weight"] = self.weights
+        weights = self.weights
+        if "weight" in self.frames[0]:
+            weights = self.frames[0]["weight"].to_numpy() * (1 if weights is None else weights)
+        if weights is not None:
+            keywords["sample_weight"] = weights
         return keywords
 
 

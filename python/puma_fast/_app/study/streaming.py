@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,10 +22,12 @@ from puma_fast._app.study.audit import failed, unlabelled
 from puma_fast._app.study.cells import holds_lists
 from puma_fast._app.study.file_source import FileSource
 from puma_fast._app.study.labels import Changes, Classes, respelled
-from puma_fast._app.study.pieces import TRUTH, Census, Column, Piece, Survey
+from puma_fast._app.study.pieces import TRUTH, WEIGHT, Census, Column, Piece, Survey
 from puma_fast._app.study.study import (
+    BLANK,
     Entry,
     check_positive_class,
+    in_reading_order,
     metric_options,
     sole_negative,
     with_class_order,
@@ -93,6 +95,7 @@ class Stream:
         if kinds.of_scores:
             _refuse_lists(scan, request.pred)
         columns = self._columns(scan)
+        self._of_floats = {name for name in request.by if scan.schema[name].is_float()}
         self._pieces = [Piece(own, columns) for own in scan.split(_parts.BATCH_ROWS // 4)]
         self._census = Census()
         self._surveys = self._surveyed(scan.rows)
@@ -115,6 +118,26 @@ class Stream:
         return [s for s, key in self._keys.items() if not any(map(all, self._pairs(key)))]
 
     def bootstrap(self, metrics: Sequence[str], system: str) -> list[BootstrapResult]:
+        results: dict[str, BootstrapResult] = {}
+        for found in self._calls(metrics, system, None):
+            results |= found
+        return [results[metric] for metric in metrics]
+
+    def breakdown(
+        self, metrics: Sequence[str], system: str, column: str
+    ) -> dict[str, list[BootstrapResult]]:
+        """The same for each value of a column."""
+        results: dict[str, dict[str, BootstrapResult]] = {}
+        for slices in self._calls(metrics, system, column):
+            for value, found in slices.items():
+                results.setdefault(value, {}).update(found)
+        numbers = [value for value in results if value != BLANK and column in self._of_floats]
+        if all(float(value).is_integer() for value in numbers):
+            # As in a study, which sees the whole column at once.
+            results |= {str(int(float(value))): results.pop(value) for value in numbers}
+        return {v: [results[v][metric] for metric in metrics] for v in in_reading_order(results)}
+
+    def _calls(self, metrics: Sequence[str], system: str, by: str | None) -> Iterator[Any]:
         """Metrics that keep the same rows share one call, and so its first pass."""
         key = self._keys[system]
         calls: dict[tuple[str, str | None], dict[str, dict[str, Any]]] = {}
@@ -128,15 +151,13 @@ class Stream:
                 scored = {true for true, pred in self._pairs(key) if true and pred}
                 negative = sole_negative(scored, options["pos_label"])
             calls.setdefault((options["missing"], negative), {})[metric] = options
-        results: dict[str, BootstrapResult] = {}
         for (_, negative), own in calls.items():
             options = {name: value for each in own.values() for name, value in each.items()}
-            source = self._source(key, negative, _need_all_rows(own))
+            source = self._source(key, negative, by, _need_all_rows(own))
             call = partial(pf.bootstrap, list(own), source, **options, **self._request.settings)
-            results |= worded(call, system, None)
-        return [results[metric] for metric in metrics]
+            yield worded(call, system, None)
 
-    def _source(self, key: str, negative: str | None, gathered: bool) -> FileSource:
+    def _source(self, key: str, negative: str | None, by: str | None, gathered: bool) -> FileSource:
         """With `negative`, that is every labelled row's class."""
         columns = {own: self._changes[own] for own in (TRUTH, key) if own in self._changes}
         if negative is not None:
@@ -144,20 +165,28 @@ class Stream:
             columns[TRUTH] = {
                 true: columns[TRUTH].get(true, true) and negative for true in spellings
             }
-        return FileSource(self._pieces, self._surveys, columns, self._mapper, gathered)
+        design = {} if self._request.weight is None else {"sample_weight": WEIGHT}
+        design |= {} if by is None else {"by": f"by:{by}"}
+        return FileSource(self._pieces, self._surveys, columns, design, self._mapper, gathered)
 
     def _columns(self, scan: TableScan) -> dict[str, Column]:
-        truth, kinds = self._request.truth, self._kinds
-        named = {} if truth is None else {TRUTH: (truth, kinds.truth)}
-        named |= {key: (system, kinds.pred) for system, key in self._keys.items()}
-        numbers = list(dict.fromkeys(name for name, kind in named.values() if kind == "number"))
-        lenient = set(self._keys) - {truth if kinds.truth == "number" else None}
+        request, kinds = self._request, self._kinds
+        named: dict[str, tuple[str, str | None, Any]] = {}
+        if request.truth is not None:
+            named[TRUTH] = request.truth, kinds.truth, "truth"
+        named |= {key: (system, kinds.pred, "pred") for system, key in self._keys.items()}
+        if request.weight is not None:
+            named[WEIGHT] = request.weight, "number", "weight"
+        named |= {f"by:{name}": (name, "label", "by") for name in request.by}
+        numeric = [(name, role) for name, kind, role in named.values() if kind == "number"]
+        numbers = list(dict.fromkeys(name for name, _ in numeric))
+        lenient = set(self._keys) - {name for name, role in numeric if role != "pred"}
         marks = dict.fromkeys(numbers, ".")
         if not all(is_typed(scan.schema[name]) for name in numbers):
             marks = scan.decimal_marks(numbers, lenient, self._mapper)
         return {
-            key: Column(name, marks[name] if kind == "number" else None)
-            for key, (name, kind) in named.items()
+            key: Column(name, marks[name] if kind == "number" else None, role)
+            for key, (name, kind, role) in named.items()
         }
 
     def _surveyed(self, rows: int) -> list[Survey]:

@@ -16,10 +16,13 @@ from puma_fast._app.request import kinds_of, options_of, predicts
 from puma_fast._app.study.call import Call
 from puma_fast._app.study.runs import pair_runs
 from puma_fast._app.vocabulary import how_to_set
-from puma_fast._messages import InputError, show_some
+from puma_fast._messages import InputError, Note, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
+
+BLANK = "(blank)"
+"""The group of the rows whose cell is empty."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Study:
     """Each system has a frame, sorted by `item`, with at least one row for every item.
 
     A row is one answer: `pred`, which is null for a failure, and `absent`, which marks a failure
-    that the input had no row for. `truth`, `cluster` and the `by:` columns are the item's. `run`,
-    `parsed`, `score`, `latency` and `tokens` are there if the input has them.
+    that the input had no row for. `truth`, `cluster`, `weight` and the `by:` columns are the
+    item's. `run`, `parsed`, `score`, `latency` and `tokens` are there if the input has them.
     """
 
     answers: dict[str, pl.DataFrame]
@@ -114,6 +117,28 @@ class Study:
         result: BootstrapResult = call.make(pf.bootstrap, **self.settings)
         return result
 
+    def breakdown(self, metric: str, system: str, column: str) -> dict[str, BootstrapResult]:
+        """A result for each value of a `by:` column. A group within one cluster goes by items."""
+        key, rows = f"by:{column}", self.answers[system]
+        rows, lone = rows.drop_nulls(key), set()
+        if "cluster" in rows:
+            clusters = rows.group_by(key).agg(pl.col("cluster").n_unique())
+            lone = set(clusters.filter(pl.col("cluster") == 1)[key])
+        results = self._slices(metric, system, key) if len(lone) < rows[key].n_unique() else {}
+        if lone:
+            by_item = self._without("cluster")._slices(metric, system, key)
+            note = Note("one_cluster", "It lies within one cluster, so its items were resampled.")
+            results |= {v: replace(by_item[v], notes=[*by_item[v].notes, note]) for v in lone}
+        return {value: results[value] for value in in_reading_order(results)}
+
+    def _without(self, column: str) -> Study:
+        return replace(self, answers={s: rows.drop(column) for s, rows in self.answers.items()})
+
+    def _slices(self, metric: str, system: str, key: str) -> dict[str, BootstrapResult]:
+        call = self._call(metric, [system])
+        slices = call.make(pf.bootstrap, by=call.rows[key], **self.settings)
+        return {value: result for value, result in slices.items() if value is not None}
+
     def compare(self, metric: str, systems: Sequence[str], **keywords: Any) -> Any:
         return self._call(metric, systems).make(pf.compare, **{**self.settings, **keywords})
 
@@ -176,6 +201,14 @@ class Study:
         return Call(metric, truth + predictions, options, rows, system, self.places.get(system))
 
 
+def in_reading_order(names: Collection[str]) -> list[str]:
+    """Cells are text here, but if all are numbers 2 precedes 10."""
+    try:
+        return sorted(names, key=lambda name: (name == BLANK, name == BLANK or float(name)))
+    except ValueError:
+        return sorted(names)
+
+
 def check_positive_class(metric: str, options: Mapping[str, Any], classes: Sequence[str]) -> None:
     if "pos_label" in find(metric).options and options.get("pos_label") is None:
         raise InputError(
@@ -192,13 +225,10 @@ def lists_scores(rows: pl.DataFrame, column: str = "pred") -> bool:
 def with_class_order(
     metric: str, options: dict[str, Any], classes: Sequence[str]
 ) -> dict[str, Any]:
-    """With `labels=` in the order of a list of scores. Labels are text here, but 2 precedes 10."""
+    """With `labels=` in the order of a list of scores."""
     if "labels" not in find(metric).options or options.get("labels") is not None:
         return options
-    try:
-        return options | {"labels": sorted(classes, key=float)}
-    except ValueError:
-        return options | {"labels": sorted(classes)}
+    return options | {"labels": in_reading_order(classes)}
 
 
 def metric_options(metric: str, given: Mapping[str, Any], valid_only: bool) -> dict[str, Any]:

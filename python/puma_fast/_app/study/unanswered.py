@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._messages import InputError, show_some
 from puma_fast._results.base import ConfidenceInterval
@@ -52,7 +53,7 @@ def no_score(metric: str, confidence: float) -> BootstrapResult:
         n=0,
         magnitude=None,
         labels=None,
-        method="none",
+        method=NO_INTERVAL,
         notes=[],
         signature="",
         bootstrap_distribution=np.empty(0),
