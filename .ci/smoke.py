@@ -34,8 +34,10 @@ marks = rng.randint(1, 9, (ROWS, 4))
 rankings = [["a", "b"]] * ROWS, [rng.permutation(list("abcd")).tolist() for _ in x]
 times = ["2024-03-30 09:00"] * ROWS, [f"2024-03-31 12:{minute:02}" for minute in range(ROWS)]
 
+LIMITS = {"recall_at_precision": {"precision": 0.8}, "tpr_at_fpr": {"fpr": 0.1}}
 METRIC_DATA = {
     "roc_auc average_precision brier ece log_loss": (truth, chance),
+    "recall_at_precision tpr_at_fpr": (truth, chance),
     "roc_auc_ovr top_k_accuracy": (np.arange(ROWS) % 3, rng.dirichlet([1, 1, 1], ROWS)),
     "mae mdae mse rmse mape r2 pearson sa spearman kendall": (x, y),
     "mean median quantile p50 p95 p99": (x,),
@@ -56,6 +58,7 @@ def bootstrap_every_metric():
     data = {name: own for names, own in METRIC_DATA.items() for name in names.split()}
     for name in pf.list_metrics():
         options = {"fbeta": {"beta": 2}, "quantile": {"q": 0.3}}.get(name.split("_")[0], {})
+        options |= LIMITS.get(name, {})
         numbered = name.replace("@k", "@3").replace("^k", "^3").replace("rougeN", "rouge3")
         own = data.get(name, (truth, guess))
         yield pf.bootstrap(numbered, *own, n_resamples=199, rng=0, **options)
@@ -85,6 +88,7 @@ def library(folder):
         "BootstrapResult": isinstance(comparison.scores["a"], pf.BootstrapResult),
         "Comparison": isinstance(comparison, pf.Comparison) and comparison.to_polars().rows(),
         "ConfidenceInterval": pf.ConfidenceInterval(difference.low, difference.high),
+        "Curve": isinstance(pf.curve("roc", truth, chance, n_resamples=19), pf.Curve),
         "Difference": isinstance(difference, pf.Difference) and f"{difference:.3f}",
         "Metric": pf.score(pf.Metric("gap", rows=lambda a, b: abs(a - b)), x, y),
         "Slices": pf.Slices({"a": 1.0}, ["team"]),
@@ -95,6 +99,10 @@ def library(folder):
         "compare": [
             pf.compare(metric, truth, {"a": guess, "b": other}, n_resamples=199, rng=0)
             for metric in ("accuracy", "f1_macro", "mae")
+        ],
+        "curve": [
+            pf.curve(kind, truth, chance, band="simultaneous", n_resamples=199, rng=0)
+            for kind in ("roc", "pr", "calibration")
         ],
         "describe": [pf.describe(name) for name in pf.list_metrics()],
         "fbeta_score": pf.fbeta_score(truth, guess, beta=2),
@@ -136,6 +144,7 @@ def plots():
     for name, data in {
         "bootstrap_distribution": [result],
         "confusion_matrix": [truth, guess],
+        "curve": [pf.curve("pr", truth, chance, n_resamples=199, rng=0)],
         "forest": [{"a": result}],
         "latency": [x],
         "leaderboard": [pf.compare("mae", x, {"a": y, "b": x}, rng=0)],

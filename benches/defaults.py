@@ -18,10 +18,12 @@ from benches.cases.core import labels
 from benches.timing import in_turns
 from puma_fast._results.markup import Table
 
+CURVES = ("roc", "pr", "calibration")
+
 
 class Row(NamedTuple):
     metric: str
-    peer: Callable[..., float]
+    peer: Callable[..., Any]
     must: float
     aim: float
     keyword: str | None = None
@@ -29,6 +31,8 @@ class Row(NamedTuple):
 
     @property
     def title(self) -> str:
+        if self.metric in CURVES:
+            return f"{self.metric} curve"
         extra = {None: "", "sample_weight": ", weighted", "cluster": ", clusters of 10 rows"}
         return f"{'compare, ' if self.systems > 1 else ''}{self.metric}{extra[self.keyword]}"
 
@@ -50,6 +54,9 @@ ROWS = [
     Row("mae", metrics.mean_absolute_error, 5, 1.5, systems=2),
     Row("roc_auc", metrics.roc_auc_score, 0.4, 0.15, systems=2),
     Row("mdae", metrics.median_absolute_error, 5, 1.5, systems=2),
+    Row("roc", metrics.roc_curve, 1, 0.5),
+    Row("pr", metrics.precision_recall_curve, 1, 0.5),
+    Row("calibration", partial(calibration.calibration_curve, n_bins=10), 1, 0.5),
 ]
 
 
@@ -60,7 +67,7 @@ def inputs(metric: str, rows: int) -> tuple[Any, ...]:
         return labels(rng, rows, systems=2)
     truth = rng.normal(size=rows)
     answers = [truth + spread * rng.normal(size=rows) for spread in (1, 1.01)]
-    if metric in ("roc_auc", "average_precision", "ece"):
+    if metric in ("roc_auc", "average_precision", "ece", *CURVES):
         return truth > 0, *(1 / (1 + np.exp(-answer)) for answer in answers)
     return truth, *answers
 
@@ -86,12 +93,28 @@ def check(row: Row, found: Any, expected: Any, exact: Any, scores: Any) -> None:
     np.testing.assert_allclose((high - low) / (2 * Z95), exact.standard_error, rtol=0.3)
 
 
+def check_curve(found: pf.Curve, expected: Any, exact: pf.Curve) -> None:
+    """The points are on the peer's curve, and the band as wide as a few exact resamples make it."""
+    if found.kind == "roc":
+        y = np.interp(found.x, *expected[:2])
+    elif found.kind == "pr":
+        precision, recall = (values[::-1] for values in expected[:2])
+        y = precision[recall.searchsorted(found.x)]
+    else:
+        y = expected[0]
+    np.testing.assert_allclose(found.y, y, rtol=1e-9)
+    widths = [np.mean(curve.high - curve.low) for curve in (found, exact)]
+    np.testing.assert_allclose(*widths, rtol=0.3)
+
+
 def measure(row: Row, rows: int, budget: float) -> list[str]:
     (truth, *answers), keywords = inputs(row.metric, rows), design(row, rows)
     answers = answers[: row.systems]
     weights = {name: value for name, value in keywords.items() if name == "sample_weight"}
 
     def ours(**options: Any) -> Any:
+        if row.metric in CURVES:
+            return pf.curve(row.metric, truth, *answers, **options)
         if row.systems == 1:
             return pf.bootstrap(row.metric, truth, *answers, **keywords, **options)
         systems = dict(zip("ab", answers, strict=True))
@@ -101,7 +124,10 @@ def measure(row: Row, rows: int, budget: float) -> list[str]:
         return [row.peer(truth, answer, **weights) for answer in answers]
 
     exact = ours(exact=True, method="percentile", n_resamples=99, rng=0)
-    check(row, ours(rng=0), peer()[0], exact, answers[0])
+    if row.metric in CURVES:
+        check_curve(ours(rng=0), peer()[0], exact)
+    else:
+        check(row, ours(rng=0), peer()[0], exact, answers[0])
     our_time, peer_time = in_turns([ours, peer], budget)
     ratio = our_time / peer_time
     verdict = "Aim" if ratio <= row.aim else "Must" if ratio <= row.must else "MISSED"

@@ -177,6 +177,15 @@ def with_weights(make: Callable[..., tuple[Any, ...]]) -> Any:
     return remade
 
 
+def with_options(make: Callable[..., tuple[Any, ...]], **more: Any) -> Any:
+    def remade(rng: Any, n: int) -> tuple[Any, ...]:
+        *data, options = make(rng, n)
+        return *data, options | more
+
+    return remade
+
+
+FPR, PRECISION = with_options(scored(0.3), fpr=0.05), with_options(scored(0.3), precision=0.6)
 LOGNORMAL = values(lambda rng, n: rng.lognormal(size=n))
 GEOMETRIC_MEAN = pf.Metric("geometric", rows=np.log, formula=lambda means: np.exp(means[..., 0]))
 CASES = [
@@ -226,6 +235,17 @@ CASES = [
     Case("half positive", "average_precision", scored(0.5)),
     Case("300 positives", "average_precision", scored(300), exact=True),
     Case("30 positives", "average_precision", scored(30), exact=True),
+    Case("fpr 0.05", "tpr_at_fpr", FPR),
+    Case("fpr 0.001", "tpr_at_fpr", with_options(scored(0.3), fpr=0.001)),
+    Case("weighted", "tpr_at_fpr", with_weights(FPR)),
+    Case("two close systems", "tpr_at_fpr", two_systems(FPR)),
+    Case("precision 0.6", "recall_at_precision", PRECISION),
+    Case("a flat curve", "recall_at_precision", with_options(scored(0.3, 0.1), precision=0.33)),
+    Case(
+        "very unequal clusters",
+        "recall_at_precision",
+        with_options(with_design(scored(0.3), "cluster"), precision=0.6),
+    ),
     Case("rho 0", "spearman", correlated(0)),
     Case("rho 0.7", "spearman", correlated(0.7)),
     Case("ties", "spearman", correlated(0.5, digits=0)),

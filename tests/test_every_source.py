@@ -29,7 +29,7 @@ N = 400
 # The first partition lacks the positive class, and the second has no rows.
 CHUNKS = (150, 0, 1, 160, 89)
 CLASSES = np.array(["task", "epic", "bug"])
-NEEDED = {"beta": 2, "q": 0.9, "pos_label": "bug"}
+NEEDED = {"fpr": 0.2, "precision": 0.4, "beta": 2, "q": 0.9, "pos_label": "bug"}
 RESAMPLES = 1999
 
 

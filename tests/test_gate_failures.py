@@ -24,6 +24,8 @@ OPTIONS = {
     "beta": "--option beta=2",
     "pos_label": "--pos-label a",
     "k": "--option k=1",
+    "fpr": "--option fpr=0.1",
+    "precision": "--option precision=0.8",
 }
 
 

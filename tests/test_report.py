@@ -17,7 +17,7 @@ from commands import run, write_csv
 from conftest import unavailable
 from matplotlib.figure import Figure
 from scipy import stats
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score, roc_curve
 
 import puma_fast as pf
 
@@ -121,6 +121,8 @@ def test_scores_replies_units_and_emissions(tmp_path):
     flags = {"score": "s", "pos_label": "HI", "latency": "time_s", "emissions": carbon}
     (study,) = studies(path, task="classification", truth="y", response="m", **flags)
     assert estimate(study, "m", "roc_auc") == roc_auc_score([1, 0, 1, 0], scores)
+    roc = study["curves"]["m"]["roc"]
+    assert roc["y"] == pytest.approx(np.interp(roc["x"], *roc_curve([1, 0, 1, 0], scores)[:2]))
     measured = [
         estimate(study, "m", name, "operations") for name in ("spr", "spr_strict", "latency_ms_p50")
     ]

@@ -10,6 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from benches.coverage import (
+    curves,
     decisions,
     differences,
     everyday,
@@ -25,6 +26,7 @@ PARTS = {
     "One system": one_system.CELLS,
     "Differences": differences.CELLS,
     "Decisions": decisions.CELLS,
+    "Thresholds and curves": curves.CELLS,
     "Synthetic grid": grid.CELLS,
     "Everyday metrics": everyday.CELLS,
     "Held out": held_out.CELLS + everyday.HELD_OUT,
@@ -72,7 +74,7 @@ def work(indices, sets):
 
 def family(index):
     cell = CELLS[index][1]
-    return cell.kind, cell.title, cell.population
+    return cell.kind, cell.title, cell.population, cell.options
 
 
 def main():

@@ -9,7 +9,7 @@ import numpy as np
 ALPHA = 0.05
 
 
-def _share(hits, limit):
+def share(hits, limit):
     rate = hits.mean() if limit is None else limit / 100
     return 100 * hits.mean(), 100 * np.sqrt(rate * (1 - rate) / len(hits))
 
@@ -25,24 +25,24 @@ def coverage(found, limit):
     # The truth and an end can be one number, summed in two orders.
     slack = 1e-12 * (1 + abs(found["truth"]))
     held = (found["low"] - slack <= found["truth"]) & (found["truth"] <= found["high"] + slack)
-    return _share(held, limit)
+    return share(held, limit)
 
 
 def rejects(found, limit):
-    return _share(found["p"] <= ALPHA, limit)
+    return share(found["p"] <= ALPHA, limit)
 
 
 def passes(found, limit):
-    return _share(found["passed"], limit)
+    return share(found["passed"], limit)
 
 
 def clashes(found, limit):
     excludes = (found["low"] > 0) | (found["high"] < 0)
-    return _share(excludes != (found["p"] <= ALPHA), limit)
+    return share(excludes != (found["p"] <= ALPHA), limit)
 
 
 def open_ends(found, limit):
-    return _share(np.isinf(found["high"]), limit)
+    return share(np.isinf(found["high"]), limit)
 
 
 def lead(found, limit):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benches.coverage import figures, peers
+from benches.coverage import bands, figures, peers
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ GUESS = Target("Macro-F1 of a constant guess", "upper end", figures.upper_end, -
 NEAR = Target(
     "Tokens per second with one time-out", "overshoot", figures.overshoot, -1, 0.5, "{:.2f}"
 )
+THRESHOLD = _covers("TPR at a false positive rate and recall at a precision, from 50 rows", 92)
+POINTWISE = Target("Pointwise bands, on average", "covers", bands.on_average, 1, 93)
+WORST_POINT = Target("Pointwise bands, at their worst point", "worst", bands.at_worst_point, 1, 92)
+SIMULTANEOUS = Target("Simultaneous bands", "covers all", bands.everywhere, 1, 93)
 
 BOUNDED = _covers("Differences of bounded scores, from 50 rows", 93)
 UNBOUNDED = _covers("Differences of unbounded scores, from 50 rows", None)

@@ -1,9 +1,11 @@
 """Runs a cell's data sets through the public functions."""
 
+from functools import partial
+
 import numpy as np
 
 import puma_fast as pf
-from benches.coverage import shapes, targets
+from benches.coverage import bands, shapes, targets
 
 RESAMPLES = 999
 # A ratio of widths on the same data varies little, so BCa runs on one data set in this many.
@@ -22,6 +24,8 @@ def truth_of(cell):
     if not callable(whole):
         return whole, options
     columns, keywords = whole(cell.generator(0))
+    if cell.kind == "band":
+        return bands.true_curve(cell.metric, *columns, **keywords), options
     if cell.metric.endswith(("_macro", "_per_class")):
         # No interval can allow for a class that is neither seen nor declared.
         options["labels"] = np.unique(columns[0])
@@ -103,6 +107,7 @@ KINDS = {
     "score": score,
     "difference": difference,
     "verdict": verdict,
+    "band": partial(bands.trial, resamples=RESAMPLES),
     "many": corrected,
     "detectable": corrected,
 }

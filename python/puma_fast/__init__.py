@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from puma_fast._api.bootstrap import bootstrap
 from puma_fast._api.compare import compare
+from puma_fast._api.curve import curve
 from puma_fast._api.score import score
 from puma_fast._base import VERSION as __version__
 from puma_fast._dropins import (
@@ -39,6 +40,7 @@ from puma_fast._metrics.rouge import rouge
 from puma_fast._results.base import ConfidenceInterval
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.comparison import Comparison
+from puma_fast._results.curve import Curve
 from puma_fast._results.difference import Difference
 from puma_fast._results.slices import Slices
 from puma_fast._sources.tally import Tally
@@ -67,6 +69,7 @@ __all__ = [
     "BootstrapResult",
     "Comparison",
     "ConfidenceInterval",
+    "Curve",
     "Difference",
     "Metric",
     "Slices",
@@ -82,6 +85,7 @@ __all__ = [
     "cohens_d",
     "compare",
     "confusion_matrix",
+    "curve",
     "describe",
     "f1_score",
     "fbeta_score",

@@ -112,6 +112,27 @@ def curve_sums(weights: Array, by: _Ranking, marked: Array, share: bool, out: Fl
     The area is ROC AUC's numerator, or with `share` average precision's. The order may be empty.
     """
 
+def operating_points(
+    weights: Array,
+    by: _Ranking,
+    marked: Array,
+    sloped: Array,
+    rule: int,
+    limits: Floats,
+    out: Floats,
+) -> None:
+    """Per resample and rising limit, a share at one threshold. The order may be empty.
+
+    A threshold takes the cells at or above it. By `rule`, the share is:
+
+    0. of the marked weight, the most that can be taken with at most `limit` of the other weight;
+    1. of all that is taken, what is marked, at the first threshold with `limit` of the marked;
+    2. of the marked weight, the most that can be taken while `limit` of what is taken is marked.
+
+    A group of ties may be taken in part if `sloped` (uint8) is 1 at the place that opens it.
+    A single column of `weights` stands for every cell. A share of no weight is NaN.
+    """
+
 def rank_products(weights: Array, x: _Ranking, y: _Ranking, scratch: Array, out: Floats) -> None:
     """Per resample: the sums of xy, xx and yy for doubled, centred mid-ranks.
 

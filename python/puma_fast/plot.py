@@ -20,6 +20,7 @@ from puma_fast._inputs.options import flag
 from puma_fast._messages import InputError, InputTypeError, MissingExtraError, show
 from puma_fast._metrics.classes import declared_classes
 from puma_fast._results.base import with_interval
+from puma_fast._results.curve import NAMES, Curve
 from puma_fast._results.markup import terminal_text
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "bootstrap_distribution",
     "confusion_matrix",
+    "curve",
     "forest",
     "latency",
     "leaderboard",
@@ -200,6 +202,59 @@ def roc(y_true: Any, y_score: Any, *, pos_label: Any = None, ax: Axes | None = N
     return _named(ax, "False positive rate", "True positive rate")
 
 
+def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes:
+    """A ROC, precision-recall or calibration curve, with its confidence band.
+
+    Parameters
+    ----------
+    curve : Curve or mapping
+        What `puma_fast.curve` returns, or a dict from names to curves of one kind.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import puma_fast as pf
+    >>> from matplotlib.figure import Figure
+    >>> found = pf.curve("pr", [0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9], rng=0)
+    >>> curve(found, ax=Figure().add_subplot()).get_ylabel()
+    'Precision'
+    """
+    curves = list(_systems(curve).items())
+    for _, own in curves:
+        if not isinstance(own, Curve):
+            raise InputTypeError(f"curve holds {show(own)}; pass what pf.curve returns.")
+    if len(kinds := sorted({own.kind for _, own in curves})) > 1:
+        raise InputError(f"The curves are {' and '.join(kinds)}; draw each kind on its own axes.")
+    ax, (kind,) = _axes(ax, 4.2, 4), kinds
+    if kind != "pr":
+        ax.axline((0, 0), (1, 1), **_GUIDE)
+    # A ROC curve rises from the origin to its first point.
+    start = [0.0] if kind == "roc" else []
+    points = (
+        (_short(name), (np.append(start, own.x), np.append(start, own.y))) for name, own in curves
+    )
+    place = {"roc": "lower right", "pr": "lower left", "calibration": "upper left"}[kind]
+    if kind == "pr" and np.mean(curves[0][1].y) < 0.5:
+        place = "upper right"
+    for line, (_, own) in zip(_lines(ax, points, place), curves, strict=True):
+        colour, opacity = line.get_color(), 0.22 / len(curves) ** 0.5
+        ax.fill_between(own.x, own.low, own.high, color=colour, alpha=opacity, linewidth=0)
+        if kind == "calibration":
+            # Its points are few, and a single one would have no line and no band.
+            ax.plot(own.x, own.y, "o", color=colour, markersize=3.5)
+            ax.vlines(own.x, own.low, own.high, color=colour, alpha=2 * opacity, linewidth=0.8)
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
+    bands = {f"{100 * own.confidence_level:g}% {own.band}" for _, own in curves}
+    if len(bands) == 1:
+        ax.set_title(f"{bands.pop()} band", loc="right", fontsize=9, color="#555555")
+    return _named(ax, *NAMES[kind][1:])
+
+
 def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
     """A histogram of a bootstrap result's resamples, with its estimate and interval."""
     if not hasattr(result, "bootstrap_distribution"):
@@ -322,15 +377,20 @@ def _systems(data: Any) -> Mapping[Any, Any]:
     return data if isinstance(data, Mapping) else {"": data}
 
 
-def _lines(ax: Axes, curves: Iterable[tuple[str, Any]]) -> None:
-    """Add curves to those that the axes hold, each in the next style, and name them all."""
+def _lines(ax: Axes, curves: Iterable[tuple[str, Any]], place: Any = "lower right") -> list[Any]:
+    """Add curves to those that the axes hold, each in the next style, and name them all.
+
+    Returns the new lines.
+    """
     lines = [line for line in ax.lines if line.get_gid() == "system"]
+    earlier = len(lines)
     for name, points in curves:
         colour, dashes = _COLOURS[len(lines) % len(_COLOURS)], _DASHES[len(lines) % len(_DASHES)]
         lines += ax.plot(*points, color=colour, linestyle=dashes, gid="system", label=name or "_")
     named = [line for line in lines if line.get_label() != "_"]
     if named:
         # The names are set afterwards, as a legend hides those that start with an underscore.
-        legend = ax.legend(named, ["x"] * len(named), loc="lower right", fontsize=9, edgecolor="w")
+        legend = ax.legend(named, ["x"] * len(named), loc=place, fontsize=9, edgecolor="w")
         for text, line in zip(legend.get_texts(), named, strict=True):
             text.set(text=line.get_label(), **_AS_TYPED)
+    return lines[earlier:]

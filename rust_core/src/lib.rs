@@ -24,5 +24,6 @@ pub mod sorting;
 pub mod sums;
 pub mod swaps;
 pub mod text;
+pub mod thresholds;
 pub mod weight;
 pub mod window;

@@ -94,6 +94,9 @@ def metrics_of(
         if isinstance(one, str | Metric):
             definitions.append(find(one) if isinstance(one, str) else define_sum(one, arity))
             taken.update(definitions[-1].options)
+        elif isinstance(one, Definition):
+            definitions.append(one)
+            taken.update(one.options)
         elif callable(one):
             own = [n for n in options if n in FOR_EVERY_METRIC or takes_keyword(one, n, arity)]
             definitions.append(define_function(one, arity, {name: options[name] for name in own}))

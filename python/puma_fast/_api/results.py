@@ -40,7 +40,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         magnitude=magnitude(score.value[0], definition.magnitudes or {}),
         labels=score.statistic.labels,
         method=found.method,
-        notes=[*score.notes, *_design_notes(score.sample), *found.notes],
+        notes=[*score.notes, *design_notes(score.sample), *found.notes],
         signature=settings.signature(details),
         bootstrap_distribution=resamples + estimate.offset if estimate.offset else resamples,
         exact=estimate.exact,
@@ -113,7 +113,7 @@ def stated_options(score: Score, options: Mapping[str, Any]) -> dict[str, object
     }
 
 
-def _design_notes(sample: Sample) -> list[Note]:
+def design_notes(sample: Sample) -> list[Note]:
     notes, sizes = [], sample.stratum_sizes
     if sample.clustered:
         text = f"The sampling unit is the cluster, of which there are {sample.units:,}."

@@ -72,7 +72,7 @@ def _observed_weights(design: Design) -> Array:
     return design.observed_weights()
 
 
-class _Ranked(Reducer):
+class Ranked(Reducer):
     """What `compact` returns may lack an order, and then gives only the totals of resamples."""
 
     _observed: tuple[Design, Floats] | None = None
@@ -137,7 +137,7 @@ class _LinearCurve(NamedTuple):
         return [marked, others, np.clip(self.score * denominator + change, 0, denominator)]
 
 
-class Curves(_Ranked):
+class Curves(Ranked):
     """Per curve: the marked cells' weight, the other cells', and an area.
 
     The area is the weight of the pairs in which the marked cell ranks higher, ties counting half.
@@ -185,29 +185,36 @@ class Curves(_Ranked):
         """Sort the cells, and merge the neighbours that the area cannot tell apart."""
         if len(self.rankings) > 1:
             return self, design
-        order, opens = self.rankings[0]
-        marked, rows = self.marked[0].take(order), np.arange(design.cells + 1)
-        if design.counts is not None:
-            rows = np.append(0, design.counts.take(order).cumsum())
-        # A group of ties joins the one before it if both hold only unmarked cells, or, where
-        # only pairs count, only marked ones. A group of both kinds stays apart.
-        changes, starts = np.append(True, marked[1:] != marked[:-1]), opens.view(bool)
-        mixed = np.zeros(design.cells, bool)
-        if (changes & ~starts).any():
-            group = opens.cumsum(dtype=np.int64) - 1
-            mixed = (np.bincount(group, changes & ~starts) > 0)[group]
-        runs = starts & (changes | mixed | np.roll(mixed, 1) | (marked & self.share))
-        cuts = np.flatnonzero(runs | changes)
-        ranking = Ranking(np.empty(0, np.uint32), runs[cuts].view(np.uint8))
-        merged = Design(len(cuts), design.rows, np.diff(rows[cuts], append=design.rows))
-        return Curves([ranking], [marked[cuts]], self.share), merged
+        ranking, marked, merged = merged_runs(self.rankings[0], self.marked[0], design, self.share)
+        return Curves([ranking], [marked], self.share), merged
+
+
+def merged_runs(
+    ranking: Ranking, marks: Bools, design: Design, marked_apart: bool
+) -> tuple[Ranking, Bools, Design]:
+    """A plain design's cells in order, with each run of one kind merged into one cell."""
+    order, opens = ranking
+    marked, rows = marks.take(order), np.arange(design.cells + 1)
+    if design.counts is not None:
+        rows = np.append(0, design.counts.take(order).cumsum())
+    # A group of ties joins the one before it if both hold only unmarked cells, or, where
+    # only pairs count, only marked ones. A group of both kinds stays apart.
+    changes, starts = np.append(True, marked[1:] != marked[:-1]), opens.view(bool)
+    mixed = np.zeros(design.cells, bool)
+    if (changes & ~starts).any():
+        group = opens.cumsum(dtype=np.int64) - 1
+        mixed = (np.bincount(group, changes & ~starts) > 0)[group]
+    runs = starts & (changes | mixed | np.roll(mixed, 1) | (marked & marked_apart))
+    cuts = np.flatnonzero(runs | changes)
+    merged = Design(len(cuts), design.rows, np.diff(rows[cuts], append=design.rows))
+    return Ranking(np.empty(0, np.uint32), runs[cuts].view(np.uint8)), marked[cuts], merged
 
 
 def _most_distinct_first(x: Ranking, y: Ranking) -> tuple[Ranking, Ranking]:
     return (x, y) if np.count_nonzero(x.opens) >= np.count_nonzero(y.opens) else (y, x)
 
 
-class RankProducts(_Ranked):
+class RankProducts(Ranked):
     """The sums of xy, xx and yy (the last two in either order), for centred mid-ranks."""
 
     width = 3

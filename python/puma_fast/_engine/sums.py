@@ -107,6 +107,13 @@ class Bins(Reducer):
         return list(self.values if weights is None else self.values * weights)
 
 
+class Counts(Bins):
+    """The weight in each bin, where every cell is in just one."""
+
+    def __init__(self, bins: Ints, width: int) -> None:
+        super().__init__(bins[None], width)
+
+
 class Sparse(Reducer):
     """As `Bins`, where cells differ in how many totals they add to.
 

@@ -16,7 +16,6 @@ from puma_fast._intervals.jackknife import Jackknife, jackknife
 from puma_fast._intervals.parts import for_resampling
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import JACKKNIFE, RESAMPLES, Settings
-from puma_fast._intervals.shortcut import stand_ins
 from puma_fast._intervals.studentized import Pivots, pivots
 from puma_fast._kernels.threads import slices
 from puma_fast._messages import InputError, argument
@@ -208,12 +207,8 @@ def estimate_together(
             f"{argument('cluster')} has one value" if sample.clustered else "The data has one row"
         )
         raise InputError(f"{what}; an interval needs at least two to resample.")
-    if sample.whole:
-        replaced = stand_ins(scores, settings)
-        exact = replaced is None
-    else:
-        replaced, exact = for_resampling(scores, settings)
-    resampled = dict(zip(scores, replaced or scores, strict=True))
+    replaced, exact = for_resampling(scores, settings)
+    resampled = dict(zip(scores, replaced, strict=True))
     needs = {
         score: _method_with_needs(score, resampled[score], settings, compared) for score in scores
     }

@@ -1,32 +1,43 @@
-"""Scores on a sample in parts, replaced by scores that can be resampled."""
+"""Scores on a sample in parts, or on many thresholds, replaced by some that can be resampled."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from puma_fast._base import Array, Floats
-from puma_fast._engine.cells import Cells, bind
+from puma_fast._engine.cells import Cells, bind, merge_rows
+from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Reduction, added, totals_of
 from puma_fast._engine.parts.clusters import poisson_counts, sample_of_clusters
-from puma_fast._engine.parts.form import InParts, Weigh, gathered
+from puma_fast._engine.parts.form import Coarsening, InParts, Weigh, gathered
 from puma_fast._engine.resampling import Formula, draws_of_part, stream_key
 from puma_fast._engine.sample import Facts, Part, Question, Sample
-from puma_fast._engine.shortcut import may_pay, summary_of
+from puma_fast._engine.shortcut import FEWEST_UNITS, may_pay, summary_of
+from puma_fast._engine.sums import Counts
+from puma_fast._engine.thresholds import OperatingPoints
+from puma_fast._inputs.labels import Labels
 from puma_fast._intervals import shortcut
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import CHECK, Settings
 from puma_fast._messages import InputError, keyword
 from puma_fast._metrics.statistic import Statistic, sums_of
 
+# A class with fewer rows leaves so few runs of equal labels that they cost no more than bins.
+_FEW_RUNS = 500
+
 
 def for_resampling(scores: Sequence[Score], settings: Settings) -> tuple[list[Score], bool]:
     """What to resample for some scores on one sample, and whether that is exact."""
     sample, kind, limit = scores[0].sample, scores[0].reduction.kind, settings.leverage_limit
+    if sample.whole:
+        return _in_memory(scores, settings)
     if kind.additive:
-        return _of_sums(scores, settings)
+        return _of_sums(scores, limit)
     if settings.method == "studentized":
         # Studentizing refuses these, and says why.
         return list(scores), True
@@ -46,6 +57,37 @@ def for_resampling(scores: Sequence[Score], settings: Settings) -> tuple[list[Sc
         f"Resampling {scores[0].definition.name} exactly needs the distinct rows on one machine, "
         f"but they are too many; {remedy} or compute the columns."
     )
+
+
+def _in_memory(scores: Sequence[Score], settings: Settings) -> tuple[list[Score], bool]:
+    kind = scores[0].reduction.kind
+    if kind is Counts:
+        return _of_sums(scores, settings.leverage_limit)
+    if kind is OperatingPoints:
+        return _of_thresholds(scores, settings)
+    found = shortcut.stand_ins(scores, settings)
+    return found or list(scores), found is None
+
+
+def _of_thresholds(scores: Sequence[Score], settings: Settings) -> tuple[list[Score], bool]:
+    """In bins if they are allowed and accurate; otherwise exactly, if possible in a window."""
+    first, sample, limit = scores[0], scores[0].sample, settings.leverage_limit
+    if sample.units < FEWEST_UNITS:
+        return list(scores), True
+    sizes = first.statistic.group_sizes
+    few_runs = len(scores) == 1 and sample.plain and sizes and sizes(first.facts).min() < _FEW_RUNS
+    allowed = limit is not None and may_pay(sample, 1, limit) and settings.method != "studentized"
+    if allowed and not few_runs and (found := _approximated(scores, settings)):
+        return found, False
+    if first.scalar and _counts_rows_here(sample):
+        each = [_form(score).coarsening(sample, score.system, 0) for score in scores]
+        if found := _merged(scores, each):
+            return found, True
+    return list(scores), True
+
+
+def _counts_rows_here(sample: Sample) -> bool:
+    return sample.whole is not None and not (sample.weighted or sample.clustered)
 
 
 def _moved(score: Score, sample: Sample, system: int, statistic: Statistic) -> Score:
@@ -72,11 +114,50 @@ def _with_totals(scores: list[Score], limit: float | None = None) -> list[Score]
     return [replace(score, totals=score.facts.totals(score.reduction)) for score in scores]
 
 
-def _of_sums(scores: Sequence[Score], settings: Settings) -> tuple[list[Score], bool]:
-    if scores[0].sample.clustered:
-        scores = _with_totals(_on_clusters(scores), settings.leverage_limit)
-    found = shortcut.stand_ins(scores, settings)
+def _of_sums(scores: Sequence[Score], limit: float | None) -> tuple[list[Score], bool]:
+    sample = scores[0].sample
+    if sample.whole is None and sample.clustered:
+        scores = _with_totals(_on_clusters(scores), limit)
+    elif _counts_rows_here(sample) and (merged := _merged(scores, list(map(_by_bin, scores)))):
+        return merged, True
+    found = None if limit is None else shortcut.of_sums(scores, limit)
     return found or list(scores), found is None
+
+
+def _counts_of_column(cells: Cells, width: int) -> Counts:
+    return Counts(cells.columns[0].codes, width)
+
+
+def _by_bin(score: Score) -> Coarsening:
+    """For a score whose reducer is `Counts`."""
+
+    def columns(cells: Cells) -> list[Any]:
+        counts: Any = score.reduction.on(cells)
+        return [Labels(counts.bins[0])]
+
+    return Coarsening(columns, Reduction(Counts, bind(_counts_of_column, score.totals.shape[1])))
+
+
+def _merged(scores: Sequence[Score], coarsenings: Sequence[Coarsening]) -> list[Score] | None:
+    """In memory, rows that count once merge if they share a stratum and every coarse column."""
+    whole = scores[0].sample.whole
+    assert whole is not None
+    design, pairs = whole.design, list(zip(scores, coarsenings, strict=True))
+    systems = [own.columns(whole.cells[score.system]) for score, own in pairs]
+    columns: list[Any] = [column for own in systems for column in own]
+    if design.strata is not None:
+        columns.append(Labels(design.strata))
+    columns, counts = merge_rows(columns, design.counts, limit=design.rows // 2)
+    if counts is None:
+        return None
+    last: Any = columns[-1]
+    strata = None if design.strata is None else last.codes
+    merged, each = Design(len(counts), design.rows, counts, strata=strata), iter(columns)
+    small = Sample.of(Part([Cells([next(each) for _ in own], merged) for own in systems]), ())
+    return [
+        _moved(score, small, system, Statistic(own.reduction, score.statistic.formula))
+        for system, (score, own) in enumerate(pairs)
+    ]
 
 
 def _some_columns(cells: Cells, start: int, stop: int) -> Sequence[Floats]:
@@ -134,25 +215,36 @@ def _approximated(scores: Sequence[Score], settings: Settings) -> list[Score] | 
     """The scores as formulas of sums; None if those stray from some exact resamples."""
     sample, key = scores[0].sample, settings.key(CHECK)
     forms = [_form(score).approximation(sample, score.system) for score in scores]
-    statistics = [
-        Statistic(form.reduction, _composed(score.statistic.formula, form.totals))
-        for score, form in zip(scores, forms, strict=True)
-    ]
-    sums = [_moved(s, sample, s.system, own) for s, own in zip(scores, statistics, strict=True)]
-    sums = _with_totals(sums, settings.leverage_limit)
-    replaced = _of_sums(sums, settings)[0]
-    weigh, errors = _some_resamples(sample, key), []
-    for score, approximate, form in zip(scores, sums, forms, strict=True):
-        if form.exact_totals is None:
+    weigh, exact = _some_resamples(sample, key), None
+    while forms:
+        sums = [
+            _moved(s, sample, s.system, Statistic(own.reduction, _composed(s.formula, own.totals)))
+            for s, own in zip(scores, forms, strict=True)
+        ]
+        limit = max(settings.leverage_limit or 0, forms[0].leverage_limit)
+        sums = _with_totals(sums, None if sample.whole else limit)
+        replaced = _of_sums(sums, limit)[0]
+        if sample.whole and replaced[0].sample is sample:
+            # Every row would still be drawn.
+            return None
+        if not (checks := [form.exact_totals for form in forms if form.exact_totals]):
             return replaced
-        exact = score.formula(form.exact_totals(weigh))
-        rough = approximate.formula(_totals_under(approximate, weigh))
-        errors.append(np.where(np.isnan(exact) & np.isnan(rough), 0, rough - exact))
-    return replaced if shortcut.are_negligible(np.array(errors), replaced, key) else None
+        if exact is None:
+            exact = np.array([s.formula(own(weigh)) for s, own in zip(scores, checks, strict=True)])
+        rough = np.array([score.formula(_totals_under(score, weigh)) for score in sums])
+        errors = np.where(np.isnan(exact) & np.isnan(rough), 0, rough - exact)
+        if shortcut.are_negligible(errors, replaced, key, forms[0].most_error):
+            return replaced
+        forms = [form.finer() for form in forms if form.finer]
+    return None
 
 
 def _some_resamples(sample: Sample, key: int) -> Weigh:
     sizes, resamples = sample.sizes, shortcut.CHECKS
+    if sample.whole:
+        whole = sample.whole.design
+        drawn = cache(lambda: whole.weights(whole.sampler().counts(key, slice(0, resamples))))
+        return lambda part: drawn()
 
     def weigh(part: Part) -> Array:
         design = part.design

@@ -48,14 +48,15 @@ def stand_ins(scores: Sequence[Score], settings: Settings) -> list[Score] | None
     if limit is None:
         return None
     if all(score.reduction.kind.additive for score in scores):
-        return _of_sums(scores, limit)
+        return of_sums(scores, limit)
     if all(score.reduction.kind is Quantile for score in scores):
         return _of_quantiles(scores, limit, settings)
     # Only sums can be studentized, however large the sample.
     return None if settings.method == "studentized" else _of_ranks(scores, limit, settings)
 
 
-def _of_sums(scores: Sequence[Score], limit: float) -> list[Score] | None:
+def of_sums(scores: Sequence[Score], limit: float) -> list[Score] | None:
+    """As `stand_ins`, for additive reductions and any limit on the leverage."""
     sample = scores[0].sample
     statistics = [score.statistic.linear or score.statistic for score in scores]
     own = [(score.system, s.reduction) for score, s in zip(scores, statistics, strict=True)]
@@ -78,10 +79,10 @@ def _on_stand_in(score: Score, found: StandIn, system: int, formula: Formula) ->
     """`formula` is of the totals that the stand-in's system is for."""
     to_totals = found.to_totals[system]
 
-    def of_sums(sums: Floats) -> Floats:
+    def of_stand_in(sums: Floats) -> Floats:
         return formula(to_totals(sums)).reshape(len(sums), -1)
 
-    statistic = Statistic(sums_of(all_columns), of_sums, offset=score.statistic.offset)
+    statistic = Statistic(sums_of(all_columns), of_stand_in, offset=score.statistic.offset)
     if score.statistic.of_items and score.sample.plain:
         # Its one column has the mean and variance of the items, which is all that Cohen's d needs.
         statistic = statistic._replace(items=column, of_items=sums_of)
@@ -91,7 +92,7 @@ def _on_stand_in(score: Score, found: StandIn, system: int, formula: Formula) ->
         sample=found.sample,
         system=system,
         statistic=statistic,
-        formula=of_sums,
+        formula=of_stand_in,
         totals=totals,
     )
 
@@ -171,7 +172,9 @@ def _composed(formula: Formula, totals: Formula) -> Formula:
     return lambda sums: formula(totals(sums))
 
 
-def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool:
+def are_negligible(
+    errors: Floats, stand_ins: Sequence[Score], key: int, share: float | None
+) -> bool:
     """`errors` is (systems, resamples, scores): those of the stand-ins on some exact resamples."""
     drawn = _trial_resamples(stand_ins, key)
     # Systems that rank all rows alike differ by rounding alone, which tests take for a tie.
@@ -179,7 +182,7 @@ def are_negligible(errors: Floats, stand_ins: Sequence[Score], key: int) -> bool
         return False
     # With a few clusters, some resamples may lack a class.
     spreads = [spread(values.T) for values in drawn]
-    return _are_small(_root_mean_squares(errors), spreads, _MOST_ERROR)
+    return _are_small(_root_mean_squares(errors), spreads, share or _MOST_ERROR)
 
 
 def _with_differences(systems: Sequence[Floats]) -> list[Floats]:

@@ -21,6 +21,7 @@ from puma_fast._metrics import (
     rouge,
     scores,
     standardized_accuracy,
+    thresholds,
     top_k,
     values,
     variance,
@@ -30,6 +31,7 @@ from puma_fast._metrics.definition import Definition
 _FAMILIES = (
     classification,
     scores,
+    thresholds,
     top_k,
     probabilities,
     regression,

@@ -27,7 +27,7 @@ _LEAST_CHANCE = 2.0**-52
 # Probabilities in single precision, or printed to four places, add up to 1 within this.
 _MOST_EXCESS = 1e-3
 
-_Forecasts = Callable[[Cells], tuple[Floats, Bools]]
+Forecasts = Callable[[Cells], tuple[Floats, Bools]]
 """For each cell, a probability, and whether the event happened."""
 
 
@@ -150,15 +150,28 @@ def _of_likeliest(cells: Cells, classes: tuple[Any, ...]) -> tuple[Floats, Bools
     return table.max(axis=0), table.argmax(axis=0) == true_places(cells, classes)
 
 
-def _binned_gaps(cells: Cells, forecasts: _Forecasts, n_bins: int) -> tuple[Ints, Floats]:
-    """Each cell's bin, and its outcome less its probability."""
-    probability, happened = forecasts(cells)
+def forecasts_of(facts: Facts, pos_label: Any, labels: Any) -> tuple[list[Any], Forecasts]:
+    """The classes, and the forecasts: of the positive one, or of each row's likeliest."""
+    if len(score_columns(facts)) == 1:
+        classes, positive = _against_the_rest(facts, pos_label)
+        return classes, bind(_of_positive, positive)
+    classes = every_class(facts, labels)
+    return classes, bind(_of_likeliest, tuple(classes))
+
+
+def bins_of(probability: Floats, n_bins: int) -> Ints:
     # Bins are closed on the right, as in scikit-learn's calibration_curve.
     # This gives what a search among the edges would, four times faster.
     edges = np.append(-1, np.arange(1, n_bins + 1) / n_bins)
     bins = (probability * n_bins).astype(np.int64)
     bins -= probability <= edges.take(bins)
-    return bins, happened - probability
+    return bins
+
+
+def _binned_gaps(cells: Cells, forecasts: Forecasts, n_bins: int) -> tuple[Ints, Floats]:
+    """Each cell's bin, and its outcome less its probability."""
+    probability, happened = forecasts(cells)
+    return bins_of(probability, n_bins), happened - probability
 
 
 def _gap_sums(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Bins:
@@ -180,12 +193,7 @@ def _gap_squares(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_b
 def _ece(facts: Facts, *, pos_label: Any = None, labels: Any = None, n_bins: Any = 10) -> Statistic:
     """One column is the positive class's probability; of several, each row's highest counts."""
     n_bins = whole_number(n_bins, "n_bins", 1, 10_000)
-    if len(score_columns(facts)) == 1:
-        classes, positive = _against_the_rest(facts, pos_label)
-        forecasts = bind(_of_positive, positive)
-    else:
-        classes = every_class(facts, labels)
-        forecasts = bind(_of_likeliest, tuple(classes))
+    classes, forecasts = forecasts_of(facts, pos_label, labels)
     gaps = bind(_binned_gaps, forecasts, n_bins)
     return Statistic(
         Reduction(Bins, bind(_gap_sums, gaps, n_bins)),

@@ -12,7 +12,7 @@ from puma_fast._base import Floats
 from puma_fast._engine.cells import Cells, bind, column
 from puma_fast._engine.facts import Reduction
 from puma_fast._engine.parts.curves import Curve, CurvesInParts
-from puma_fast._engine.ranks import Curves, Ranking, rank_each
+from puma_fast._engine.ranks import Curves
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels
@@ -46,15 +46,17 @@ def score_columns(facts: Facts) -> tuple[Any, ...]:
     return facts.reading.columns[1:]
 
 
-def one_class(facts: Facts, pos_label: Any) -> tuple[list[Any], Any]:
+def one_class(
+    facts: Facts, pos_label: Any, remedy: str = ", or use roc_auc_ovr"
+) -> tuple[list[Any], Any]:
     """For one column of scores: the classes, and the positive one."""
     if (width := len(score_columns(facts))) > 1:
         raise InputError(
-            f"{argument('y_score')} has {width} columns; pass the positive class's column alone, "
-            "or use roc_auc_ovr."
+            f"{argument('y_score')} has {width} columns; pass the positive class's column "
+            f"alone{remedy}."
         )
     known = facts.overall.find(TRUE_LABELS).true_labels
-    return known, positive_class(pos_label, known, ", or use roc_auc_ovr")
+    return known, positive_class(pos_label, known, remedy)
 
 
 def column_classes(known: list[Any], names: Sequence[Any], labels: Any) -> list[Any]:
@@ -84,18 +86,19 @@ def every_class(facts: Facts, labels: Any) -> list[Any]:
     return column_classes(facts.overall.find(TRUE_LABELS).true_labels, score_columns(facts), labels)
 
 
-def _rankings(cells: Cells) -> list[Ranking]:
-    return rank_each(cells.columns[1:])
+def curve_of(label: Any, place: int = 1) -> Curve:
+    """That of one class against the rest, by the scores in one column."""
+    return Curve(bind(column, place), bind(is_class, label))
 
 
-def _curves(cells: Cells, classes: tuple[Any, ...], share: bool) -> Curves:
-    return Curves(cells.derive(_rankings), [is_class(cells, label) for label in classes], share)
+def _curves(cells: Cells, curves: tuple[Curve, ...], share: bool) -> Curves:
+    marks = [cells.derive(curve.marks) for curve in curves]
+    return Curves([curve.ranking(cells) for curve in curves], marks, share)
 
 
 def _curves_of(classes: list[Any], share: bool = False) -> Reduction:
-    each = (Curve(bind(column, k), bind(is_class, label)) for k, label in enumerate(classes, 1))
-    in_parts = CurvesInParts(tuple(each), share)
-    return Reduction(Curves, bind(_curves, tuple(classes), share), in_parts)
+    curves = tuple(curve_of(label, place) for place, label in enumerate(classes, 1))
+    return Reduction(Curves, bind(_curves, curves, share), CurvesInParts(curves, share))
 
 
 def areas(totals: Floats) -> Floats:
@@ -111,7 +114,7 @@ def _roc_auc(facts: Facts, *, pos_label: Any = None) -> Statistic:
         classes,
         settings={"pos_label": positive},
         undefined=f"{role('y_true')} holds only one class",
-        group_sizes=partial(_class_sizes, [positive], rest=True),
+        group_sizes=partial(class_sizes, [positive], rest=True),
     )
 
 
@@ -131,11 +134,11 @@ def _roc_auc_ovr(facts: Facts, *, labels: Any = None) -> Statistic:
         formula,
         classes,
         undefined=f"{role('y_true')} lacks one of the classes",
-        group_sizes=partial(_class_sizes, classes, rest=False),
+        group_sizes=partial(class_sizes, classes, rest=False),
     )
 
 
-def _class_sizes(classes: list[Any], facts: Facts, rest: bool) -> Floats:
+def class_sizes(classes: list[Any], facts: Facts, rest: bool) -> Floats:
     """Kish's effective rows of these classes, and with `rest` of all others together."""
     counts = facts.find(TRUE_LABELS)
     places = looked_up(counts.columns[0], classes)
@@ -153,7 +156,7 @@ def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
         classes,
         settings={"pos_label": positive},
         undefined=f"{role('y_true')} holds no positive",
-        group_sizes=partial(_class_sizes, [positive], rest=False),
+        group_sizes=partial(class_sizes, [positive], rest=False),
     )
 
 
@@ -166,17 +169,20 @@ DEFINITIONS = [
         prepare=_roc_auc,
         title="ROC AUC",
         help="The chance that a positive outscores a negative, ties counting half.",
+        formula="P(positive's score > negative's score) + P(the two are equal) / 2",
     ),
     _define(
         "roc_auc_ovr",
         prepare=_roc_auc_ovr,
         title="one-vs-rest ROC AUC",
         help="The mean over the classes of each one's ROC AUC against the rest.",
+        formula="mean over the classes k of roc_auc(y_true == k, y_score[:, k])",
     ),
     _define(
         "average_precision",
         prepare=_average_precision,
         title="average precision",
         help="The mean, over the positives, of the precision at their score.",
+        formula="sum over the thresholds, from the top, of the gain in recall * the precision",
     ),
 ]

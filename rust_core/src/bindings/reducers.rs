@@ -8,6 +8,7 @@ use super::arrays::{either_weight, input, output};
 use super::checks::{self, backstop, require};
 use crate::ranks::{self, Ranking};
 use crate::sums;
+use crate::thresholds::Curve;
 
 pub type RankingArrays<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u8>);
 
@@ -151,6 +152,42 @@ fn curve_sums(
 }
 
 #[pyfunction]
+fn operating_points(
+    weights: &Bound<PyAny>,
+    by: RankingArrays,
+    marked: PyReadonlyArray1<u8>,
+    sloped: PyReadonlyArray1<u8>,
+    rule: u8,
+    limits: PyReadonlyArray1<f64>,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    backstop(|| {
+        let (py, cells, limits) = (weights.py(), by.1.len(), input(&limits)?);
+        let by = ranking("by", &by, cells, true)?;
+        let (marked, sloped) = (input(&marked)?, input(&sloped)?);
+        checks::length("marked", marked.len(), cells)?;
+        checks::length("sloped", sloped.len(), cells)?;
+        require!(rule < 3, "rule is {rule}, which is not below 3");
+        require!(!limits.is_empty(), "limits is empty");
+        let curve = Curve { by, marked, sloped };
+        either_weight!(weights: try_readonly => {
+            let (resamples, width) = (weights.shape()[0], weights.shape()[1]);
+            if width != 1 {
+                checks::shape("weights", &weights, [resamples, cells])?;
+            }
+            checks::shape("out", &out, [resamples, limits.len()])?;
+            let rows = input(&weights)?.chunks(width).zip(output(&mut out)?.chunks_mut(limits.len()));
+            py.detach(|| rows.for_each(|(row, out)| match rule {
+                0 => curve.within_others(row, limits, out),
+                1 => curve.on_reaching(row, limits, out),
+                _ => curve.while_pure(row, limits, out),
+            }));
+            Ok(())
+        })
+    })
+}
+
+#[pyfunction]
 fn rank_products(
     weights: &Bound<PyAny>,
     x: RankingArrays,
@@ -200,6 +237,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(binned_sums, module)?)?;
     module.add_function(wrap_pyfunction!(select, module)?)?;
     module.add_function(wrap_pyfunction!(curve_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(operating_points, module)?)?;
     module.add_function(wrap_pyfunction!(rank_products, module)?)?;
     module.add_function(wrap_pyfunction!(concordance, module)?)
 }

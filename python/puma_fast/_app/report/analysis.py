@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -17,10 +18,12 @@ from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._app.study.study import Entry, Study, lists_scores
 from puma_fast._app.vocabulary import how_to_set, setting
+from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.curve import Curve
 from puma_fast._results.difference import Difference
 
 Scores = dict[str, dict[str, BootstrapResult]]
@@ -33,6 +36,8 @@ LATENCIES = {f"latency_ms_{metric}": metric for metric in ("p50", "p95", "p99")}
 """From a key of `Analysis.operations` to its metric."""
 USABLE_SHARES = ("spr", "spr_strict")
 """The keys of `Analysis.operations` that are not about speed."""
+# The curves that go with one column of scores, and with a score for each class.
+_CURVES = {"roc_auc": ("roc", "pr", "calibration"), "roc_auc_ovr": ("calibration",)}
 _MOST_CLASSES = 1000
 # Near the largest float, matplotlib's axes overflow.
 _LARGEST_DRAWN = 1e300
@@ -62,6 +67,8 @@ class Analysis(Result):
     perturbations: list[Perturbation] = field(default_factory=list)
     operations: Scores = field(default_factory=dict)
     emissions: list[Emission] = field(default_factory=list)
+    curves: dict[str, dict[str, Curve]] = field(default_factory=dict)
+    """By system, then by kind."""
 
 
 def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
@@ -173,7 +180,21 @@ def _score_system(analysis: Analysis, study: Study, system: str) -> None:
         analysis.classes[system] = _bootstrap(study, list(PER_CLASS), system)
     if runs := subsets.run_scores(study, primary, system):
         analysis.runs[system] = runs
+    for metric, kinds in _CURVES.items():
+        if (area := analysis.scores[system].get(metric)) and not math.isnan(area.estimate):
+            draw = partial(_curves, kinds, **study.settings)
+            analysis.curves[system] = study.scored_for(metric).apply(draw, metric, [system])
     analysis.operations[system] = _operations(study, system)
+
+
+def _curves(
+    kinds: tuple[Any, ...], metric: str, truth: Any, scores: Any, **options: Any
+) -> dict[str, Curve]:
+    """Calibration is left out unless the scores could be probabilities."""
+    numbers = numbers_with_gaps(scores, "y_score", table=True)[0]
+    if ((numbers < 0) | (numbers > 1)).any():
+        kinds = tuple(kind for kind in kinds if kind != "calibration")
+    return {kind: pf.curve(kind, truth, scores, **options) for kind in kinds}
 
 
 def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:

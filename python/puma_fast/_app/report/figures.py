@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,8 @@ from puma_fast._app.report.analysis import Analysis, error_gaps
 from puma_fast._app.report.prose import level, title, uneven_metrics
 from puma_fast._app.report.render import Picture
 from puma_fast._app.study.layouts import Loaded
+from puma_fast._messages import show
+from puma_fast._results.curve import Curve
 
 _STYLE: Any = {
     "font.family": "sans-serif",
@@ -29,6 +32,13 @@ _STYLE: Any = {
 _MOST_SYSTEMS = 12
 _MOST_PAIRS = 28
 _MOST_CLASSES = 30
+# More bands than this hide each other.
+_MOST_BANDS = 3
+_CURVES = {
+    "roc": "ROC of {} against the rest",
+    "pr": "Precision and recall of {}",
+    "calibration": "Calibration of the scores, read as probabilities of {}",
+}
 
 
 class Figures:
@@ -80,21 +90,25 @@ class Figures:
         best = next(iter(results))
         draw = partial(plot.bootstrap_distribution, results[best])
         yield self._picture("bootstrap", f"The resampled {name} of {best}.", (3.4, 1.5), draw)
-        scored = {
-            s: rows.drop_nulls("score")
-            for s, rows in self.answers.items()
-            if "score" in rows and rows["score"].dtype.is_float()
-        }
-        positive = self.loaded.study.options.get("pos_label")
-        scored = {s: r for s, r in scored.items() if (r["truth"] == positive).n_unique() == 2}
-        if scored:
+        yield from filter(None, map(self._curves, _CURVES))
 
-            def curves(ax: Any) -> Any:
-                for system, rows in scored.items():
-                    plot.roc(rows["truth"], {system: rows["score"]}, pos_label=positive, ax=ax)
-                return ax
-
-            yield self._picture("roc", f"ROC of {positive} against the rest.", (3, 3), curves)
+    def _curves(self, kind: str) -> Picture | None:
+        curves: dict[str, Curve] = {}
+        for system in self.answers:
+            if (curve := self.analysis.curves.get(system, {}).get(kind)) is None:
+                continue
+            if len(curves) >= _MOST_BANDS:
+                curve = replace(curve, low=curve.y, high=curve.y)
+            area = self.analysis.scores[system].get("roc_auc") if kind == "roc" else None
+            curves[f"{system} (AUC {area.estimate:.3f})" if area else system] = curve
+        if not curves:
+            return None
+        tabled = "roc_auc_ovr" in self.analysis.metrics
+        positive = show(self.loaded.study.options.get("pos_label"))
+        what = _CURVES[kind].format("the likeliest class" if tabled else positive)
+        whose = f" for the first {_MOST_BANDS} systems" if len(curves) > _MOST_BANDS else ""
+        caption = f"{what}, with {level(self.loaded)} pointwise bands{whose}."
+        return self._picture(kind, caption, (3, 3), partial(plot.curve, curves))
 
     def comparisons(self) -> Iterator[Picture]:
         analysis = self.analysis

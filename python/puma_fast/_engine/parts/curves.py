@@ -30,9 +30,17 @@ class Curve(NamedTuple):
     scores: Items
     marks: Callable[[Cells], Bools]
 
+    def ranking(self, cells: Cells) -> Ranking:
+        """One sort serves every metric of these scores."""
+        return cells.derive(bind(_ranking, self.scores))
+
     def sketches(self) -> list[Fact[Sketch]]:
         """Of the marked rows' scores, and of the others', without their sample weights."""
         return [sketch_of(bind(_scores, self, kind), bind(_rows, self, kind)) for kind in (1, 0)]
+
+
+def _ranking(cells: Cells, scores: Items) -> Ranking:
+    return rank(cells.derive(scores))
 
 
 def _scores(cells: Cells, curve: Curve, kind: int) -> Floats:
@@ -60,11 +68,30 @@ class CurvesInParts(InParts):
         return self._totals_under(sample, system, lambda part: part.design.observed_weights())
 
     def _totals_under(self, sample: Sample, system: int, weigh: Weigh) -> Floats:
-        curves, share, ranges = self.curves, self.share, -(-sample.rows // RANGE_ROWS)
+        count, share = len(self.curves), self.share
+
+        def work(curve: int, pieces: list[Piece]) -> Floats:
+            own = _totals_of_range(pieces, share)
+            totals = np.zeros((len(own), count, 3))
+            totals[:, curve] = own
+            return totals.reshape(len(own), -1)
+
+        return self.by_ranges(sample, system, weigh, work, added)
+
+    def by_ranges(
+        self,
+        sample: Sample,
+        system: int,
+        weigh: Weigh,
+        work: Callable[[int, list[Piece]], Floats],
+        merge: Callable[[list[Floats]], Floats],
+    ) -> Floats:
+        """`work` on each curve's number and the pieces of each range, merged from the lowest up."""
+        curves, ranges = self.curves, -(-sample.rows // RANGE_ROWS)
         steps = np.arange(1, ranges) * (sample.rows / ranges)
         edges = [Sketch.merged(kinds).at(steps) for kinds in self._sketches(sample, system)]
 
-        def split(part: Part) -> list[_Piece]:
+        def split(part: Part) -> list[Piece]:
             cells, weights = part.cells[system], weigh(part)
             return [
                 piece
@@ -72,13 +99,11 @@ class CurvesInParts(InParts):
                 for piece in _pieces(cells.derive(scores), cells.derive(marks), weights, own)
             ]
 
-        def work(number: int, pieces: list[_Piece]) -> Floats:
-            own = _totals_of_range(pieces, share)
-            totals = np.zeros((len(own), len(curves), 3))
-            totals[:, number // ranges] = own
-            return totals.reshape(len(own), -1)
+        def on_range(number: int, pieces: list[Piece]) -> Floats | None:
+            filled = any(len(piece.scores) for piece in pieces)
+            return work(number // ranges, pieces) if filled else None
 
-        return sample.shuffle(split, len(curves) * ranges, work, added)
+        return sample.shuffle(split, len(curves) * ranges, on_range, merge)
 
     def coarsening(self, sample: Sample, system: int, attempt: int) -> Coarsening:
         """If one kind has few scores, all that matters of the other's is between which they lie."""
@@ -144,7 +169,7 @@ def _of_columns(cells: Cells, share: bool) -> Curves:
     return Curves([rank(own) for own in scores], [own > 0 for own in marks], share)
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
     """One part's cells in one range of scores."""
 
     scores: Floats
@@ -152,9 +177,11 @@ class _Piece(NamedTuple):
     weights: Array
     above: Floats
     """(resamples, 2): the part's marked weight in higher ranges, and its other weight there."""
+    whole: Floats
+    """The same for all of its ranges."""
 
 
-def _pieces(scores: Floats, marks: Bools, weights: Array, edges: Floats) -> list[_Piece]:
+def _pieces(scores: Floats, marks: Bools, weights: Array, edges: Floats) -> list[Piece]:
     order, opens = rank(scores)
     scores, marks, weights = scores[order], marks[order], weights.take(order, axis=1)
     if not opens.all():
@@ -172,22 +199,26 @@ def _pieces(scores: Floats, marks: Bools, weights: Array, edges: Floats) -> list
     pieces, above = [], np.zeros((len(weights), 2))
     for start, stop in reversed(list(pairwise(cuts))):
         marked, own = marks[start:stop], weights[:, start:stop]
-        pieces.append(_Piece(scores[start:stop], marked, own, above))
+        pieces.append((scores[start:stop], marked, own, above))
         above = above + np.column_stack([(own * kind).sum(axis=1) for kind in (marked, ~marked)])
-    return pieces[::-1]
+    return [Piece(*piece, whole=above) for piece in reversed(pieces)]
 
 
-def _totals_of_range(pieces: list[_Piece], share: bool) -> Floats:
-    """What the cells of one range add to a curve's totals."""
+def joined_range(pieces: list[Piece]) -> tuple[Ranking, Bools, Array, Floats]:
+    """The ranking, marks and weights of one range's cells; and the weight above the range."""
     above, scores = added([p.above for p in pieces]), np.concatenate([p.scores for p in pieces])
-    if not len(scores):
-        return np.zeros((len(above), 3))
     # Two cells on top stand for the higher ranges. The marked one is the lower, so it wins no pair.
     order, opens = rank(scores)
     top = np.arange(len(scores), len(scores) + 2, dtype=order.dtype)
     ranking = Ranking(np.append(order, top), np.append(opens, np.ones(2, opens.dtype)))
     marks = np.concatenate([*(piece.marks for piece in pieces), [True, False]])
     weights = np.ascontiguousarray(np.hstack([*(piece.weights for piece in pieces), above]))
+    return ranking, marks, weights, above
+
+
+def _totals_of_range(pieces: list[Piece], share: bool) -> Floats:
+    """What the cells of one range add to a curve's totals."""
+    ranking, marks, weights, above = joined_range(pieces)
     totals = Curves([ranking], [marks], share).totals(weights)
     totals[:, :2] -= above
     if share:

@@ -37,6 +37,12 @@ class Approximation(NamedTuple):
     totals: Formula
     exact_totals: Callable[[Weigh], Floats] | None = None
     """To check it against, unless its error is bounded whatever the data."""
+    most_error: float | None = None
+    """What that check allows, as a share of the standard error, if not the usual."""
+    leverage_limit: float = 0.0
+    """For a summary of its totals, where that is over the usual."""
+    finer: Callable[[], Approximation] | None = None
+    """What to try if the check refuses this one."""
 
 
 class InParts(ABC):

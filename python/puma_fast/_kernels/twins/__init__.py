@@ -38,6 +38,7 @@ from puma_fast._kernels.twins.scatter import cross_products, far_rows
 from puma_fast._kernels.twins.selection import order_statistics
 from puma_fast._kernels.twins.sorting import sort_order
 from puma_fast._kernels.twins.text import count_overlaps
+from puma_fast._kernels.twins.thresholds import operating_points
 
 __all__ = [
     "binned_sums",
@@ -57,6 +58,7 @@ __all__ = [
     "far_rows",
     "half_sums",
     "mean_difference",
+    "operating_points",
     "order_statistics",
     "rank_products",
     "rank_products_gradient",

@@ -1,0 +1,160 @@
+"""`curve`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from puma_fast._api.arguments import Seed, request_of
+from puma_fast._api.results import design_notes, stated_options
+from puma_fast._api.score import scores_of
+from puma_fast._api.slices import (
+    NO_INTERVAL,
+    as_sliced,
+    can_resample,
+    for_each_slice,
+    without_interval,
+)
+from puma_fast._engine.slices import Key
+from puma_fast._inputs.options import one_of
+from puma_fast._intervals.bands import simultaneous
+from puma_fast._intervals.estimate import Estimate, estimate_together
+from puma_fast._intervals.interval import Interval, interval
+from puma_fast._intervals.score import Score
+from puma_fast._intervals.settings import Settings
+from puma_fast._kernels.threads import using_threads
+from puma_fast._metrics.calibration import CALIBRATION
+from puma_fast._metrics.thresholds import PRECISION_RECALL, ROC
+from puma_fast._results.curve import Curve, CurvesBySlice
+from puma_fast._results.slices import Slices
+
+Kind = Literal["roc", "pr", "calibration"]
+_CURVES = {definition.name: definition for definition in (ROC, PRECISION_RECALL, CALIBRATION)}
+_BANDS = ("pointwise", "simultaneous")
+
+
+@overload
+def curve(kind: Kind, *columns: Any, by: None = None, **options: Any) -> Curve: ...
+@overload
+def curve(kind: Kind, *columns: Any, by: Any, **options: Any) -> Slices[Curve]: ...
+def curve(
+    kind: Kind,
+    *columns: Any,
+    data: Any = None,
+    by: Any = None,
+    band: Literal["pointwise", "simultaneous"] = "pointwise",
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    alternative: str = "two-sided",
+    method: str = "auto",
+    exact: bool | None = None,
+    strata: Any = None,
+    cluster: Any = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
+    """A ROC, precision-recall or calibration curve, with a confidence band.
+
+    Parameters
+    ----------
+    kind : {"roc", "pr", "calibration"}
+        "roc" gives the true positive rate at false positive rates of 0, 0.01, ..., 1. "pr" gives
+        the precision of the highest threshold that reaches a recall of 0.01, 0.02, ..., 1.
+        "calibration" gives, for each bin of the probabilities that holds any rows, their mean and
+        how often the event happened.
+    *columns
+        `y_true` and `y_score`, in any form that `bootstrap` takes.
+    data, by
+        As for `bootstrap`: a frame whose columns strings name, and the columns to slice by.
+    band : {"pointwise", "simultaneous"}, default "pointwise"
+        Whether the confidence level holds at each point by itself, or at all of them at once.
+    n_resamples, confidence_level, alternative, method, strata, cluster, rng, workers, progress
+        As for `bootstrap`.
+    exact : bool, optional
+        Whether every resample must draw every row. By default, 10,000 rows or more may be
+        resampled in bins of their scores. The result's `exact` says which.
+    **options
+        `pos_label`, `sample_weight` and `missing`, as for `score`. "calibration" also takes
+        `n_bins` (10 by default), and like "ece" a table of probabilities with its `labels`.
+
+    Returns
+    -------
+    Curve or Slices
+        Its arrays are `x`, `y`, `low` and `high`. With `by`, there is one for each slice.
+        `plot.curve` draws either.
+
+    Examples
+    --------
+    >>> found = curve("roc", [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6], rng=0)
+    >>> found.x[[10, 50]].tolist(), found.y[[10, 50]].round(2).tolist()
+    ([0.1, 0.5], [0.67, 1.0])
+    """
+    definition, chosen = _CURVES[one_of(kind, "kind", _CURVES)], one_of(band, "band", _BANDS)
+    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster}
+    definitions, given, options, _ = request_of(curve, definition, columns, options, **keywords)
+    settings = Settings.checked(
+        n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
+    )
+
+    def of_slice(key: Key, settings: Settings) -> Curve:
+        return _curve(scores[key][0], settings, chosen, options)
+
+    with np.errstate(all="ignore"), using_threads(settings.workers):
+        scores = scores_of(definitions, given, options, settings.leverage_limit)
+        # A slice's resamples are let go as soon as it has its band.
+        settings.check_room(max(len(score.value) for (score,) in scores.values()))
+        found = as_sliced(for_each_slice(of_slice, scores, settings), scores, definitions, given.by)
+    if isinstance(found, Slices):
+        return CurvesBySlice(found, found.by, found.metrics, sizes=found.sizes)
+    return found
+
+
+def _curve(score: Score, settings: Settings, band: str, options: Mapping[str, Any]) -> Curve:
+    if can_resample(score):
+        (estimate,) = estimate_together([score], settings)
+        (low, high), _, method, notes = _band(estimate, band)
+        notes, exact = [*score.notes, *design_notes(score.sample), *notes], estimate.exact
+    else:
+        bare = without_interval(score, settings, options)
+        low, high, method, notes, exact = bare.low, bare.high, NO_INTERVAL, bare.notes, True
+    details = {
+        "curve": score.definition.name,
+        "band": band,
+        "n": score.sample.rows,
+        "method": f"auto:{method}" if settings.auto else settings.method,
+        "exact": exact,
+        **stated_options(score, options),
+    }
+    return Curve(
+        kind=score.definition.name,
+        x=np.array(score.statistic.labels),
+        y=score.value,
+        low=low,
+        high=high,
+        band=band,
+        confidence_level=settings.confidence_level,
+        n=score.sample.rows,
+        method=method,
+        notes=notes,
+        signature=settings.signature(details),
+        exact=exact,
+    )
+
+
+def _band(estimate: Estimate, band: str) -> Interval:
+    is_roc, at_once = estimate.scores[0].definition is ROC, band == "simultaneous"
+    found = interval(simultaneous(estimate) if at_once else estimate)
+    low, high = found.bounds
+    if is_roc and at_once and estimate.settings.auto:
+        # The true curve never falls, so a bound that holds at one point holds further out too.
+        low, high = np.maximum.accumulate(low), np.minimum.accumulate(high[::-1])[::-1]
+    # Any curve has few rows at its ends, and every ROC curve ends at 1 for sure.
+    usual = {"unseen_unit", "few_rows"}
+    if is_roc and (low < high)[:-1].all():
+        usual.add("zero_width")
+    notes = [note for note in found.notes if note.code not in usual]
+    return found._replace(bounds=np.array([low, high]), notes=notes)
