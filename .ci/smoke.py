@@ -106,6 +106,7 @@ def library(folder):
         ],
         "describe": [pf.describe(name) for name in pf.list_metrics()],
         "fbeta_score": pf.fbeta_score(truth, guess, beta=2),
+        "item": pf.bootstrap("f1", truth, guess, item=np.arange(ROWS) % 25, rng=0),
         "judge": pf.judge(marks),
         "list_metrics": pf.list_metrics(),
         "parse_rate": pf.parse_rate(replies, format="yaml", schema={"required": ["a"]}),
@@ -129,9 +130,10 @@ def readers(folder):
         return folder / "file"
 
     emissions = "run_id,duration,emissions,energy_consumed\na,10,1,4\n"
+    evals = pf.io.read_evals(zstd_log(folder))
     return {
         "read_codecarbon": pf.io.read_codecarbon(file(emissions)).co2eq_kg,
-        "read_evals": pf.io.read_evals(zstd_log(folder)).to_polars().rows(),
+        "read_evals": [evals.to_polars().rows(), pf.bootstrap("mean", evals["m"], rng=0)],
         "read_llm_log": pf.io.read_llm_log(file('{"response": "Hi", "done": true}\n')).responses,
         "read_qrels": pf.io.read_qrels(file("q 0 a 1\n")),
         "read_run": pf.io.read_run(file("q Q0 a 1 2.5 t\n")),

@@ -219,6 +219,31 @@ def test_clusters_that_span_partitions(metric, monkeypatch):
     assert found.signature == expected.signature
 
 
+@pytest.mark.parametrize("metric", one_per_kind_of_statistic())
+def test_items_that_span_partitions(metric, monkeypatch):
+    truth, a, _, options = case(metric)
+    ids = objects(f"item {row % 173}" for row in range(N))
+    expected = quietly(pf.bootstrap, metric, *truth, a, item=ids, **options)
+    monkeypatch.setattr(collect, "FEW_CELLS", 1)
+    with dask.config.set(scheduler="synchronous"):
+        data = map(partitioned, (*truth, a))
+        found = quietly(pf.bootstrap, metric, *data, item=partitioned(ids), **options)
+    assert_same_score(found.to_dict(), expected.to_dict())
+    assert (found.signature, found.n) == (expected.signature, 173)
+
+
+@pytest.mark.parametrize("metric", [m for m in METRICS if not find(m).family.counts_samples])
+def test_an_item_counts_once_however_often_it_is_repeated(metric):
+    truth, _, b, options = case(metric)
+    rows = np.repeat(np.arange(N), 1 + np.arange(N) % 3)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        found = pf.score(metric, *(own[rows] for own in (*truth, b)), item=rows, **options)
+        # Weights decide the method of a quantile.
+        expected = pf.score(metric, *truth, b, sample_weight=np.ones(N), **options)
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
 def cells(values):
     if values.dtype.kind == "f" and values.ndim == 1:
         return pl.Series(values, nan_to_null=True)

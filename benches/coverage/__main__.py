@@ -19,6 +19,7 @@ from benches.coverage import (
     one_system,
     pages,
     real,
+    repeats,
 )
 from benches.coverage.outcome import HEADER, flagged, measure, row
 
@@ -29,6 +30,7 @@ PARTS = {
     "Thresholds and curves": curves.CELLS,
     "Synthetic grid": grid.CELLS,
     "Everyday metrics": everyday.CELLS,
+    "Repeated samples": repeats.CELLS,
     "Held out": held_out.CELLS + everyday.HELD_OUT,
 }
 CELLS = [(part, cell) for part, cells in PARTS.items() for cell in cells]

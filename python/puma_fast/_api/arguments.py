@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from puma_fast._api.frames import Frame, column_names, is_names, names_in
+from puma_fast._api.logs import Logged, LoggedSource, batch_of_logs, logged_systems
 from puma_fast._inputs.arrays import is_partitioned, rereadable
 from puma_fast._inputs.options import missing_policy
 from puma_fast._messages import InputError, InputTypeError, argument, keyword, nearest, show
@@ -25,7 +26,7 @@ Seed = int | np.random.Generator | None
 
 FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
 # These came after plain functions did, so one that has such a parameter still gets it.
-_ALSO_FOR_FUNCTIONS = ("data", "by", "exact")
+_ALSO_FOR_FUNCTIONS = ("data", "by", "item", "exact")
 _HINTS = {
     **dict.fromkeys(["seed", "random_state"], " The seed is rng=."),
     **dict.fromkeys(["y_true", "y_pred", "y_score"], " Data is passed by position."),
@@ -49,9 +50,14 @@ def request_of(
     columns: Sequence[Any],
     options: Mapping[str, Any],
     compared: bool = False,
+    paired: Any = True,
+    test: Any = None,
     **keywords: Any,
 ) -> Request:
-    """`keywords` are `exact` and those of `data_of`, each None if it was not given."""
+    """`keywords` are `exact` and those of `data_of`, each None if it was not given.
+
+    `paired` and `test` decide which items of a harness's logs are used, and in what design.
+    """
     listed = metric if isinstance(metric, list | tuple) else [metric]
     options = dict(options)
     if listed and all(map(callable, listed)):
@@ -61,8 +67,17 @@ def request_of(
             if keywords.get(name) is not None and all(takers):
                 options[name] = keywords.pop(name)
     exact = keywords.pop("exact", None)
-    data = data_of(columns, compared, sample_weight=options.get("sample_weight"), **keywords)
-    definitions = metrics_of(metric, data.arity, options, verb)
+    keywords["sample_weight"] = options.get("sample_weight")
+    if (systems := logged_systems(columns, compared)) is None:
+        data = data_of(columns, compared, **keywords)
+        definitions = metrics_of(metric, data.arity, options, verb)
+    else:
+        definitions = metrics_of(metric, 1, options, verb)
+        # The harnesses too leave out a sample that has no score.
+        missing, bare = options.setdefault("missing", "drop"), verb.__name__ == "score"
+        data = batch_of_logs(
+            systems, definitions, missing, paired=paired, test=test, bare=bare, **keywords
+        )
     taken = FOR_EVERY_METRIC.union(*(definition.options for definition in definitions))
     return Request(
         definitions, data, options_of({n: v for n, v in options.items() if n in taken}), exact
@@ -298,6 +313,8 @@ def _of_tally(tally: Tally, compared: bool, design: Sequence[str]) -> Batch:
 def source_of(data: Batch | Source, family: Family) -> Source:
     if isinstance(data, Source):
         return data
+    if isinstance(data, Logged):
+        return LoggedSource(data, family)
     columns = [column for own in (*data.systems.values(), data.design.values()) for column in own]
     if not any(map(is_partitioned, columns)):
         return InMemory(data)

@@ -32,6 +32,7 @@ def bootstrap(
     *columns: Any,
     data: Any = None,
     by: Any = None,
+    item: Any = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
@@ -48,9 +49,10 @@ def bootstrap(
 
     Args:
         metric: As for `score`. A function runs once per resample.
-        *columns: The metric's data, truth first.
+        *columns: The metric's data, truth first; or one system of `pf.io.read_evals`.
         data: As for `score`. A string also names a column in `strata` and `cluster`.
         by: As for `score`. A slice that is too small for an interval has NaN and a note.
+        item: As for `score`. An item is resampled whole, and the result's `n` counts items.
         n_resamples: How many resamples to draw.
         confidence_level: The share of such intervals that should hold the true value.
         alternative: "two-sided", "less" (an upper bound) or "greater" (a lower bound).
@@ -70,7 +72,14 @@ def bootstrap(
     >>> print(bootstrap("accuracy", [1] * 20, [1] * 20))
     accuracy = 1 [0.8389, 1] (95% Wilson interval, n = 20)
     """
-    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster, "exact": exact}
+    keywords = {
+        "data": data,
+        "by": by,
+        "item": item,
+        "strata": strata,
+        "cluster": cluster,
+        "exact": exact,
+    }
     definitions, given, options, exact = request_of(bootstrap, metric, columns, options, **keywords)
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact

@@ -11,6 +11,7 @@ import numpy as np
 
 from puma_fast._api.arguments import One, Seed, Several, as_asked, by_family, request_of, source_of
 from puma_fast._api.comparisons import Question, comparisons
+from puma_fast._api.logs import Logged
 from puma_fast._api.slices import Wanted, as_sliced, score_slices, warn_once
 from puma_fast._engine.slices import WHOLE
 from puma_fast._hypothesis.choice import TESTS
@@ -22,6 +23,7 @@ from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
 from puma_fast._messages import InputError, argument, nearest, show, show_some
 from puma_fast._metrics.definition import UNIT, Definition, Family
+from puma_fast._metrics.values import VALUES
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.slices import Slices
 from puma_fast._sources.collect import collect
@@ -44,6 +46,7 @@ def compare(
     *columns: Any,
     data: Any = None,
     by: Any = None,
+    item: Any = None,
     against: str | None = None,
     paired: bool = True,
     test: str = "auto",
@@ -66,18 +69,19 @@ def compare(
     Args:
         metric: As for `score`. A list gives a dict of comparisons.
         *columns: The shared data, then a dict from each system's name to its own column, or to
-            a tuple of them. With `data`, a list of names may stand for the dict.
+            a tuple of them. With `data`, a list of names may stand for the dict. What
+            `pf.io.read_evals` gives stands for all of it.
         by: As for `bootstrap`. The correction is then over all slices and pairs together.
         against: Compare every other system with this one, instead of all pairs.
-        paired: Whether the systems answered the same items. If not, `by`, `strata`, `cluster` and
-            `sample_weight` are dicts by system.
+        paired: Whether the systems answered the same items. If not, `by`, `item`, `strata`,
+            `cluster` and `sample_weight` are dicts by system.
         test: "auto" gives the level at which `method="auto"`'s interval reaches zero, so that the
             two agree. "permutation" swaps the systems' answers, and "bootstrap" uses the plain
             resamples. "t", "wilcoxon" and "mcnemar" test the per-item scores, and
             "wilcoxon_per_class" the per-class F1.
         correction: "holm", "bh" (Benjamini-Hochberg) or "none", over this metric's pairs.
         higher_is_better: The direction, for a metric that has none. A mean of values from 0 to 1
-            counts as higher is better.
+            counts as higher is better, and a harness's scores go as its log says.
         alternative: "greater" or "less" tests, and bounds, first minus second on one side.
 
     The other keywords are those of `bootstrap`.
@@ -86,8 +90,15 @@ def compare(
     >>> c["old", "new"].difference, c["old", "new"].pvalue
     (2.0, 0.25)
     """
-    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster, "exact": exact}
-    request = request_of(compare, metric, columns, options, compared=True, **keywords)
+    keywords = {
+        "data": data,
+        "by": by,
+        "item": item,
+        "strata": strata,
+        "cluster": cluster,
+        "exact": exact,
+    }
+    request = request_of(compare, metric, columns, options, True, paired, test, **keywords)
     definitions, given, options, exact = request
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
@@ -108,7 +119,7 @@ def compare(
         settings.check_room(sum(len(s.value) for own in scores.values() for s in own))
         for start in range(0, len(wanted), len(names)):
             of_metric = {key: own[start : start + len(names)] for key, own in scores.items()}
-            direction = _direction(next(iter(of_metric.values())), higher_is_better)
+            direction = _direction(next(iter(of_metric.values())), higher_is_better, given)
             question = Question(names, pairs, paired, test, correction, direction, options)
             each[wanted[start].definition.name] = comparisons(question, of_metric, settings)
     results = {
@@ -133,9 +144,11 @@ def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:
     return [(name, against) for name in names if name != against]
 
 
-def _direction(scores: Sequence[Score], given: Any) -> bool | None:
+def _direction(scores: Sequence[Score], given: Any, data: Batch | Source) -> bool | None:
     declared, name = scores[0].definition.higher_is_better, scores[0].definition.name
     if given is None:
+        if isinstance(data, Logged) and scores[0].definition.family is VALUES:
+            return data.higher_is_better
         share = all(score.statistic.bounds == UNIT for score in scores)
         return True if declared is None and share else declared
     if declared not in (None, flag(given, "higher_is_better")):

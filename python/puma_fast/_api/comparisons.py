@@ -130,7 +130,7 @@ def _comparison(
     exact = all(result.exact for result in results.values())
     details = {
         "metric": first.definition.name,
-        "n": first.sample.rows if question.paired else [result.n for result in results.values()],
+        "n": first.sample.n if question.paired else [result.n for result in results.values()],
         "paired": question.paired,
         "test": differences[0].test,
         "correction": question.correction,

@@ -25,7 +25,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
     definition, resamples = score.definition, _resamples_last(estimate)
     details = {
         "metric": definition.name,
-        "n": score.sample.rows,
+        "n": score.sample.n,
         "method": f"auto:{found.method}" if settings.auto else settings.method,
         "exact": estimate.exact,
         **stated_options(score, options),
@@ -36,7 +36,7 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         confidence_interval=ConfidenceInterval(*map(score.shaped, found.bounds)),
         standard_error=score.shaped(found.standard_error),
         confidence_level=settings.confidence_level,
-        n=score.sample.rows,
+        n=score.sample.n,
         magnitude=magnitude(score.value[0], definition.magnitudes or {}),
         labels=score.statistic.labels,
         method=found.method,
@@ -104,18 +104,20 @@ def _resamples_last(estimate: Estimate) -> Floats:
 def stated_options(score: Score, options: Mapping[str, Any]) -> dict[str, object]:
     """What a signature says of the options and the sampling design."""
     sample, taken = score.sample, {"missing", *score.definition.options}
+    weighted = "sample_weight" in sample.repeats.given if sample.repeats else sample.weighted
     return {
         **{name: value for name, value in options.items() if name in taken},
         **score.settings,
-        "sample_weight": "yes" if sample.weighted else None,
+        "sample_weight": "yes" if weighted else None,
         "strata": None if sample.stratum_sizes is None else len(sample.stratum_sizes),
-        "clusters": sample.units if sample.clustered else None,
+        "clusters": sample.units if sample.unit == "cluster" else None,
+        "samples": sample.repeats.rows if sample.repeats else None,
     }
 
 
 def design_notes(sample: Sample) -> list[Note]:
     notes, sizes = [], sample.stratum_sizes
-    if sample.clustered:
+    if sample.unit == "cluster":
         text = f"The sampling unit is the cluster, of which there are {sample.units:,}."
         notes.append(Note("clusters", text, clusters=sample.units))
     if sizes is not None and (lone := int((sizes == 1).sum())):

@@ -18,22 +18,29 @@ from puma_fast._sources.source import Batch, Source
 
 
 def score(
-    metric: One | Several, *columns: Any, data: Any = None, by: Any = None, **options: Any
+    metric: One | Several,
+    *columns: Any,
+    data: Any = None,
+    by: Any = None,
+    item: Any = None,
+    **options: Any,
 ) -> Any:
     """A metric's value: a float, an array for a per-class metric, or a dict for a list of metrics.
 
     Args:
         metric: A name from `list_metrics()`, a `Metric`, a function of the data, or a list of
             those.
-        *columns: The metric's data, truth first.
+        *columns: The metric's data, truth first; or one system of `pf.io.read_evals`.
         data: A pandas, polars, Arrow or Dask frame, or a dict of columns. A string then names one
             of its columns, wherever a column goes. A list of names gives a table, such as that of
             the scores of several classes.
         by: A column, or a list of them. The result is then a `Slices`: for each of their values,
             what the call gives on those rows, with the classes of all the rows.
+        item: A label per row, if rows are repeated samples of items. Each item then counts once,
+            whatever its number of rows.
         **options: The metric's options, such as `labels=`. Every metric takes `sample_weight=`,
             and `missing=` ("raise", "drop" or "wrong") for absent predictions. A function gets the
-            others as keywords, and also `data` and `by` if it has a place for them.
+            others as keywords, and also `data`, `by` and `item` if it has a place for them.
 
     An undefined score is NaN, with an `UndefinedMetricWarning`.
 
@@ -43,7 +50,9 @@ def score(
     >>> dict(score("mae", "points", "guess", data=frame, by="team"))
     {'api': 3.0, 'web': 1.5}
     """
-    definitions, given, options, _ = request_of(score, metric, columns, options, data=data, by=by)
+    definitions, given, options, _ = request_of(
+        score, metric, columns, options, data=data, by=by, item=item
+    )
     with np.errstate(all="ignore"):
         scores = scores_of(definitions, given, options)
     # A bare number has no notes, so rows that were left out unasked need a warning.

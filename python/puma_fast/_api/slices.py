@@ -114,10 +114,10 @@ def without_interval(
 ) -> BootstrapResult:
     """The result for a slice that cannot be resampled."""
     definition, sample, nan = score.definition, score.sample, _nan(score)
-    details = {"metric": definition.name, "n": sample.rows, "method": NO_INTERVAL}
+    details = {"metric": definition.name, "n": sample.n, "method": NO_INTERVAL}
     notes = list(score.notes)
     if _has_weight(sample):
-        unit = "cluster" if sample.clustered else "row"
+        unit = sample.unit
         notes.append(Note("too_small", f"This slice has one {unit}, and an interval needs two."))
     return BootstrapResult(
         metric=definition.name,
@@ -125,7 +125,7 @@ def without_interval(
         confidence_interval=ConfidenceInterval(nan(), nan()),
         standard_error=nan(),
         confidence_level=settings.confidence_level,
-        n=sample.rows,
+        n=sample.n,
         magnitude=magnitude(score.value[0], definition.magnitudes or {}),
         labels=score.statistic.labels,
         method=NO_INTERVAL,
@@ -228,7 +228,7 @@ def labels_of(scores: Iterable[Score]) -> dict[str, Any]:
 def _rows(scores: Sequence[Score]) -> int:
     """Those of the first metric; if its systems are not paired, of all of them."""
     samples = {score.sample for score in scores if score.definition is scores[0].definition}
-    return sum(sample.rows for sample in samples)
+    return sum(sample.n for sample in samples)
 
 
 def _notes(scores: Iterable[Score]) -> list[Note]:

@@ -54,6 +54,20 @@ class Census(NamedTuple):
     """How many there are if each counts once for every part that holds some of it."""
 
 
+@dataclass(frozen=True)
+class Repeats:
+    """Of a sample whose data has several rows for an item."""
+
+    items: int
+    rows: int
+    given: frozenset[str]
+    """Those of sample_weight, strata and cluster that are the caller's, and not the items'."""
+    sample_of_means: Callable[[Sequence[Floats], Sequence[Reading]], Sample]
+    """A sample with a row per item, from each system's value for every row."""
+    made: dict[str, Sample] = field(default_factory=dict)
+    """Those samples, by metric."""
+
+
 Question = tuple[int | None, Fact[Any]]
 """A fact of one system. With None it is of all together, and is found from a whole `Part`."""
 Plan = Callable[[Part], tuple[Design, list[Reducer]]]
@@ -87,6 +101,9 @@ class Sample:
     census: Census | None = None
     overall: Sample | None = None
     """If this is a slice, the rows of all slices."""
+    repeats: Repeats | None = None
+    of_rows: Sample | None = None
+    """If this holds the items' means, the sample of their rows."""
     _totals: dict[tuple[int, InParts], Floats] = field(default_factory=dict)
 
     @classmethod
@@ -106,6 +123,18 @@ class Sample:
     @cached_property
     def rows(self) -> int:
         return int(self.sizes.sum())
+
+    @property
+    def n(self) -> int:
+        """What a result counts: the rows, or the items that they are samples of."""
+        return self.repeats.items if self.repeats else self.rows
+
+    @property
+    def unit(self) -> str:
+        """What messages call one of the things that are drawn."""
+        if self.repeats and "cluster" not in self.repeats.given:
+            return "item"
+        return "cluster" if self.clustered else "row"
 
     @cached_property
     def units(self) -> int:
@@ -279,6 +308,11 @@ class Facts:
     @property
     def rows(self) -> int:
         return self._sample.rows
+
+    @property
+    def n(self) -> int:
+        """The rows, or the items that they are samples of."""
+        return self._sample.n
 
     @property
     def units(self) -> int:

@@ -23,6 +23,11 @@ from puma_fast._results.base import COHENS_G, WILCOXON_R
 def item_test(test: str, difference: Estimate) -> Outcome:
     first = difference.scores[0]
     name = first.definition.name
+    if any(score.sample.unit == "item" and score.sample.clustered for score in difference.scores):
+        raise InputError(
+            f"{argument('test')} is {test!r}, which needs a score per item, and {name} is no mean "
+            "over an item's rows; use 'auto'."
+        )
     if not all(score.sample.plain for score in difference.scores):
         raise InputError(
             f"{argument('test')} is {test!r}, which treats all rows as equal and independent; with "
@@ -110,7 +115,10 @@ def per_class_test(difference: Estimate, options: Mapping[str, Any]) -> Outcome:
             f"{argument('test')} is 'wilcoxon_per_class', but {definition.name} has no classes; "
             "use 'wilcoxon'."
         )
-    x, y = (Score.of(per_class, s.sample, options, s.system).value for s in difference.scores)
+    x, y = (
+        Score.of(per_class, s.sample.of_rows or s.sample, options, s.system).value
+        for s in difference.scores
+    )
     defined = ~np.isnan(x + y)
     if not defined.any():
         nothing = np.array([np.nan])

@@ -87,7 +87,7 @@ def permutation_tests(batches: Sequence[Estimate]) -> list[Outcome]:
     # A random sample of the swaps may lack the observed one, so that is added.
     observed = 0 if exhaustive else 1
     data = differences[0].scores[0].sample
-    unit = "cluster" if data.clustered else "row"
+    unit = data.unit
     notes = too_few_for_significance(data.units, unit, settings.alternative)
     pvalues = (extreme.sum(axis=0) + observed) / (defined.sum(axis=0) + observed)
     each = zip(pvalues, each_standardized(batches), strict=True)

@@ -204,7 +204,9 @@ def estimate_together(
     sample = scores[0].sample
     if sample.units < 2:
         what = (
-            f"{argument('cluster')} has one value" if sample.clustered else "The data has one row"
+            "The data has one row"
+            if sample.unit == "row"
+            else f"{argument(sample.unit)} has one value"
         )
         raise InputError(f"{what}; an interval needs at least two to resample.")
     replaced, exact = for_resampling(scores, settings)

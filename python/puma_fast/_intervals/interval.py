@@ -130,7 +130,7 @@ def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[_Remark]]:
 
 def _on_unseen_units(estimate: Estimate) -> list[_Remark]:
     draws, tail = estimate.adjusted, estimate.settings.tails()[0]
-    unit = "cluster" if estimate.scores[0].sample.clustered else "row"
+    unit = estimate.scores[0].sample.unit
     defined, reach = ~np.isnan(estimate.value), np.abs(draws.reach).max(axis=0)
     matters = defined & (reach > _NOTICED * estimate.bootstrap_error)
 

@@ -12,6 +12,7 @@ from puma_fast._base import Floats, cached_property
 from puma_fast._engine.facts import Reduction
 from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts, Sample
+from puma_fast._intervals.item_means import item_means, on_item_means
 from puma_fast._messages import Note, UndefinedMetricWarning
 from puma_fast._metrics.definition import Definition
 from puma_fast._metrics.statistic import Statistic
@@ -49,6 +50,10 @@ class Score:
             text = f"{definition.name} is undefined: {statistic.undefined}."
             caveat = Note("undefined", text, UndefinedMetricWarning)
         notes = (*facts.reading.notes, *statistic.notes)
+        if statistic.is_mean and (means := item_means(definition, sample, options)):
+            sample, statistic = means, on_item_means(statistic)
+            totals, formula = Facts(sample, system).totals(statistic.reduction), statistic.formula
+            value = formula(totals)[0]
         return cls(
             definition,
             sample,

@@ -126,7 +126,9 @@ def _estimator(facts: Facts, name: str, items: Callable[[Cells, int], Floats], k
     return mean_of(bind(items, k), proportion=True)
 
 
-SAMPLES = Family((Argument(_NAME, "any", table=True),), _read, truth=0, describe=_describe)
+SAMPLES = Family(
+    (Argument(_NAME, "any", table=True),), _read, truth=0, describe=_describe, counts_samples=True
+)
 
 
 def _define(

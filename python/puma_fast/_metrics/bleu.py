@@ -240,7 +240,7 @@ def _corpus_bleu(
     smooth_value: Any = None,
     effective_order: Any = False,
 ) -> Statistic:
-    formula, rows = _Formula.checked(smooth_method, smooth_value, effective_order), facts.rows
+    formula, rows = _Formula.checked(smooth_method, smooth_value, effective_order), facts.n
     # Smoothing acts on counts, not on means. Scaling by the rows keeps the weights' unit out of it.
     return of_means(
         all_columns,

@@ -72,6 +72,7 @@ def _accuracy(facts: Facts, *, labels: Any = None) -> Statistic:
         confusion.notes,
         trials=lambda facts, totals: confusion.counts(totals).true.sum(axis=-1),
         items=confusion.hits,
+        is_mean=True,
     )
 
 

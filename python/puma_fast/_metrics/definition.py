@@ -101,6 +101,8 @@ class Family:
     """Whether `read` runs a user's `Metric`."""
     opaque: bool = False
     """Whether the rows go to a user's plain function, which is called from one thread only."""
+    counts_samples: bool = False
+    """Whether its columns count an item's samples, and so add up over the rows of one item."""
 
     @property
     def names(self) -> list[str]:

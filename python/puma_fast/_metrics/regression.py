@@ -113,7 +113,7 @@ def mse(facts: Facts, *, train: Any = None) -> Statistic:
         f"{argument('y_pred')} by a constant, or use rmse."
     )
     _check_summable(facts, squares, problem)
-    return mean_of(squares, allowance=partial(long_tail, squares, float))
+    return mean_of(squares, allowance_of=lambda items: partial(long_tail, items, float))
 
 
 def _excess_squares(cells: Cells, errors: Items, offset: float) -> Floats:

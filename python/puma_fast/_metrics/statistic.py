@@ -67,11 +67,15 @@ class Statistic(NamedTuple):
     group_sizes: Callable[[Facts], Floats] | None = None
     """If the score is made of means within classes, the rows in each."""
     allowance: Callable[[Observed], Allowance | None] | None = None
+    allowance_of: Callable[[Items], Callable[[Observed], Allowance | None]] | None = None
+    """A mean's allowance, for any items: with `item=` its items become the means of others."""
     linear: Statistic | None = None
     """The same statistic to first order, on a few dense sums."""
 
     items: Items | None = None
     """Each cell's own score or error, for tests and effect sizes on items."""
+    is_mean: bool = False
+    """Whether the score is the mean of those on any data, and under any weights."""
     items_lower_it: bool = False
     """Whether larger items make the metric smaller, as errors do to SA."""
     of_items: Callable[[Items], Reduction] | None = None
@@ -127,10 +131,13 @@ def mean_of(items: Items, *, proportion: bool = False, **details: Any) -> Statis
         whole_ends = set(facts.overall.find(range_of(items))) <= {0, 1}
         return totals[..., -1] if whole_ends and facts.overall.find(is_binary(items)) else None
 
+    if allowance_of := details.get("allowance_of"):
+        details["allowance"] = allowance_of(items)
     return of_means(
         items,
         lambda means: means[..., 0],
         items=items,
+        is_mean=True,
         of_items=sums_of,
         trials=trials if proportion else None,
         **details,

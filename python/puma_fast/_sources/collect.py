@@ -19,6 +19,7 @@ from puma_fast._messages import InputError, about, argument, keyword, naming
 from puma_fast._metrics.definition import Definition, Family
 from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, TRUE_LABELS
 from puma_fast._sources.groups import in_order
+from puma_fast._sources.items import sample_of_items
 from puma_fast._sources.passes import Passes, gathered_by_key
 from puma_fast._sources.reader import Reader, no_rows_error, notes_on, place_of
 from puma_fast._sources.source import Batch, Source
@@ -54,7 +55,9 @@ def collect(
     samples, in_parts = {}, []
     passes = Passes(source, reader, {key: found.sizes for key, found in slices.items()})
     for key, own in readings.items():
-        if (table := slices[key].table) is not None:
+        if (table := slices[key].table) is not None and "item" in table.design:
+            samples[key] = sample_of_items(table, own, reader.family)
+        elif table is not None:
             samples[key] = Sample.of(table.part(), own)
         elif not slices[key].sizes:
             samples[key] = Sample.empty(own)
@@ -137,7 +140,7 @@ class _Collector:
     def of(cls, reader: Reader, source: Source, leverage_limit: float | None) -> _Collector:
         limit, others = source.most_cells, [d for d in reader.definitions if not d.additive]
         needs = [d.name for d in others if not (limit and d.in_parts)]
-        needs += [keyword("strata")] if "strata" in source.design else []
+        needs += [keyword(name) for name in ("item", "strata") if name in source.design]
         clustered = "cluster" in source.design
         needs += [keyword("cluster")] if clustered and not limit else []
         # Label pairs may have thousands of totals, which cost more to send than the pairs do.
@@ -263,7 +266,8 @@ def _described(found: _FirstPass, reader: Reader, source: Source) -> list[Readin
     readings, empty = [], not any(own.sizes for own in found.slices.values())
     for system, reading in zip(source.systems, found.readings, strict=True):
         with naming(place_of(system)):
-            readings.append(replace(reading, notes=notes_on(reader.family, reading)))
+            described = replace(reading, notes=notes_on(reader.family, reading))
+            readings.append(source.annotated(system, described))
             if empty and (reading.counts["drop"] or reading.counts["excluded"]):
                 raise no_rows_error(reader.family, readings[-1])
     if "sample_weight" in source.design and not found.readings[0].counts["weighted"]:

@@ -59,6 +59,10 @@ class SystemEvals:
         """A row per sample: system, task, item, epoch and score, which is null if there is none."""
         return _frame([self])
 
+    @property
+    def _has_tasks(self) -> bool:
+        return len({task for task, _ in self._items}) > 1
+
     def _contents(self) -> str:
         tasks = {task for task, _ in self._items}
         samples = sum(len(item.scores) for item in self._items.values())
@@ -72,7 +76,7 @@ class SystemEvals:
         parts = [self.metric]
         if self.filter not in (None, "none"):
             parts.append(f"filter {self.filter}")
-        if len({task for task, _ in self._items}) > 1:
+        if self._has_tasks:
             parts.append(f"averaged over {self.average}")
         if not self.higher_is_better:
             parts.append("lower is better")
@@ -134,7 +138,8 @@ def _frame(systems: Sequence[SystemEvals]) -> Any:
     return polars_frame(dict(zip(names, zip(*rows, strict=True), strict=True)))
 
 
-def _some(keys: Sequence[Key]) -> str:
+def some_items(keys: Sequence[Key]) -> str:
+    """For a message, with a comma at the end."""
     return f"{counted(len(keys), 'item')}, such as {show(keys[0][1])} of {keys[0][0]},"
 
 
@@ -156,23 +161,19 @@ def shared_items(systems: Mapping[str, SystemEvals]) -> tuple[list[Key], list[No
                 reworded.append(key)
     notes, rule = [], "A comparison leaves those out."
     if partial:
-        lacking = [
-            name for name, own in systems.items() if any(k not in own._items for k in partial)
-        ]
+        lacking = [name for name, own in systems.items() if partial - own._items.keys()]
         text = (
-            f"The runs differ in their items: {_some(partial)} cannot be found for every system "
-            f"(not for {show_some(lacking, 3)}). {rule}"
+            f"The runs differ in their items: {some_items(partial)} cannot be found in some "
+            f"({show_some(lacking, 3)}). {rule}"
         )
         notes.append(Note("items_not_shared", text, UserWarning, items=len(partial)))
     if changed:
         text = (
-            f"The runs differ in the content of {_some(changed)} as their hashes show: the data "
-            f"set was changed or shuffled. {rule}"
+            f"The runs differ in the content of {some_items(changed)} as their hashes show: the "
+            f"data set was changed or shuffled. {rule}"
         )
         notes.append(Note("items_differ", text, UserWarning, items=len(changed)))
     if reworded:
-        text = (
-            f"The runs have the same question, but another prompt or target, for {_some(reworded)}"
-        )
-        notes.append(Note("prompts_differ", text[:-1] + ".", items=len(reworded)))
+        text = f"The prompt or target of {some_items(reworded)} differs between the runs."
+        notes.append(Note("prompts_differ", text, items=len(reworded)))
     return shared, notes

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from puma_fast._base import Ints
+from puma_fast._engine.facts import Reading
 
 T = TypeVar("T")
 Piece = TypeVar("Piece")
@@ -22,7 +23,7 @@ class Batch:
     systems: Mapping[str | None, Sequence[Any]]
     """Each system's columns, under the name None if there is just one system."""
     design: Mapping[str, Any] = field(default_factory=dict)
-    """Those of sample_weight, strata, cluster and the `by` columns that were given."""
+    """Those of sample_weight, strata, cluster, item and the `by` columns that were given."""
     counts: Ints | None = None
     """How often each row occurs, if equal rows come merged."""
     place: str | None = None
@@ -60,6 +61,10 @@ class Source(ABC):
     @abstractmethod
     def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
         """`work` on each batch that has rows, merged by `merge_in_order`."""
+
+    def annotated(self, system: str | None, reading: Reading) -> Reading:
+        """With the notes and settings that the source has of its own."""
+        return reading
 
     def shuffle(
         self,

@@ -26,7 +26,7 @@ _FEW_LABELS = 64
 class Table:
     systems: Sequence[Sequence[Column]]
     design: Mapping[str, Column]
-    """Those of sample_weight, strata and cluster that were given."""
+    """Those of sample_weight, strata, cluster and item that were given."""
     counts: Ints | None
     """How often each row occurs; None if that is once, and equal rows are not merged."""
 
@@ -54,7 +54,7 @@ class Table:
         if kept is not None:
             columns = [column[kept] for column in columns]
             counts = None if counts is None else counts[kept]
-        if limit is None and "cluster" in self.design:
+        if limit is None and self.design.keys() & {"cluster", "item"}:
             limit = min(len(columns[0]) // 4, _MOST_CLUSTERED_CELLS)
         return self._like(places, *merge_rows(columns, counts, limit=limit))
 
