@@ -216,6 +216,14 @@ def test_slices_of_bare_scores():
     assert column(dicts, "label") == [None, "no", "yes"]
 
 
+def test_a_table_shows_a_day_as_a_day_and_says_where_there_is_no_interval():
+    lone = dataclasses.replace(
+        bootstrap("accuracy"), confidence_interval=pf.ConfidenceInterval(math.nan, math.nan)
+    )
+    text = repr(pf.Slices({pd.Timestamp("2024-03-01"): lone}, ["day"]))
+    assert "\n2024-03-01  0.7 (no interval)  40" in text
+
+
 def test_by_columns_never_take_the_name_of_another_column():
     by = ["label", "n", "system", None, None, "by_n", 7, "exact"]
     slices = pf.Slices({tuple(range(8)): bootstrap("accuracy")}, by)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,9 @@ def effect_text(effect: float, word: str | None) -> str:
 
 
 def p_text(pvalue: float) -> str:
-    return f"{pvalue:.4f}" if pvalue >= 1e-4 or math.isnan(pvalue) else f"{pvalue:.1e}"
+    if math.isnan(pvalue):
+        return "undefined"
+    return f"{pvalue:.4f}" if pvalue >= 1e-4 else f"{pvalue:.1e}"
 
 
 def _both_ends(rows: Sequence[Row]) -> Sequence[int]:
@@ -137,7 +140,7 @@ def _distinct(rows: Iterable[Row], name: str) -> list[Any]:
 
 
 def _key_text(key: object) -> str:
-    text = str(key)
+    text = str(key).removesuffix(" 00:00:00" if isinstance(key, datetime) else "")
     if not text.strip() or (isinstance(key, str) and text == "None"):
         return repr(text)
     half = _LONGEST_KEY // 2
@@ -190,6 +193,8 @@ def value_text(row: Row) -> str:
     if "low" not in cells:
         return number(value)
     ends = ConfidenceInterval(cells["low"], cells["high"])
+    if all(map(math.isnan, ends)):
+        return f"{number(value)} (no interval)"
     return with_interval(value, ends, cells["standard_error"])
 
 
