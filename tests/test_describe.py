@@ -7,8 +7,10 @@ import re
 import numpy as np
 import pytest
 from commands import run, write_csv
+from sklearn.metrics import get_scorer_names
 
 import puma_fast as pf
+from puma_fast._metrics.suggestions import _OTHER_NAMES
 
 
 def refusal(name):
@@ -43,9 +45,21 @@ def test_a_users_metric_is_described():
         pf.describe(["mae"])
 
 
+def test_a_description_says_truly_whether_sets_of_labels_are_taken():
+    for found in map(pf.describe, pf.list_metrics()):
+        holds = found.data[0].get("y_pred", "")
+        options = {name: 1 for name in ("beta", "pos_label") if name in found.options}
+        if holds == "a label":
+            with pytest.raises(ValueError, match="needs one label per item"):
+                pf.score(found.name, [{1}, {1, 2}], [{1}, {2}], **options)
+        elif holds == "a label, or a set of labels":
+            assert np.all(pf.score(found.name, [{1}, {1, 2}], [{1}, {2}], **options) > 0)
+
+
 def test_every_metric_is_described():
     for name in pf.list_metrics():
         found = pf.describe(name)
+        assert found.formula and found.formula != found.summary, name
         assert found.name == name and "97" not in repr(found)
         assert repr(found).isascii() and max(map(len, repr(found).splitlines())) <= 88
         json.dumps(found.to_dict(), allow_nan=False)
@@ -63,6 +77,15 @@ def test_every_metric_is_described():
         "'recall', and subtract the score from 1": "fnr",
         "'accuracy', or 'mean' for items that are": "acc acc,none exact_match",
         "'mae'. It is not negated": "neg_mean_absolute_error",
+        "'r2'.": "r2_score R2 r_squared",
+        "'log_loss'. It is not negated": "neg_log_loss",
+        "'log_loss'.": "logloss binary_crossentropy SparseCategoricalCrossentropy",
+        "'specificity', and subtract the score from 1": "fpr false_positive_rate",
+        "'top_k_accuracy' with k=5.": "top5_accuracy acc@5",
+        "'chrf' with word_order=2.": "chrF++",
+        "'cohen_kappa' with weights=": "qwk",
+        "'map@5'.": "map_cut_5 AP@5",
+        "'pass@1'.": "pass_at_1",
         "'mcc'.": "matthews_corrcoef matthews_correlation",
         "'ndcg@10'": "ndcg_cut_10 ndcg_cut.10 nDCG@10 ndcg_at_10 ndcg ndcg@0",
         "'precision@10'.": "P_10 P.10 P@10",
@@ -79,6 +102,17 @@ def test_every_metric_is_described():
 def test_another_librarys_name_gets_ours(advice, names):
     for name in names.split():
         assert refusal(name).startswith(f"There is no metric {name!r}; use {advice}")
+
+
+def test_every_scorer_of_scikit_learn_is_known():
+    for name in set(get_scorer_names()).difference(pf.list_metrics()):
+        assert re.search("; use '|is not built in", refusal(name))
+
+
+def test_advice_names_only_metrics_and_options_that_exist():
+    for use in _OTHER_NAMES.values():
+        if use.metric not in ("bradley_terry", "judged_mean") or use.metric in pf.list_metrics():
+            assert set(use.options) <= set(pf.describe(use.metric).options)
 
 
 def test_a_metric_that_we_lack_gets_no_look_alike():

@@ -216,6 +216,18 @@ def test_slices_of_bare_scores():
     assert column(dicts, "label") == [None, "no", "yes"]
 
 
+def test_the_frames_of_calls_with_by():
+    days = pd.to_datetime(["2024-03-01", "2024-03-02"]).repeat(20)
+    frame = pd.DataFrame({"label": TRUTH, "old": OLD, "best": TRUTH, "day": days})
+    scores = pf.score("recall_per_class", "label", "old", data=frame, by="day")
+    right = (frame.label == frame.old).groupby([frame.day, frame.label]).mean()
+    found = scores.to_pandas().set_index(["day", "label"])["estimate"]
+    assert found.to_dict() == pytest.approx(right.to_dict())
+    pairs = pf.compare("accuracy", "label", ["best", "old"], data=frame, by="label", **QUICK)
+    assert column(pairs, "by_label") == [1, 2, 3]
+    assert column(pairs, "difference") == pytest.approx([0, 0.6, 0.3])
+
+
 def test_a_table_shows_a_day_as_a_day_and_says_where_there_is_no_interval():
     lone = dataclasses.replace(
         bootstrap("accuracy"), confidence_interval=pf.ConfidenceInterval(math.nan, math.nan)

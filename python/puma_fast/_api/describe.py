@@ -77,14 +77,16 @@ def _description(definition: Definition) -> Description:
         definition.name,
         definition.help,
         definition.formula,
-        [{argument.name: _holds(argument) for argument in form.arguments} for form in forms],
+        [{one.name: _holds(one, definition) for one in form.arguments} for form in forms],
         options | dict.fromkeys(["missing", "sample_weight"]),
         (float(low), float(high)),
         definition.higher_is_better,
     )
 
 
-def _holds(argument: Argument) -> str:
+def _holds(argument: Argument, definition: Definition) -> str:
+    if definition.multilabel:
+        return "a label, or a set of labels"
     one = _HOLDS[argument.kind]
     return f"{one}, or {_AS_TABLE.get(argument.kind, 'several')}" if argument.table else one
 

@@ -128,7 +128,8 @@ _FORMULAS = {
     "per_class": "{}, for each class",
     "samples": "mean over rows of {}, counting a row's labels",
 }
-_define = partial(Definition, family=LABEL_PAIRS)
+_one_label = partial(Definition, family=LABEL_PAIRS)
+_define = partial(_one_label, multilabel=True)
 
 
 def _of_positive_class(name: str) -> Definition:
@@ -167,7 +168,7 @@ DEFINITIONS = [
         help="The share of right answers.",
         formula="mean(y_pred == y_true); for multilabel data the whole sets must be equal",
     ),
-    _define(
+    _one_label(
         "balanced_accuracy",
         prepare=averaged,
         parameters=(RECALL, "macro"),
@@ -175,7 +176,7 @@ DEFINITIONS = [
         help="The mean over the classes of their recall.",
         formula="mean over classes of TP / (TP + FN)",
     ),
-    _define(
+    _one_label(
         "mcc",
         prepare=_beyond_chance,
         parameters=(mcc,),
@@ -184,7 +185,7 @@ DEFINITIONS = [
         help="Matthews' correlation between the true and the predicted classes.",
         formula="cov(y_true, y_pred) / sqrt(var(y_true) * var(y_pred)), of one-hot labels",
     ),
-    _define(
+    _one_label(
         "cohen_kappa",
         prepare=_kappa,
         bounds=(-1.0, 1.0),
@@ -206,7 +207,7 @@ DEFINITIONS = [
         formula="2 P R / (P + R), with P = precision_macro and R = recall_macro",
         lenient_to_missing=True,
     ),
-    _define(
+    _one_label(
         "specificity",
         prepare=specificity,
         title="specificity",

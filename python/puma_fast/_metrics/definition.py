@@ -139,6 +139,8 @@ class Definition:
     higher_is_better: bool | None = True
     per_label: bool = False
     """Whether the result is an array, with a score for each of its labels."""
+    multilabel: bool = False
+    """Whether an item may have a set of labels in place of one."""
     magnitudes: Mapping[str, float] | None = None
     """The usual words for its size, each with the least size that earns it."""
     counts_missing: bool = True
