@@ -10,14 +10,19 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from commands import run
 from scipy import sparse
 from sklearn import metrics as sk
 from sklearn.exceptions import UndefinedMetricWarning
 
 import puma_fast as pf
+from puma_fast._api.score import scores_of
+from puma_fast._app.study import streaming
 from puma_fast._inputs.arrays import objects
 from puma_fast._messages import InputError, InputTypeError
+from puma_fast._metrics import find
 from puma_fast._sources import collect, partitions
+from puma_fast._sources.source import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -269,6 +274,56 @@ def test_partitions_that_see_different_labels(design, in_parts, monkeypatch):
         np.testing.assert_allclose(own.standard_error, wanted.standard_error, rtol=0.15)
 
 
+@pytest.mark.parametrize("size", ["small", "streamed"])
+@pytest.mark.parametrize("form", ["lists.jsonl", "lists.parquet", "table.parquet"])
+def test_the_command_reads_list_cells(form, size, tmp_path, monkeypatch):
+    truth, predicted = tables(5)
+    truth[:30, 0] = predicted[:30, 1] = predicted[3] = False
+    y, p = (
+        lists(own) if "lists" in form else own.astype(int).tolist() for own in (truth, predicted)
+    )
+    p[3] = None
+    if "lists" in form:
+        p[40:] = [[label.upper() for label in row] for row in p[40:]]
+    frame = pl.DataFrame({"y": y, "p": p})
+    for number, rows in enumerate([frame[:30], frame[30:]]):
+        write = rows.write_ndjson if form.endswith("jsonl") else rows.write_parquet
+        write(tmp_path / f"{number}{form}")
+    if size == "streamed":
+        monkeypatch.setattr(streaming, "_SMALL_BYTES", 0)
+    flags = "--truth y --pred p --metric f1_per_class --resamples 99 --json"
+    (found,) = run("score", *sorted(tmp_path.iterdir()), flags).json()
+    close(found["estimate"], sk.f1_score(truth, predicted, average=None))
+    counts = {entry["kind"]: entry["count"] for entry in found["audit"]}
+    assert (counts["failed"], counts.get("normalised", 0)) == (
+        1,
+        predicted[40:].sum() * ("lists" in form),
+    )
+
+
+def test_the_command_takes_only_lists_beside_lists(tmp_path):
+    (file := tmp_path / "a.jsonl").write_text(
+        '{"y": ["a"], "none": [], "bare": ["a"]}\n{"y": [], "none": [], "bare": "b"}\n'
+    )
+    flags = "--truth y --metric accuracy --json --pred"
+    assert run("score", file, flags, "none").json()[0]["estimate"] == 0.5
+    assert "holds 'b', but the truth is lists" in run("score", file, flags, "bare").refusal()
+
+
+def test_the_gate_charges_a_failure_every_wrong_label(tmp_path):
+    truth = [["a"], ["b"], ["c"]] * 4
+    for name, answers in {"base": truth, "new": [None, *truth[1:]]}.items():
+        pl.DataFrame({"id": range(12), "y": truth, "p": answers}).write_ndjson(
+            tmp_path / f"{name}.jsonl"
+        )
+    flags = "--truth y --pred p --id id --metric precision_micro --margin 0.01 --resamples 99"
+    outcome = run("gate", tmp_path / "base.jsonl", tmp_path / "new.jsonl", flags)
+    # Eleven hits, and the false alarms b and c.
+    assert outcome.code and float(outcome.out.split("| new | ")[1].split()[0]) == pytest.approx(
+        11 / 13, abs=0.005
+    )
+
+
 @pytest.mark.parametrize("design", ["sample_weight", "strata", "cluster"])
 def test_the_spread_is_that_of_resampling_by_hand(design):
     truth, predicted = tables(3, rows=120)
@@ -292,10 +347,6 @@ def test_the_spread_is_that_of_resampling_by_hand(design):
     [("f1_macro", None), ("precision_weighted", "sample_weight"), ("f1_of_means", "cluster")],
 )
 def test_the_shortcut_for_many_labels_follows_exact_resamples(metric, design):
-    from puma_fast._api.score import scores_of
-    from puma_fast._metrics import find
-    from puma_fast._sources.source import Batch
-
     rows, rng = 20_000, np.random.default_rng(0)
     data = tables(4, rows, shares=np.append(np.geomspace(0.2, 0.01, 38), [4e-4, 0]))
     columns = {"sample_weight": rng.lognormal(0, 0.5, rows), "cluster": np.arange(rows) // 2}

@@ -16,6 +16,7 @@ from benches.coverage import (
     everyday,
     grid,
     held_out,
+    multilabel,
     one_system,
     pages,
     real,
@@ -31,6 +32,7 @@ PARTS = {
     "Synthetic grid": grid.CELLS,
     "Everyday metrics": everyday.CELLS,
     "Repeated samples": repeats.CELLS,
+    "Multilabel and ordered": multilabel.CELLS,
     "Held out": held_out.CELLS + everyday.HELD_OUT,
 }
 CELLS = [(part, cell) for part, cells in PARTS.items() for cell in cells]

@@ -26,7 +26,7 @@ def truth_of(cell):
     columns, keywords = whole(cell.generator(0))
     if cell.kind == "band":
         return bands.true_curve(cell.metric, *columns, **keywords), options
-    if cell.metric.endswith(("_macro", "_per_class")):
+    if cell.metric.endswith(("_macro", "_per_class")) and np.ndim(columns[0]) == 1:
         # No interval can allow for a class that is neither seen nor declared.
         options["labels"] = np.unique(columns[0])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,8 +13,9 @@ import polars as pl
 from puma_fast._app.gate.calls import Calls
 from puma_fast._app.gate.scale import Scale
 from puma_fast._app.request import predicts
-from puma_fast._app.study.labels import counts_of
+from puma_fast._app.study.labels import counts_of, is_multilabel
 from puma_fast._app.study.study import Entry, Study, lists_scores
+from puma_fast._inputs.multilabel import label_sets
 from puma_fast._messages import counted
 from puma_fast._metrics import find
 
@@ -40,6 +42,8 @@ def charged(calls: Calls, metric: str, scale: Scale) -> Charged:
     rows = study.answers["new"][calls.lost]
     # Where items interact, a bad answer can offset the others' faults, so none is the worst.
     in_full = scale.of_items
+    if predicts(metric, "label") and is_multilabel(rows["truth"]):
+        return Charged(_with_opposites(calls), True)
     if predicts(metric, "label"):
         answers, in_full = _worst_labels(calls, metric, scale), True
     elif definition.counts_missing:
@@ -54,9 +58,12 @@ def charged(calls: Calls, metric: str, scale: Scale) -> Charged:
     else:
         marks = json.loads(study.answers["base"]["pred"].drop_nulls()[0])
         answers = pl.repeat(json.dumps(_worst_marks(marks, scale)), len(rows), eager=True)
-    text = f"{counted(len(rows), 'failure')} where the base answered, charged as the worst answer."
-    study = _answering(study, calls.lost, answers)
-    return Charged(replace(study, audit=[*study.audit, Entry("note", "new", 0, text)]), in_full)
+    return Charged(_with_note(_answering(study, calls.lost, answers), len(rows)), in_full)
+
+
+def _with_note(study: Study, failures: int) -> Study:
+    text = f"{counted(failures, 'failure')} where the base answered, charged as the worst answer."
+    return replace(study, audit=[*study.audit, Entry("note", "new", 0, text)])
 
 
 def _answering(study: Study, places: pl.Series, answers: Any) -> Study:
@@ -75,6 +82,22 @@ def _has_a_sure_end(study: Study, scale: Scale) -> bool:
 def _worst_marks(marks: list[Any], scale: Scale) -> list[Any]:
     votes = any(isinstance(mark, bool) or str(mark).lower() in ("yes", "no") for mark in marks)
     return [False if votes else scale.worst] * len(marks)
+
+
+def _with_opposites(calls: Calls) -> Study:
+    """The worst set of labels has none of the true ones, and all the others."""
+    study, rows = calls.study, calls.study.answers["new"]
+    truth = label_sets(rows["truth"], "y_true")
+    others = ~truth[calls.lost.to_numpy()].members.toarray()
+    opposites = others.astype(int).tolist()
+    if not truth.table:
+        opposites = [list(compress(truth.names, row)) for row in opposites]
+    answers = rows["pred"].to_list()
+    for place, opposite in zip(calls.lost, opposites, strict=True):
+        answers[place] = opposite
+    pred = pl.Series(answers, dtype=rows["truth"].dtype, strict=False)
+    study = study.with_answers("new", rows.with_columns(pred=pred))
+    return _with_note(study, len(opposites))
 
 
 def _worst_labels(calls: Calls, metric: str, scale: Scale) -> pl.Series:

@@ -15,8 +15,9 @@ from puma_fast._app.report import subsets
 from puma_fast._app.report.subsets import Group, Perturbation
 from puma_fast._app.request import TASKS, kinds_of
 from puma_fast._app.study.emissions import Emission
+from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.layouts import Loaded
-from puma_fast._app.study.study import Entry, Study, lists_scores
+from puma_fast._app.study.study import Entry, Study, class_sizes, lists_scores
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._inputs.arrays import numbers_with_gaps
 from puma_fast._messages import InputError, show, show_some
@@ -116,7 +117,7 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
     metrics = list(dict.fromkeys([*request.metric, *TASKS[task]]))
     if (
         task == "classification"
-        and (classes := loaded.study.items["truth"].n_unique()) > _MOST_CLASSES
+        and (classes := len(class_sizes(loaded.study.items["truth"]))) > _MOST_CLASSES
     ):
         raise InputError(
             f"Column {show(request.truth)} has {classes:,} classes, and a report shows at most "
@@ -247,7 +248,7 @@ def _trivial_guesses(analysis: Analysis, study: Study) -> dict[str, Any]:
     if analysis.task == "estimation":
         centres = pf.score(["median", "mean"], truth, sample_weight=weights)
         return {f"always the {rule} ({guess:.4g})": guess for rule, guess in centres.items()}
-    if analysis.task != "classification":
+    if analysis.task != "classification" or is_multilabel(truth):
         return {}
     sizes = pl.len() if weights is None else pl.col("weight").sum()
     classes = study.items.group_by("truth").agg(size=sizes)

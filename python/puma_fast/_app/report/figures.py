@@ -16,6 +16,7 @@ from puma_fast import plot
 from puma_fast._app.report.analysis import Analysis, error_gaps
 from puma_fast._app.report.prose import level, title, uneven_metrics
 from puma_fast._app.report.render import Picture
+from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._messages import show
 from puma_fast._results.curve import Curve
@@ -133,6 +134,8 @@ class Figures:
                 draw = partial(plot.predicted_vs_actual, rows["truth"], rows["pred"])
                 caption = f"Predicted against actual for {caption}"
                 yield self._picture(f"predicted-{place}", caption, (2.4, 2.4), draw)
+            elif is_multilabel(rows["truth"]):
+                return
             elif self.analysis.classes and (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
                 draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
                 shape = (0.45 * (size + 1), 0.4 * size)

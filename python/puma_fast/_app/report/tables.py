@@ -20,6 +20,7 @@ from puma_fast._app.report.prose import (
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.study import class_sizes
 from puma_fast._results.base import number
 from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table
@@ -153,7 +154,7 @@ def _effect(difference: Difference) -> str:
 def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     metric, systems = title(analysis.metrics[0]), list(analysis.scores)
     if analysis.classes:
-        rows, sizes = [], counts_of(loaded.study.items, "truth")
+        rows, sizes = [], class_sizes(loaded.study.items["truth"])
         for k, label in enumerate(analysis.classes[systems[0]][PER_CLASS[0]].labels or ()):
             for system in systems:
                 cells = (

@@ -192,6 +192,8 @@ def _answer_columns(
             columns["pred"] = cells.scores(source, name, strict=False)
         else:
             columns["pred"] = cells.of_kind(source, name, kinds.pred, strict=False)
+        if kinds.pred == "label":
+            columns["pred"] = cells.in_form_of(shared["truth"].dtype, columns["pred"], source.name)
         typed = source.frame[source.column(name)]
         if kinds.pred == "number" and columns["pred"].null_count() > typed.null_count():
             columns["typed"] = typed.cast(pl.String)

@@ -23,6 +23,8 @@ def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.
     cells = source.frame[source.column(name)]
     if kind in ("ids", "json"):
         return _json(source, cells, kind)
+    if kind == "label":
+        return as_labels(cells, source.name)
     several_references = kind == "text" and strict and isinstance(cells.dtype, pl.List)
     return cells if kind == "time" or several_references else as_text(cells, source.name)
 
@@ -94,6 +96,32 @@ def amounts(source: FileTable, name: str) -> pl.Series:
             "correct it or leave it empty."
         )
     return numbers
+
+
+def as_labels(cells: pl.Series, source: str) -> pl.Series:
+    """Text; or for multilabel data, lists of text or of numbers as they are stored."""
+    cells = cells.arr.to_list() if isinstance(cells.dtype, pl.Array) else cells
+    if not isinstance(cells.dtype, pl.List) or cells.dtype.inner.is_nested():
+        return as_text(cells, source)
+    categories = isinstance(cells.dtype.inner, pl.Categorical | pl.Enum)
+    return cells.cast(pl.List(pl.String)) if categories else cells
+
+
+def in_form_of(truth: pl.DataType, labels: pl.Series, source: str) -> pl.Series:
+    """Lists with no one type, as when all are empty, are read as text. The truth tells better."""
+    if not isinstance(truth, pl.List) or labels.dtype != pl.String:
+        return labels
+    column = f"{source}: column {show(labels.name)}"
+    if len(others := labels.filter(~labels.str.starts_with("["))):
+        raise InputError(
+            f"{column} holds {show(others[0])}, but the truth is lists; {_LIST_ADVICE}"
+        )
+    try:
+        return labels.str.json_decode(truth)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"{column} has lists that are not like the truth's; give all labels one type."
+        ) from None
 
 
 def as_text(cells: pl.Series, source: str) -> pl.Series:

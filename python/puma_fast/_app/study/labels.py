@@ -32,11 +32,23 @@ def folded(label: str) -> str:
     return _WHOLE.sub(r"\1", text.strip())
 
 
-def counts_of(rows: pl.DataFrame, column: str) -> Counter[str]:
-    return Counter(dict(rows.drop_nulls(column).group_by(column).len().sort(column).rows()))
+def is_multilabel(labels: pl.Series) -> bool:
+    return isinstance(labels.dtype, pl.List)
+
+
+def counts_of(rows: pl.DataFrame, column: str, repeats: str | None = None) -> Counter[str]:
+    """The labels in lists count one by one. Listed numbers have no spelling, and are left out."""
+    if is_multilabel(rows[column]):
+        if rows[column].dtype != pl.List(pl.String):
+            return Counter()
+        rows = rows.select(filter(None, (column, repeats))).explode(column)
+    size = pl.len() if repeats is None else pl.col(repeats).sum()
+    return Counter(dict(rows.drop_nulls(column).group_by(column).agg(size).sort(column).rows()))
 
 
 def respelled(labels: pl.Series, changes: Changes) -> pl.Series:
+    if changes and is_multilabel(labels):
+        return labels.cast(pl.List(pl.String)).list.eval(pl.element().replace(changes))
     return labels.cast(pl.String).replace(changes) if changes else labels
 
 
@@ -79,6 +91,11 @@ class Classes:
     def options(self, options: dict[str, Any], pos_label: Any) -> dict[str, Any]:
         """The metrics' options, with the labels in them spelled as the classes are."""
         pos_label = options.get("pos_label") if pos_label is None else pos_label
+        if not self.names:
+            # Lists of numbers, whose labels the library checks.
+            whole = isinstance(pos_label, str) and pos_label.removeprefix("-").isdecimal()
+            chosen = int(pos_label) if whole else pos_label
+            return options if chosen is None else options | {"pos_label": chosen}
         if pos_label is not None and self.find(pos_label) is None:
             raise InputError(
                 f"{setting('pos_label')} is {show(pos_label)}; it must be one of "

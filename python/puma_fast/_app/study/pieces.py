@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from puma_fast._app.study.cells import as_text, trimmed
+from puma_fast._app.study.cells import as_labels, as_text, in_form_of, trimmed
+from puma_fast._app.study.labels import counts_of, is_multilabel
 from puma_fast._app.study.study import BLANK
 from puma_fast.io import _parts
 from puma_fast.io._number_columns import as_numbers
@@ -34,15 +35,19 @@ class Census:
     """All that the audit needs of some rows, by the key of the column."""
 
     pairs: dict[str, Counter[tuple[Any, Any]]] = field(default_factory=dict)
-    """The rows with each true label and prediction. Any number is True, and a gap is None."""
+    """The rows with each true label and prediction. A number or list is True, and a gap is None."""
     garbled: dict[str, Counter[str]] = field(default_factory=dict)
     """The cells that should have been numbers."""
+    listed: dict[str, Counter[str]] = field(default_factory=dict)
+    """For a column of lists, the labels in them."""
 
     def add(self, other: Census) -> None:
         for key, pairs in other.pairs.items():
             self.pairs.setdefault(key, Counter()).update(pairs)
         for key, cells in other.garbled.items():
             self.garbled.setdefault(key, Counter()).update(cells)
+        for key, labels in other.listed.items():
+            self.listed.setdefault(key, Counter()).update(labels)
 
 
 class Survey(NamedTuple):
@@ -82,7 +87,7 @@ class Piece:
         labels: list[pl.DataFrame] = []
         for stored, rows in self._decoded():
             census.add(self._census(stored, rows))
-            room -= rows.estimated_size() if self.merges else 0
+            room -= rows.estimated_size() if self.merges or census.listed else 0
             if room >= 0:
                 for key, values in numbers.items():
                     values[length : length + len(rows)] = rows[key].to_numpy()
@@ -112,17 +117,23 @@ class Piece:
         cells = stored[column.name]
         if column.mark is not None:
             return as_numbers(cells, column.mark)
-        labels = as_text(as_type(cells, self.scan.schema[column.name]), self.scan.name)
+        labels = as_type(cells, self.scan.schema[column.name])
         if column.role == "by":
-            labels = trimmed(labels).fill_null(BLANK)
+            labels = trimmed(as_text(labels, self.scan.name)).fill_null(BLANK)
+        else:
+            truth = self.scan.schema[self.columns[TRUTH].name]
+            labels = as_labels(labels, self.scan.name)
+            labels = in_form_of(truth, labels, self.scan.name)
         # A category takes 4 bytes, and a string 16.
-        return labels if self.merges else labels.cast(pl.Categorical)
+        return labels if self.merges or is_multilabel(labels) else labels.cast(pl.Categorical)
 
     def _census(self, stored: pl.DataFrame, rows: pl.DataFrame) -> Census:
         census = Census()
         for key, column in self.columns.items():
             if column.role == "pred":
                 census.pairs[key] = self._pairs(rows, key)
+            if is_multilabel(rows[key]):
+                census.listed[key] = counts_of(rows, key, COUNT if self.merges else None)
             cells = stored[column.name]
             if column.mark is not None and rows[key].null_count() > cells.null_count():
                 cells = as_type(cells.filter(rows[key].is_null()), self.scan.schema[column.name])
@@ -133,7 +144,7 @@ class Piece:
     def _pairs(self, rows: pl.DataFrame, key: str) -> Counter[tuple[Any, Any]]:
         sides = []
         for own in (TRUTH, key):
-            if own in rows and self.columns[own].mark is None:
+            if own in rows and self.columns[own].mark is None and not is_multilabel(rows[own]):
                 sides.append(pl.col(own))
             elif own in rows and rows[own].has_nulls():
                 sides.append(pl.when(pl.col(own).is_not_null()).then(True).alias(own))

@@ -203,6 +203,8 @@ class Stream:
 
     def _spellings(self, key: str, side: int) -> Counter[str]:
         """Of the true labels (side 0), or of a system's (side 1)."""
+        if (listed := self._census.listed.get(key if side else TRUTH)) is not None:
+            return listed
         counts: Counter[str] = Counter()
         for pair, count in self._census.pairs[key].items():
             if pair[side] is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -16,6 +17,7 @@ from puma_fast._app.request import kinds_of, options_of, predicts
 from puma_fast._app.study.call import Call
 from puma_fast._app.study.runs import pair_runs
 from puma_fast._app.vocabulary import how_to_set
+from puma_fast._inputs.multilabel import label_sets
 from puma_fast._messages import InputError, Note, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
@@ -179,7 +181,9 @@ class Study:
             check_positive_class(metric, self.options, self.classes)
         if kinds.of_scores and "pos_label" not in options:
             options = with_class_order(metric, options, self.classes)
-        if kinds.pred == "label" and rows["truth"].n_unique() < len(self.classes):
+        # The classes are sorted as text, which is no order for a scale.
+        declares = kinds.pred == "label" and not options.get("weights")
+        if declares and len(class_sizes(rows["truth"])) < len(self.classes):
             options["labels"] = _labels(options, self.classes)
         if kinds.pred == "number" and options.get("pos_label") is not None:
             scored = reduce(and_, (frame["pred"].is_not_null() for frame in paired.frames))
@@ -209,8 +213,16 @@ def in_reading_order(names: Collection[str]) -> list[str]:
         return sorted(names)
 
 
+def class_sizes(truth: pl.Series) -> Counter[Any]:
+    """The rows that have each label, which in multilabel data may be a column's number."""
+    if not isinstance(truth.dtype, pl.List):
+        return Counter(dict(truth.value_counts().rows()))
+    sets = label_sets(truth, "y_true")
+    return Counter(dict(zip(sets.names, sets.members.getnnz(axis=0).tolist(), strict=True)))
+
+
 def check_positive_class(metric: str, options: Mapping[str, Any], classes: Sequence[str]) -> None:
-    if "pos_label" in find(metric).options and options.get("pos_label") is None:
+    if classes and "pos_label" in find(metric).options and options.get("pos_label") is None:
         raise InputError(
             f"The labels are {show_some(classes)}, so the positive one is not evident. "
             f"Pass {how_to_set('pos_label')} for {metric} to score one class against the rest."
@@ -271,4 +283,4 @@ def _score_table(column: pl.Series) -> Any:
 def _values(column: pl.Series, kind: str) -> Any:
     if kind in ("ids", "json"):
         return [cell and json.loads(cell) for cell in column]
-    return column.to_list() if column.dtype.is_nested() else column
+    return column.to_list() if column.dtype.is_nested() and kind != "label" else column
