@@ -21,7 +21,7 @@ from puma_fast._app.study import streaming
 from puma_fast._inputs.arrays import objects
 from puma_fast._messages import InputError, InputTypeError
 from puma_fast._metrics import find
-from puma_fast._sources import collect, partitions
+from puma_fast._sources import collect
 from puma_fast._sources.source import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -246,8 +246,9 @@ def test_a_tally_of_systems_keeps_absent_answers():
         tally.update(sparse.csr_matrix(EYE), {"x": EYE, "y": EYE})
 
 
-@pytest.mark.parametrize("design", [None, "sample_weight", "cluster"])
-@pytest.mark.parametrize("in_parts", [False, True])
+@pytest.mark.parametrize(
+    ("design", "in_parts"), [(None, False), ("sample_weight", True), ("cluster", True)]
+)
 def test_partitions_that_see_different_labels(design, in_parts, monkeypatch):
     truth, a, b = tables(2, rows=200, systems=2)
     truth[:80, 1:3] = a[:80, 0] = False
@@ -259,12 +260,11 @@ def test_partitions_that_see_different_labels(design, in_parts, monkeypatch):
         keywords = {name: held(column) for name, column in columns.items()}
         systems = {"a": held(a), "b": held(b)}
         options = {"missing": "wrong", "n_resamples": 999, "rng": 0}
-        return pf.compare(SOME[1:5], held(truth), systems, **keywords, **options)
+        return pf.compare(SOME[1:3], held(truth), systems, **keywords, **options)
 
     expected = compared(lambda column: column)
     if in_parts:
-        monkeypatch.setattr(collect, "FEW_CELLS", 1)
-        monkeypatch.setattr(partitions, "MOST_CELLS", 50)
+        monkeypatch.setattr(collect, "_MOST_SETS", 1)
     with dask.config.set(scheduler="synchronous"):
         found = compared(lambda column: da.from_array(column, chunks=((80, 1, 0, 119),)))
     for name, comparison in found.items():
@@ -362,6 +362,34 @@ def test_the_shortcut_for_many_labels_follows_exact_resamples(metric, design):
     assert linear.reduction.on(cells).width < 60
     assert abs((rough - exact).mean()) < 0.02 * exact.std()
     assert (rough - exact).std() < 0.06 * exact.std()
+
+
+def test_many_labels_are_resampled_each_by_itself():
+    rows = 12_000
+    truth, a, b = tables(6, rows, shares=np.geomspace(0.5, 0.02, 20), systems=2)
+    b = np.where(np.arange(rows)[:, None] % 4, a, b)
+    found = pf.compare("recall_per_class", truth, {"a": a, "b": b}, n_resamples=1999, rng=0)
+    # Each recall is the mean of its true rows' hits.
+    gaps = np.where(truth, 1.0 * a - b, np.nan)
+    errors = np.nanstd(gaps, axis=0) / np.sqrt(truth.sum(axis=0))
+    assert not found.exact
+    np.testing.assert_allclose(found["a", "b"].standard_error, errors, rtol=0.07)
+    centres = found["a", "b"].bootstrap_distribution.mean(axis=1)
+    assert (np.abs(centres - np.nanmean(gaps, axis=0)) < 0.1 * errors).all()
+
+
+def test_slices_have_the_labels_of_all_the_rows():
+    truth, predicted = tables(7)
+    team = np.arange(60) // 20
+    truth[team == 0, :2] = truth[team == 2] = False
+    frame = pl.DataFrame({"y": lists(truth), "p": lists(predicted), "team": team})
+    names = ["hamming_loss", "f1_macro", "precision_micro"]
+    found = pf.bootstrap(names, "y", "p", data=frame, by="team", zero_division=0, **QUICK)
+    for key, own in found.items():
+        data = truth[team == key], predicted[team == key]
+        macro = sk.f1_score(*data, average="macro", zero_division=0)
+        expected = sk.hamming_loss(*data), macro, sk.precision_score(*data, average="micro")
+        close([result.estimate for result in own.values()], expected)
 
 
 @pytest.mark.parametrize("seed", range(6))

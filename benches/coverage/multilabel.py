@@ -68,6 +68,11 @@ def _ratings(spreads, rng, n):
     return [np.digitize(quality + s * rng.normal(size=n), cuts) for s in (0, *spreads)]
 
 
+def _with_slips(rng, n):
+    truth, close = _ratings([0.3], rng, n)
+    return truth, np.where(rng.random(n) < 0.02, rng.integers(5, size=n), close)
+
+
 def _kappas(make, population, aims):
     """The scale is declared, as a small sample may lack a step."""
     cells = []
@@ -105,6 +110,7 @@ CELLS = [
     *difference("specificity", flags("mule", 0.05, XGBR=4, GBR=6), BOUNDED),
     *_kappas(score, generated("five ratings", partial(_ratings, [0.8]), 0.1), PLAIN),
     *_kappas(score, generated("five ratings, close", partial(_ratings, [0.1]), 0.01), PLAIN),
+    *_kappas(score, generated("five ratings, 2% at random", _with_slips, 0.005), PLAIN),
     *_kappas(score, _sizes("mesos", "GBR"), PLAIN),
     *_kappas(difference, _sizes("mule", "GBR", "DTR"), BOUNDED),
 ]

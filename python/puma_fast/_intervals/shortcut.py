@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine import window
+from puma_fast._engine import apart, window
 from puma_fast._engine.cells import column
 from puma_fast._engine.order import Quantile
 from puma_fast._engine.resampling import Formula, fitting_weights
@@ -47,6 +47,8 @@ def stand_ins(scores: Sequence[Score], settings: Settings) -> list[Score] | None
     limit = settings.leverage_limit
     if limit is None:
         return None
+    if all(score.reduction.kind is apart.Apart for score in scores):
+        return _label_by_label(scores, limit) or _of_sums(scores, limit)
     if all(score.reduction.kind.additive for score in scores):
         return of_sums(scores, limit)
     if all(score.reduction.kind is Quantile for score in scores):
@@ -72,6 +74,23 @@ def of_sums(scores: Sequence[Score], limit: float) -> list[Score] | None:
     return [
         _on_stand_in(score, found, reductions.index(reduction), statistic.formula)
         for score, statistic, reduction in zip(scores, statistics, own, strict=True)
+    ]
+
+
+def _label_by_label(scores: Sequence[Score], limit: float) -> list[Score] | None:
+    own = [(score.system, score.reduction) for score in scores]
+    reductions, sample = list(dict.fromkeys(own)), scores[0].sample
+    found = apart.stand_in(sample, reductions) if may_pay(sample, 1, limit) else None
+    if found is None:
+        return None
+    return [
+        replace(
+            score,
+            sample=found[0],
+            system=reductions.index(reduction),
+            statistic=Statistic(found[1], score.formula),
+        )
+        for score, reduction in zip(scores, own, strict=True)
     ]
 
 

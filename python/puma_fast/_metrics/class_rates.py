@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Floats
+from puma_fast._engine.apart import Apart
 from puma_fast._engine.cells import Cells, bind
 from puma_fast._engine.sample import Facts
 from puma_fast._messages import (
@@ -49,8 +50,10 @@ def averaged(
     if isinstance(confusion, SetConfusion) and average == "micro":
         return micro_average(confusion, beta, zero_division)
     statistic = _f_statistic(confusion, slice(confusion.declared), beta, average, zero_division)
-    if isinstance(confusion, Confusion) or average == "per_class":
+    if isinstance(confusion, Confusion):
         return statistic
+    if average == "per_class":
+        return statistic._replace(reduction=confusion.reduction._replace(kind=Apart))
     mean = Mean(statistic.formula, average, beta, checked_zero_division(zero_division))
     return statistic._replace(
         linear=first_order(facts, confusion.reduction, confusion.classes, mean)

@@ -15,7 +15,7 @@ from puma_fast._engine.sums import Bins
 from puma_fast._inputs.options import one_of
 from puma_fast._messages import InputError, Note, argument, keyword, role, show, show_some
 from puma_fast._metrics.confusion import Confusion, places_of
-from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS
+from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS, looked_up
 from puma_fast._metrics.statistic import Statistic
 from puma_fast._metrics.unseen import Unseen, unseen_among
 
@@ -38,9 +38,12 @@ def weighted_kappa(facts: Facts, weights: Any, labels: Any) -> Statistic:
         return _kappa(totals, steps, power)
 
     def unseen(facts: Facts, totals: Floats) -> Unseen:
-        ends = np.array([0, steps - 1])
-        true = ends.repeat(2)
-        rows = _bins(true, np.tile(ends, 2), steps, power).by_group(np.arange(4), 4)
+        # A row at either end is right, or as far off as any seen, and by half the scale at least.
+        # A miss by the whole scale made the quadratic interval 1.2 times as wide as BCa's.
+        answers = looked_up(confusion.pairs.columns[1], scale)
+        reach = max(int(_distances(confusion.true, answers, steps).max()), steps // 2)
+        true, predicted = np.array([[0, 0, -1, -1], [0, reach, -1, -1 - reach]]) % steps
+        rows = _bins(true, predicted, steps, power).by_group(np.arange(4), 4)
         rows *= confusion.unit_weights(facts)[true]
         return unseen_among(rows.T.reshape(2, 2, -1), formula, totals)
 
@@ -91,14 +94,15 @@ def _farthest(steps: int) -> Ints:
     return np.maximum(np.arange(steps), np.arange(steps)[::-1])
 
 
-def _bins(true: Ints, predicted: Ints, steps: int, power: int) -> Bins:
-    """Each step's true weight, then its predicted one, that of other answers, and the cost.
+def _distances(true: Ints, predicted: Ints, steps: int) -> Ints:
+    """An answer that is not on the scale is as far from the truth as any could be."""
+    return np.where(predicted < steps, np.abs(true - predicted), _farthest(steps)[true])
 
-    An answer that is not on the scale is as far from the truth as any could be.
-    """
-    distances = np.where(predicted < steps, np.abs(true - predicted), _farthest(steps)[true])
+
+def _bins(true: Ints, predicted: Ints, steps: int, power: int) -> Bins:
+    """Each step's true weight, then its predicted one, that of other answers, and the cost."""
     values = np.ones((3, len(true)))
-    values[2] = distances**power
+    values[2] = _distances(true, predicted, steps) ** power
     bins = np.stack([true, steps + predicted, np.full_like(true, 2 * steps + 1)])
     return Bins(bins, 2 * steps + 2, values)
 

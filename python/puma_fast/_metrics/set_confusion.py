@@ -111,8 +111,11 @@ class SetConfusion:
 
     @property
     def labels_per_row(self) -> int:
-        """How many of the classes a typical row has, if it has any."""
-        return max(round(self._sums[0].sum() / max(self.found.labelled, 1)), 1)
+        """How many labels an unseen row gets right or wrong: half of what a labelled row has.
+
+        A row is seldom wrong in all. Assuming so made differences 1.14 times as wide as BCa's.
+        """
+        return max(round(self._sums[0].sum() / max(self.found.labelled, 1) / 2), 1)
 
     def counts(self, totals: Floats, classes: slice = slice(None)) -> Counts:
         return counts_of([run[..., classes] for run in np.split(totals, 3, axis=-1)])
@@ -124,7 +127,7 @@ class SetConfusion:
         return float(rows * (squares / weights if weights else 1))
 
     def unseen(self, formula: Formula, classes: slice, facts: Facts, totals: Floats) -> Unseen:
-        """One more row, with as many labels as is typical, and any answer of that size."""
+        """One more row, with `labels_per_row` true labels or none, and any answer of that size."""
         if formula(totals).ndim > 1:
             # A label's score depends on its own counts alone, so one row serves all at once.
             kinds = np.array([[MISS, HIT], [FALSE_ALARM, -1]])[..., None] == np.arange(3)
@@ -136,7 +139,8 @@ class SetConfusion:
 
     def _rows(self, counts: Counts) -> Floats:
         """(true sets, answers, totals), for the labels in which one row can do the most."""
-        size, width = self.labels_per_row, self.declared
+        # Where the sample lacks some labels altogether, a whole row of those may be wrong.
+        size, width = self.labels_per_row * (1 if counts.true.all() else 2), self.declared
         # The true sets must mean the same for every system, so they rest on y_true alone.
         by_truth, by_answers = (own.argsort(kind="stable") for own in counts[1:])
         truths = [by_truth[:size], by_truth[-size:], by_truth[:0]]

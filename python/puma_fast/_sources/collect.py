@@ -29,6 +29,7 @@ from puma_fast._sources.table import Table
 FEW_CELLS = 1 << 16
 # Ranks, quantiles and clusters take several passes in parts, so so many times more are gathered.
 _MORE_FOR_SEVERAL_PASSES = 64
+_MOST_SETS = 1 << 20
 # The distinct rows that all slices keep together, where the source has no limit of its own.
 _MOST_IN_SLICES = 1 << 22
 # A slice this small takes about as much room as its resamples will, and has no shortcut.
@@ -135,6 +136,8 @@ class _Collector:
     needs_all_rows: str | None
     """The metric or keyword that cannot do without the rows in one place, if any."""
     leverage_limit: float | None
+    most_sets: int | None
+    """How many distinct rows of multilabel data are kept. Unlike label pairs, they have no end."""
 
     @classmethod
     def of(cls, reader: Reader, source: Source, leverage_limit: float | None) -> _Collector:
@@ -156,7 +159,8 @@ class _Collector:
         need = needs[0] if needs else None
         # Clusters are summarised once their sums have been brought together.
         leverage_limit = None if clustered else leverage_limit
-        return cls(reader, most_kept, most_merged, most_in_batch, limit, need, leverage_limit)
+        sets = _MOST_SETS if source.batched and not needs else None
+        return cls(reader, most_kept, most_merged, most_in_batch, limit, need, leverage_limit, sets)
 
     def read(self, batch: Batch) -> _FirstPass:
         readings, slices = self.reader.read(batch, self.most_merged)
@@ -176,6 +180,8 @@ class _Collector:
         self, slices: dict[Key, _Found], most: int | None, readings: list[Reading]
     ) -> dict[Key, _Found]:
         """With at most so many distinct rows in any slice, and a bounded number in all."""
+        if self.most_sets and "multilabel" in readings[0].settings:
+            most = min(most or self.most_sets, self.most_sets)
         if most is None:
             return slices
         lengths = {key: len(found.table) for key, found in slices.items() if found.table}

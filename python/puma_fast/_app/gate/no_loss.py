@@ -7,6 +7,7 @@ import math
 import polars as pl
 
 from puma_fast._app.gate.scale import Scale
+from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.study import Study
 from puma_fast._messages import InputError
 from puma_fast._metrics import find
@@ -26,11 +27,14 @@ def as_compared(study: Study, metric: str) -> Study:
 
 def changed_items(study: Study) -> list[int]:
     """Those whose answers differ, in whatever order and number the runs gave them."""
+    text = pl.col("pred").cast(pl.String)
+    if is_multilabel(study.answers["base"]["pred"]):
+        text = pl.col("pred").cast(pl.List(pl.String))
     base, new = (
         study.answers[system]
         .group_by("item", "pred")
         .len()
-        .select("item", pl.col("pred").cast(pl.String), pl.col("len") / pl.sum("len").over("item"))
+        .select("item", text, pl.col("len") / pl.sum("len").over("item"))
         for system in ("base", "new")
     )
     unmatched = base.join(new, on=base.columns, how="anti", nulls_equal=True)
