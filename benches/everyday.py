@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pytrec_eval
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit, softmax
 from sklearn import metrics
 
@@ -44,6 +44,32 @@ def searches(rng: Any, rows: int) -> tuple[Any, ...]:
     return {query: dict.fromkeys(docs[:3], 1) for query in run}, run
 
 
+def ratings(rng: Any, rows: int) -> tuple[Any, ...]:
+    truth = rng.integers(5, size=rows)
+    return truth, (truth + rng.integers(-1, 2, rows)).clip(0, 4)
+
+
+def flags(rng: Any, rows: int) -> tuple[Any, ...]:
+    return tuple(column // 3 for column in ratings(rng, rows))
+
+
+def sparse_300_tags(rng: Any, rows: int, labels: int = 300) -> tuple[Any, ...]:
+    """About three a row, with Zipf's frequencies. A quarter are drawn anew for the answers."""
+    shares = 1 / np.arange(1, labels + 1)
+    owners = np.arange(rows).repeat(rng.poisson(3, rows))
+    true, other = rng.choice(labels, (2, len(owners)), p=shares / shares.sum())
+    given, marks = np.where(rng.random(len(true)) < 0.75, true, other), np.ones(len(true), bool)
+    return tuple(sparse.csr_matrix((marks, (owners, own)), (rows, labels)) for own in (true, given))
+
+
+def dense_10_tags(rng: Any, rows: int) -> tuple[Any, ...]:
+    return tuple(table.toarray() for table in sparse_300_tags(rng, rows, 10))
+
+
+def f1(average: str | None) -> Any:
+    return partial(metrics.f1_score, average=average, zero_division=0)
+
+
 def trec_eval(measure: str, qrels: Any, run: Any, least: float = 0) -> float:
     """Scores under `least` count as 0, which gives the reciprocal rank its cut-off."""
     found = pytrec_eval.RelevanceEvaluator(qrels, {measure}).evaluate(run)
@@ -62,17 +88,29 @@ ROWS = [
     ("map", searches, partial(trec_eval, "map")),
     ("map@10", searches, partial(trec_eval, "map_cut_10")),
     ("mrr@10", searches, partial(trec_eval, "recip_rank", least=0.1)),
+    ("specificity", flags, partial(metrics.recall_score, pos_label=0)),
+    ("hamming_loss", ratings, metrics.hamming_loss),
+    ("cohen_kappa", ratings, partial(metrics.cohen_kappa_score, weights="quadratic")),
+    ("f1_macro", dense_10_tags, f1("macro")),
+    ("accuracy", sparse_300_tags, metrics.accuracy_score),
+    ("hamming_loss", sparse_300_tags, metrics.hamming_loss),
+    *((f"f1_{one}", sparse_300_tags, f1(one)) for one in ("micro", "macro", "weighted", "samples")),
+    ("f1_per_class", sparse_300_tags, f1(None)),
 ]
+OPTIONS = {"cohen_kappa": {"weights": "quadratic"}, "f1_samples": {"zero_division": 0}}
 
 
 def measure(metric: str, make: Any, peer: Any, rows: int, budget: float) -> list[str]:
     rng = np.random.default_rng(0)
     data, floats = make(rng, rows), rng.random(rows)
-    calls = [partial(verb, metric, *data) for verb in (pf.score, pf.bootstrap)]
-    found, expected = pf.bootstrap(metric, *data, rng=0), peer(*data)
-    exact = pf.bootstrap(metric, *data, exact=True, method="percentile", n_resamples=99, rng=0)
-    np.testing.assert_allclose([calls[0](), found.estimate], expected, rtol=1e-12)
-    np.testing.assert_allclose((found.high - found.low) / (2 * Z95), exact.standard_error, rtol=0.3)
+    calls = [
+        partial(verb, metric, *data, **OPTIONS.get(metric, {})) for verb in (pf.score, pf.bootstrap)
+    ]
+    found, expected = calls[1](rng=0), peer(*data)
+    exact = calls[1](exact=True, method="percentile", n_resamples=99, rng=0)
+    np.testing.assert_allclose([calls[0](), found.estimate], [expected] * 2, rtol=1e-12)
+    width = np.mean(found.high - found.low)
+    np.testing.assert_allclose(width / (2 * Z95), np.mean(exact.standard_error), rtol=0.3)
     calls += [partial(peer, *data), partial(np.sort, floats)]
     times = in_turns(calls, budget)
     score, interval, theirs, sort = times

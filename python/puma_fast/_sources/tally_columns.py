@@ -58,6 +58,8 @@ def _fits_no_table(data: Any) -> bool:
 def to_columns(data: Any, name: str) -> list[Column]:
     """Text, bools and whole numbers as labels, other numbers as floats: a form that merges."""
     if isinstance(data, LabelSets):
+        if data.names and not isinstance(data.names[0], str | int | float):
+            raise _unstorable(data.names[0], name)
         return [data]
     declared = str(getattr(data, "dtype", getattr(data, "type", ""))).lower()
     encodes_itself = any(kind in declared for kind in ("str", "categor", "enum", "dictionary"))
@@ -78,6 +80,10 @@ def to_columns(data: Any, name: str) -> list[Column]:
     return [_to_column(column, name) for column in (array.T if is_table else [array])]
 
 
+def _unstorable(label: Any, name: str) -> InputTypeError:
+    return InputTypeError(f"{name} holds {show(label)}; a Tally takes numbers, bools and strings.")
+
+
 def _to_column(data: Any, name: str) -> Column:
     labels = labels_with_gaps(data, name)
     if labels.kind is float or labels.names == []:
@@ -85,9 +91,7 @@ def _to_column(data: Any, name: str) -> Column:
     if labels.names is None or isinstance(labels.names[0], str):
         return labels
     if not isinstance(labels.names[0], int | float):
-        raise InputTypeError(
-            f"{name} holds {show(labels.names[0])}; a Tally takes numbers, bools and strings."
-        )
+        raise _unstorable(labels.names[0], name)
     if all(type(label) is bool for label in labels.names):
         return as_bools(_numbers(labels))
     if labels.gaps() is None and all(type(n) is int and abs(n) < 2**63 for n in labels.names):
