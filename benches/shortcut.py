@@ -54,6 +54,17 @@ def labels(rng: Any, n: int, classes: int = 5, right: Any = 0.7) -> tuple[Any, A
     return truth, np.where(rng.random(n) < right, truth, rng.integers(1, classes + 1, n))
 
 
+def tags(power: float) -> Callable[..., tuple[Any, ...]]:
+    """Forty labels, whose shares fall by this power of their rank, and which come together."""
+
+    def make(rng: Any, n: int) -> tuple[Any, ...]:
+        shares = 0.3 * rng.choice([0.3, 1.7], (n, 1)) / np.arange(1, 41) ** power
+        truth, luck = rng.random(shares.shape) < shares, rng.random(shares.shape)
+        return truth, np.where(truth, luck > 0.25, luck < 0.3 * shares), {}
+
+    return make
+
+
 def wild_weights(sigma: float, classes: int = 5) -> Callable[..., tuple[Any, ...]]:
     return lambda rng, n: (*labels(rng, n, classes), {"sample_weight": rng.lognormal(0, sigma, n)})
 
@@ -222,6 +233,9 @@ CASES = [
     Case("weighted", "brier", with_design(calibrated(1), "sample_weight")),
     Case("lognormal weights", "f1_macro", wild_weights(1, classes=3)),
     Case("wild weights", "f1_macro", wild_weights(2.5, classes=3)),
+    Case("multilabel", "f1_macro", tags(1)),
+    Case("multilabel, some rare", "f1_macro", tags(1.8)),
+    Case("multilabel, weighted", "precision_macro", with_design(tags(1), "sample_weight")),
     Case("wild weights", "mcc", wild_weights(2.5, classes=3)),
     Case("very unequal clusters", "f1_macro", clustered_labels),
     Case("weighted", "bleu", with_design(texts, "sample_weight")),

@@ -16,13 +16,13 @@ from sklearn import metrics as sk
 from sklearn.exceptions import UndefinedMetricWarning
 
 import puma_fast as pf
-from puma_fast._api.score import scores_of
 from puma_fast._app.study import streaming
 from puma_fast._inputs.arrays import objects
+from puma_fast._intervals.score import Score
 from puma_fast._messages import InputError, InputTypeError
 from puma_fast._metrics import find
 from puma_fast._sources import collect
-from puma_fast._sources.source import Batch
+from puma_fast._sources.source import Batch, InMemory
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -236,6 +236,13 @@ def test_a_tally_gives_the_bits_of_the_arrays(container, labels, tmp_path):
         assert found.to_dict() == expected[name].to_dict()
 
 
+def test_systems_may_each_bring_the_same_sparse_truth():
+    truth, a, b = map(sparse.csr_matrix, tables(0, systems=2))
+    assert pf.compare("accuracy", {"a": (truth, a), "b": (truth.copy(), b)}, **QUICK).paired
+    with pytest.raises(InputError, match="different y_true"):
+        pf.compare("accuracy", {"a": (truth, a), "b": (a, b)})
+
+
 def test_a_tally_of_systems_keeps_absent_answers():
     tally = pf.Tally()
     tally.update([{"a"}, set()], {"x": [None, None], "y": [{"a"}, set()]}, counts=[3, 1])
@@ -352,7 +359,8 @@ def test_the_shortcut_for_many_labels_follows_exact_resamples(metric, design):
     columns = {"sample_weight": rng.lognormal(0, 0.5, rows), "cluster": np.arange(rows) // 2}
     batch = Batch({None: data}, {design: columns[design]} if design else {})
     with np.errstate(all="ignore"):
-        (score,) = scores_of([find(metric)], batch, {})
+        (sample,) = collect.collect(InMemory(batch), [find(metric)], {}).values()
+        score = Score.of(find(metric), sample, {})
         (cells,), linear = score.sample.whole.cells, score.statistic.linear
         weights = cells.design.weights(cells.design.sampler().counts(0, slice(0, 60)))
         exact, rough = (

@@ -17,6 +17,7 @@ from puma_fast._engine.slices import WHOLE
 from puma_fast._hypothesis.choice import TESTS
 from puma_fast._hypothesis.corrections import CORRECTIONS
 from puma_fast._inputs.arrays import as_array, is_partitioned
+from puma_fast._inputs.multilabel import is_sparse
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
@@ -179,6 +180,8 @@ def _same_column(a: Any, b: Any, name: str) -> bool:
         return (
             isinstance(a, Mapping) and isinstance(b, Mapping) and list(a.items()) == list(b.items())
         )
+    if is_sparse(a) or is_sparse(b):
+        return is_sparse(a) and is_sparse(b) and a.shape == b.shape and not (a != b).nnz
     return np.array_equal(as_array(a, name), as_array(b, name))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from puma_fast._base import Ints
@@ -25,6 +25,14 @@ def declared_classes(labels: Any, example: Any, name: str = "labels") -> list[An
     if example is not None:
         check_same_kind(example, "y_true", classes[0], name)
     return classes
+
+
+def stray_note(text: str, strays: int, classes: Sequence[Any], answers: Iterable[Any]) -> Note:
+    """On predictions outside the classes. It is a warning too if there are no others."""
+    if set(classes).isdisjoint(answers):
+        text = f"No prediction is among the classes {show_some(classes)}. {text}"
+        return Note("none_in_classes", text, UserWarning, rows=strays)
+    return Note("outside_classes", text, rows=strays)
 
 
 def small_class_note(classes: Sequence[Any], support: Ints) -> Note | None:

@@ -23,7 +23,7 @@ from puma_fast._inputs.labels import (
 )
 from puma_fast._inputs.multilabel import is_nested, label_set_pairs, refuse_multilabel
 from puma_fast._messages import InputError, Note, argument, counted, role, row_at, show, show_some
-from puma_fast._metrics.classes import declared_classes, small_class_note
+from puma_fast._metrics.classes import declared_classes, small_class_note, stray_note
 from puma_fast._metrics.definition import Argument, Family, Rows
 from puma_fast._metrics.f_scores import Counts
 from puma_fast._metrics.label_counts import (
@@ -151,11 +151,7 @@ class Confusion:
                 f"{counted(rows, 'prediction')} outside the classes counted as wrong: "
                 f"{show_some(strays)}."
             )
-            if classes.isdisjoint(answers):
-                text = f"No prediction is among the classes {show_some(self.classes)}. {text}"
-                notes.append(Note("none_in_classes", text, UserWarning, rows=rows))
-            else:
-                notes.append(Note("outside_classes", text, rows=rows))
+            notes.append(stray_note(text, rows, self.classes, answers))
         if not isinstance(first := self.classes[0], str):
             return notes
         if alike := near_duplicates(self.classes + strays):

@@ -14,7 +14,7 @@ from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Sparse
 from puma_fast._inputs.labels import near_duplicates
 from puma_fast._messages import InputError, Note, argument, counted, keyword, show, show_some
-from puma_fast._metrics.classes import declared_classes, small_class_note
+from puma_fast._metrics.classes import declared_classes, small_class_note, stray_note
 from puma_fast._metrics.f_scores import Counts
 from puma_fast._metrics.label_counts import LABEL_PAIR_COUNTS
 from puma_fast._metrics.set_counts import (
@@ -91,11 +91,7 @@ class SetConfusion:
                 f"{counted(count, 'predicted label')} outside the classes counted as wrong, though "
                 f"against no class's own score: {show_some(strays)}."
             )
-            if classes.isdisjoint(answers):
-                text = f"No prediction is among the classes {show_some(self.classes)}. {text}"
-                notes.append(Note("none_in_classes", text, UserWarning, rows=count))
-            else:
-                notes.append(Note("outside_classes", text, rows=count))
+            notes.append(stray_note(text, count, self.classes, answers))
         if alike := near_duplicates(self.classes + strays):
             notes.append(Note("similar_labels", alike, UserWarning))
         return notes
