@@ -48,7 +48,7 @@ def stand_ins(scores: Sequence[Score], settings: Settings) -> list[Score] | None
     if limit is None:
         return None
     if all(score.reduction.kind is apart.Apart for score in scores):
-        return _label_by_label(scores, limit) or _of_sums(scores, limit)
+        return _label_by_label(scores, limit) or of_sums(scores, limit)
     if all(score.reduction.kind.additive for score in scores):
         return of_sums(scores, limit)
     if all(score.reduction.kind is Quantile for score in scores):
