@@ -194,6 +194,13 @@ def mean_difference(values: Floats, scratch: Floats, threads: int) -> float:
 def order_statistics(values: Floats, places: Ints, out: Floats) -> None:
     """`np.take_along_axis(np.sort(values), places, 1)`. A place among the NaNs gives anything."""
 
+def fit_strengths(pairs: Ints, wins: Floats, start: Floats, least: float, out: Floats) -> None:
+    """For each column of `wins`, a row of the most likely log strengths, with a mean of zero.
+
+    `pairs` is (pairs, 2) nodes. `wins` has a row for each pair's first node, then for each second.
+    A row is NaN unless chains of wins over `least` lead from every node to every other.
+    """
+
 def encode_spans(data: Array, offsets: Ints, codes: Ints, threads: int) -> list[int]:
     """Number joined strings in order of appearance. Returns each code's first row."""
 

@@ -21,6 +21,7 @@ pub mod scatter;
 pub mod selection;
 pub mod simd;
 pub mod sorting;
+pub mod strengths;
 pub mod sums;
 pub mod swaps;
 pub mod text;

@@ -23,6 +23,7 @@ from puma_fast._intervals.score import Score
 from puma_fast._intervals.settings import Settings
 from puma_fast._kernels.threads import using_threads
 from puma_fast._messages import InputError, argument, nearest, show, show_some
+from puma_fast._metrics import find
 from puma_fast._metrics.definition import UNIT, Definition, Family
 from puma_fast._metrics.values import VALUES
 from puma_fast._results.comparison import Comparison
@@ -91,6 +92,7 @@ def compare(
     >>> c["old", "new"].difference, c["old", "new"].pvalue
     (2.0, 0.25)
     """
+    _refuse_rankings(metric)
     keywords = {
         "data": data,
         "by": by,
@@ -128,6 +130,15 @@ def compare(
         for key in scores
     }
     return as_sliced(results, scores, definitions, given.by)
+
+
+def _refuse_rankings(metric: Any) -> None:
+    for name in metric if isinstance(metric, list | tuple) else [metric]:
+        if isinstance(name, str) and (definition := find(name)).ranked:
+            raise InputError(
+                f"{name} already compares the systems in its data, so compare has no use for it. "
+                f"Call bootstrap({name!r}, {', '.join(definition.family.names)}), and read .ranks."
+            )
 
 
 def _pairs(names: list[str], against: str | None) -> list[tuple[str, str]]:

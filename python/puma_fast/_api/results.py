@@ -10,6 +10,7 @@ from puma_fast._base import Floats
 from puma_fast._engine.sample import Sample
 from puma_fast._hypothesis.effect_sizes import power_of
 from puma_fast._hypothesis.outcome import Outcome
+from puma_fast._hypothesis.ranks import ranks_of
 from puma_fast._intervals.adjusted import cautious_bounds
 from puma_fast._intervals.estimate import Estimate
 from puma_fast._intervals.interval import interval, intervals
@@ -18,6 +19,7 @@ from puma_fast._messages import Note
 from puma_fast._results.base import ConfidenceInterval, magnitude
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.difference import Basis, Difference
+from puma_fast._results.rank import Rank
 
 
 def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> BootstrapResult:
@@ -44,7 +46,16 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         signature=settings.signature(details),
         bootstrap_distribution=resamples + estimate.offset if estimate.offset else resamples,
         exact=estimate.exact,
+        ranks=_ranks_of_labels(estimate) if definition.ranked else None,
     )
+
+
+def _ranks_of_labels(estimate: Estimate) -> dict[Any, Rank]:
+    """The best first, and those with no score last."""
+    (score,) = estimate.scores
+    ranks = ranks_of([estimate], bool(score.definition.higher_is_better))
+    each = zip(score.statistic.labels or (), ranks, strict=True)
+    return dict(sorted(each, key=lambda pair: pair[1].rank or len(ranks) + 1))
 
 
 def difference_results(

@@ -287,6 +287,11 @@ def _added_by_key(tables: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     return keys, total
 
 
+def _is_shared(part: Part, place: int) -> bool:
+    first, *others = (cells.columns[place] for cells in part.cells)
+    return all(np.array_equal(first, other, equal_nan=True) for other in others)
+
+
 class Facts:
     """All that a metric may know of one system's data. It never sees the rows."""
 
@@ -342,6 +347,11 @@ class Facts:
     def of_other_systems(self) -> list[Facts]:
         systems = range(len(self._sample.readings))
         return [Facts(self._sample, system) for system in systems if system != self._system]
+
+    def shared_by_systems(self, place: int) -> bool:
+        """Whether there are several systems, which all have the same numbers in this column."""
+        fact = Fact(bind(_is_shared, place), all)
+        return len(self._sample.readings) > 1 and self._sample.find(None, fact)
 
     def rows_by_cluster(self, codes: Callable[[Cells], Ints], width: int) -> Floats:
         """(clusters, width): how many rows of each cluster have each code."""

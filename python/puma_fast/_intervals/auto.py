@@ -21,7 +21,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from puma_fast._base import Floats
-from puma_fast._engine.sample import Sample
 from puma_fast._intervals.adjusted import Rule
 from puma_fast._intervals.jackknife import MOST_UNITS
 from puma_fast._intervals.score import Score
@@ -41,8 +40,8 @@ _SMALL_SAMPLE = 50
 _SMALL_GROUP = 10
 
 
-def few_clusters(sample: Sample) -> bool:
-    return sample.clustered and sample.units < FEW_CLUSTERS
+def few_clusters(score: Score) -> bool:
+    return score.sample.clustered and score.counted.units < FEW_CLUSTERS
 
 
 def method_for(scores: Sequence[Score]) -> str:
@@ -53,7 +52,7 @@ def method_for(scores: Sequence[Score]) -> str:
 
 def needs_jackknife(scores: Sequence[Score]) -> bool:
     """It gives the spread of few clusters, and the influence of the units that were seen."""
-    if any(few_clusters(score.sample) for score in scores):
+    if any(map(few_clusters, scores)):
         return True
     return not all(map(_has_fixed_outcomes, scores)) and all(map(_shows_influence, scores))
 
@@ -83,7 +82,8 @@ def kind_of(estimate: Estimate) -> Hashable:
     """All that the rules ask of one system, apart from the arrays with an entry per score."""
     (score,), unseen = estimate.scores, estimate.unseen
     traits = _has_fixed_outcomes(score), _shows_influence(score), score.reduction.kind.smooth
-    sizes = estimate.inflation, estimate.degrees_of_freedom, *unseen.unbounded.tolist()
+    spread = estimate.inflation, estimate.degrees_of_freedom, score.statistic.labelled
+    sizes = *spread, *unseen.unbounded.tolist()
     return score.sample, score.bounds, estimate.exact, unseen.shifts.shape, traits, sizes
 
 
@@ -111,6 +111,9 @@ def spread_of(score: Score) -> tuple[float, float]:
     """By what factor resampling understates the standard error, and its degrees of freedom."""
     sample = score.sample
     inflation, degrees = sample.units / sample.degrees_of_freedom, sample.degrees_of_freedom
+    if labelled := score.statistic.labelled:
+        own = max(labelled.units - 1, 1)
+        inflation, degrees = max(inflation, labelled.units / own), min(degrees, own)
     if not score.statistic.group_sizes:
         return math.sqrt(inflation), degrees
     # Welch's and Satterthwaite's, for means of groups that vary alike. Ranks have short tails, so
@@ -136,7 +139,7 @@ def unseen(estimate: Estimate) -> Unseen:
         # A score such as a rate has one bound, which it only approaches.
         room = np.abs(np.array(score.bounds)[:, None] - score.value)[:, None]
         return Unseen(np.nan_to_num(shifts / (1 + np.abs(shifts) / room))[:, None])
-    units = effective_units(score.facts)
+    units = effective_units(score.counted)
     if statistic.group_sizes:
         units = min(units, max(statistic.group_sizes(score.facts).min(), 1))
     gaps = np.array(score.bounds)[:, None] - score.value
@@ -154,8 +157,8 @@ def _whole_cluster(scores: Sequence[Score]) -> float:
     """How many unseen units make a whole cluster, all of which a verdict takes to be adverse."""
     if not all(score.statistic.unseen or _is_bounded(score) for score in scores):
         return 1.0
-    facts = scores[0].facts
-    return max(facts.rows / facts.units / most_rows_unseen(facts), 1.0)
+    counted = scores[0].counted
+    return max(counted.rows / max(counted.units, 1) / most_rows_unseen(counted), 1.0)
 
 
 def _extreme_cases(shifts: Floats) -> Floats:
@@ -195,7 +198,8 @@ def _rarity(estimate: Estimate) -> Floats:
     if left_out is not None and all(map(_shows_influence, estimate.scores)):
         share = (np.maximum(-left_out.least, left_out.greatest) / left_out.influence) ** 2
         # Among n normal values the largest has about this share of the variance.
-        usual = 1.5 * math.log(score.sample.units) / score.sample.units
+        units = max(score.counted.units, 1)
+        usual = 1.5 * math.log(units) / units
         return np.nan_to_num(np.clip((share - usual - 0.05) / 0.15, 0, 1), nan=1)
     # If k units make all the spread, a share e^-k of the resamples lacks them, and those are ties.
     tie = 0 if estimate.sides else estimate.value
@@ -207,7 +211,7 @@ def _rarity(estimate: Estimate) -> Floats:
 
 def _long_tails(estimate: Estimate) -> Floats:
     """(2, scores), from 0 to 1: how likely the sample is to have missed a tail below, and above."""
-    units = estimate.scores[0].sample.units
+    units = estimate.scores[0].counted.units
     skewness = np.zeros(len(estimate.value))
     if estimate.jackknife is not None:
         skewness = np.nan_to_num(6 * estimate.jackknife.acceleration) * math.sqrt(units)

@@ -45,6 +45,8 @@ class Estimate:
     """Whether the resamples are as if each drew every unit."""
     sides: tuple[Estimate, ...] = ()
     """For a difference, the two estimates."""
+    repaired: int = 0
+    """How many resamples the formula had to mend."""
 
     def __sub__(self, other: Estimate) -> Estimate:
         """They are paired if they are on one sample, and must then come from the same resamples."""
@@ -155,12 +157,12 @@ class Estimate:
     @cached_property
     def adjusted(self) -> Adjusted:
         tolerance = self.tolerance if self.sides else None
-        units = min(score.sample.units for score in self.scores)
+        units = min(score.counted.units for score in self.scores)
         return Adjusted.of(self.rule, self.value, self.settings.tails()[0], tolerance, units)
 
     @cached_property
     def few_clusters(self) -> bool:
-        return any(auto.few_clusters(score.sample) for score in self.scores)
+        return any(map(auto.few_clusters, self.scores))
 
     @cached_property
     def undefined_resamples(self) -> Ints:
@@ -220,6 +222,9 @@ def estimate_together(
         for score, (_, _, studentized) in needs.items()
         if studentized and resampled[score].reduction.kind.dense
     }
+    # What the jackknife's totals needed says nothing of the resamples.
+    for score in scores:
+        _take_repairs(score)
     if others := [score for score in scores if score not in distributions]:
         drawn = _distributions([resampled[score] for score in others], settings)
         distributions.update(zip(others, drawn, strict=True))
@@ -233,9 +238,14 @@ def estimate_together(
             left_out,
             studentized,
             exact,
+            repaired=_take_repairs(score),
         )
         for score, (method, left_out, studentized) in needs.items()
     ]
+
+
+def _take_repairs(score: Score) -> int:
+    return score.statistic.repairs.taken() if score.statistic.repairs else 0
 
 
 def _distributions(scores: Sequence[Score], settings: Settings) -> list[Floats]:

@@ -143,7 +143,8 @@ def _on_unseen_units(estimate: Estimate) -> list[_Remark]:
 
     remarks = [_Remark(defined, estimate.unseen.note)] if estimate.unseen.note else []
     remarks.append(_Remark(matters, on_reach))
-    if (unbounded := draws.unbounded[estimate.settings.sides].max()) > tail:
+    # If no number of such units would bound it, the metric's own note has said why.
+    if tail < (unbounded := draws.unbounded[estimate.settings.sides].max()) < 1:
         remarks.append(_Remark(defined, _open_end_note(estimate, unbounded, tail, unit)))
     return remarks
 
@@ -215,6 +216,9 @@ def _oddities(estimate: Estimate, bounds: Floats) -> list[_Remark]:
         _Remark((undefined > 0) & defined, on_undefined),
         _Remark(bounds[1] - bounds[0] <= 1e-14 * np.abs(estimate.value), _ZERO_WIDTH),
     ]
+    if estimate.repaired and (repairs := estimate.scores[0].statistic.repairs):
+        note = repairs.note(estimate.repaired, estimate.settings.n_resamples)
+        remarks.append(_Remark(defined, note))
     if estimate.sides:
         remarks.append(_Remark((error > 0) & (error < 10 * estimate.tolerance), on_rounding))
     used, (least, greatest) = bounds[estimate.settings.sides], estimate.limits

@@ -16,6 +16,7 @@ from puma_fast._intervals.item_means import item_means, on_item_means
 from puma_fast._messages import Note, UndefinedMetricWarning
 from puma_fast._metrics.definition import Definition
 from puma_fast._metrics.statistic import Statistic
+from puma_fast._metrics.unseen import Labelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,11 @@ class Score:
     @property
     def facts(self) -> Facts:
         return Facts(self.sample, self.system)
+
+    @property
+    def counted(self) -> Facts | Labelled:
+        """The rows and units that the small-sample rules count."""
+        return self.statistic.labelled or self.facts
 
     @property
     def reduction(self) -> Reduction:

@@ -9,8 +9,10 @@ from puma_fast._messages import InputError, argument
 from puma_fast._metrics import (
     attempts,
     bleu,
+    bradley_terry,
     chrf,
     classification,
+    judged_mean,
     judging,
     operations,
     parsing,
@@ -46,6 +48,8 @@ _FAMILIES = (
     parsing,
     operations,
     judging,
+    judged_mean,
+    bradley_terry,
 )
 _NAMED: dict[str, Definition] = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
 # Metrics with a number in their name, keyed with a capital N or @k in its place.

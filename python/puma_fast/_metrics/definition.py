@@ -139,6 +139,8 @@ class Definition:
     higher_is_better: bool | None = True
     per_label: bool = False
     """Whether the result is an array, with a score for each of its labels."""
+    ranked: bool = False
+    """Whether those labels are systems, which the result ranks. Then `compare` has no use."""
     multilabel: bool = False
     """Whether an item may have a set of labels in place of one."""
     magnitudes: Mapping[str, float] | None = None

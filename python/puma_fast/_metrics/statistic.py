@@ -14,7 +14,7 @@ from puma_fast._engine.resampling import Formula
 from puma_fast._engine.sample import Facts
 from puma_fast._engine.sums import Sums
 from puma_fast._messages import Note
-from puma_fast._metrics.unseen import Unseen
+from puma_fast._metrics.unseen import Labelled, Unseen
 
 # Items this many times their range from zero have under eight digits left for their differences.
 _FAR = 1e8
@@ -38,6 +38,24 @@ class Allowance(NamedTuple):
     bounds: Floats
     """(2, scores): NaN for a score that needs none."""
     note: Note
+
+
+class Repairs:
+    """Counts the sets of totals that a formula mended, as it had no finite score for them."""
+
+    def __init__(self, note: Callable[[int, int], Note]) -> None:
+        """`note` takes how many resamples were mended, and how many there are."""
+        self.note = note
+        self._counts: list[int] = []
+
+    def add(self, count: int) -> None:
+        # Unlike adding to a number, this is safe on several threads.
+        self._counts.append(count)
+
+    def taken(self) -> int:
+        """The count since it was last taken."""
+        counts, self._counts = self._counts, []
+        return sum(counts)
 
 
 class Statistic(NamedTuple):
@@ -66,9 +84,13 @@ class Statistic(NamedTuple):
     """From the same totals, what one more row could do, if `bounds` do not tell."""
     group_sizes: Callable[[Facts], Floats] | None = None
     """If the score is made of means within classes, the rows in each."""
+    labelled: Labelled | None = None
+    """If only some rows have a true value, those. The small-sample rules count no others."""
     allowance: Callable[[Observed], Allowance | None] | None = None
     allowance_of: Callable[[Items], Callable[[Observed], Allowance | None]] | None = None
     """A mean's allowance, for any items: with `item=` its items become the means of others."""
+    repairs: Repairs | None = None
+    """Where the formula counts the totals that it had to mend."""
     linear: Statistic | None = None
     """The same statistic to first order, on a few dense sums."""
 

@@ -50,15 +50,26 @@ def unseen_among(
     return Unseen(shifts(chosen[:, :, None] * WEIGHTS[:, None]), note=note)
 
 
-def most_rows_unseen(facts: Facts) -> float:
+class Labelled(NamedTuple):
+    """The part of a sample that has a true value, where the rest has none."""
+
+    units: int
+    rows: int
+    effective_rows: float
+    """Kish's effective sample size."""
+
+
+def most_rows_unseen(facts: Facts | Labelled) -> float:
     """An unseen cluster goes all one way only if it is small beside the number of clusters."""
     return max(facts.units / 4, 1)
 
 
-def effective_units(facts: Facts) -> float:
+def effective_units(facts: Facts | Labelled) -> float:
     """The whole sample's weight, over that of one unseen unit."""
     rows = float(facts.rows)
-    if facts.weighted:
+    if isinstance(facts, Labelled):
+        rows = facts.effective_rows
+    elif facts.weighted:
         # Kish's effective sample size.
         weight, squares = facts.find(WEIGHT_SUMS)
         rows = weight * (weight / squares)

@@ -101,8 +101,14 @@ def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
             f"from 0 to 1, but there is a value of {least if least < 0 else greatest:g}; "
             f"fill the gaps yourself, or pass {keyword('missing', 'drop')}."
         )
+    scale = scale_of(least, greatest, bounds)
+    return mean_of(column, proportion=bounds is None or scale == UNIT, bounds=scale)
+
+
+def scale_of(least: float, greatest: float, bounds: Any) -> tuple[float, float] | None:
+    """The range that some values could have, if `bounds=` or they themselves tell."""
     if bounds is None:
-        return mean_of(column, proportion=True, bounds=UNIT if are_scores else None)
+        return UNIT if least >= 0 and greatest <= 1 else None
     if isinstance(bounds, str) or np.shape(bounds) != (2,):
         raise InputError(f"{argument('bounds')} is {show(bounds)}; it must be (least, greatest).")
     low, high = (real_number(end, "bounds") for end in bounds)
@@ -111,7 +117,7 @@ def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
             f"{argument('bounds')} is {show(bounds)}, but the values run from {least:g} to "
             f"{greatest:g}; give the least and the greatest value that there can be."
         )
-    return mean_of(column, proportion=(low, high) == UNIT, bounds=(low, high))
+    return low, high
 
 
 def _percentile(facts: Facts, q: float, *, quantile_method: Any = None) -> Statistic:

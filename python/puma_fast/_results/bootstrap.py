@@ -9,9 +9,11 @@ import numpy as np
 
 from puma_fast._base import Floats
 from puma_fast._messages import Note
-from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, with_interval
+from puma_fast._results.base import APPROXIMATE, ConfidenceInterval, Result, plain, with_interval
 from puma_fast._results.markup import terminal_text
+from puma_fast._results.rank import Rank
 from puma_fast._results.rows import Row, rows_by_label, with_exactness
+from puma_fast._results.tables import ranking_table
 from puma_fast._results.tabular import Estimated
 
 
@@ -41,6 +43,16 @@ class BootstrapResult(Estimated, Result):
     """Resamples on the last axis, with NaN for an undefined one."""
     exact: bool = True
     """False if the resamples took the shortcut for large samples. The estimate is always exact."""
+    ranks: dict[Any, Rank] | None = field(default=None, repr=False)
+    """If the labels are systems, as for `bradley_terry`: each one's rank, the best first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes in plain JSON types, with None for NaN and infinity.
+
+        The interval's ends are also given as `low` and `high`, and `ranks` if there are any. The
+        resamples are left out.
+        """
+        return super().to_dict() | ({"ranks": plain(self.ranks)} if self.ranks else {})
 
     @property
     def _value(self) -> Any:
@@ -48,7 +60,7 @@ class BootstrapResult(Estimated, Result):
 
     def _rows(self) -> list[Row]:
         names = ("estimate", "low", "high", "standard_error")
-        return rows_by_label(
+        rows = rows_by_label(
             self.labels,
             {name: getattr(self, name) for name in names},
             metric=self.metric,
@@ -57,6 +69,10 @@ class BootstrapResult(Estimated, Result):
             confidence_level=self.confidence_level,
             notes=with_exactness(self.notes, self.exact),
         )
+        if not self.ranks:
+            return rows
+        by_label = dict(zip(self.labels or (), rows, strict=True))
+        return [by_label[label].having(rank=rank) for label, rank in self.ranks.items()]
 
     def __str__(self) -> str:
         how = f"{100 * self.confidence_level:g}% {self.method} interval, n = {self.n:,}"
@@ -65,6 +81,8 @@ class BootstrapResult(Estimated, Result):
         if np.ndim(self.estimate) == 0:
             score = with_interval(self.estimate, self.confidence_interval, self.standard_error)
             lines = [f"{self.metric} = {score} ({how})"]
+        elif self.ranks:
+            lines = [f"{self.metric} ({how})", *ranking_table(self._rows()).to_text().split("\n")]
         else:
             labels = self.labels or range(len(self.estimate))
             columns = (labels, self.estimate, *self.confidence_interval, self.standard_error)

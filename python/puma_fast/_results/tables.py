@@ -101,6 +101,11 @@ def remarks_on(
     return [*remarks, *notes]
 
 
+def ranking_table(rows: Sequence[Row]) -> Table:
+    """Every row of one result that ranks its labels, with only its score and its rank."""
+    return _table(rows, range(len(rows)), _score_columns(rows)[:2])
+
+
 def effect_text(effect: float, word: str | None) -> str:
     if math.isnan(effect):
         return "undefined"
@@ -214,6 +219,8 @@ def _score_columns(rows: Sequence[Row]) -> Columns:
     columns: Columns = [
         (_heading(rows, metrics[0] if len(metrics) == 1 else "Estimate"), value_text)
     ]
+    if any("rank" in row.cells for row in rows):
+        columns.append(("Rank [all at once]", lambda row: str(row.cells.get("rank", ""))))
     if "n" in rows[0].cells:
         columns.append(("n", _size))
     if "method" in rows[0].cells:

@@ -10,6 +10,7 @@ mod reducers;
 mod rows;
 mod sampling;
 mod scatter;
+mod strengths;
 mod strings;
 mod text;
 mod window;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     rows::register(module)?;
     sampling::register(module)?;
     scatter::register(module)?;
+    strengths::register(module)?;
     strings::register(module)?;
     window::register(module)?;
     text::register(module)

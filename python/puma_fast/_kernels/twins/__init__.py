@@ -37,6 +37,7 @@ from puma_fast._kernels.twins.sampling import (
 from puma_fast._kernels.twins.scatter import cross_products, far_rows
 from puma_fast._kernels.twins.selection import order_statistics
 from puma_fast._kernels.twins.sorting import sort_order
+from puma_fast._kernels.twins.strengths import fit_strengths
 from puma_fast._kernels.twins.text import count_overlaps
 from puma_fast._kernels.twins.thresholds import operating_points
 
@@ -56,6 +57,7 @@ __all__ = [
     "encode_spans",
     "encode_strings",
     "far_rows",
+    "fit_strengths",
     "half_sums",
     "mean_difference",
     "operating_points",
