@@ -51,6 +51,8 @@ METRIC_DATA = {
     "hamming_loss f1_weighted": (marks > 4, marks % 3 > 0),
     "f1_samples precision_micro": rankings,
     "pass@k pass^k": (marks > 4,),
+    "judged_mean": (np.where(marks[:, 0] > 4, truth, np.nan), chance),
+    "bradley_terry": (marks[:, 0] % 2, marks[:, 1] % 2 + 2, np.where(truth, "left", "right")),
 }
 
 

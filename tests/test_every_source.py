@@ -62,8 +62,20 @@ def times(rng, truth):
     return objects(f"{moment:%d/%m/%Y %H:%M:%S}" for moment in moments)
 
 
+# Arguments whose kind does not say enough. The first partition lacks a system, or has no label.
+OF_THEIR_OWN = {
+    "first": labels,
+    "second": lambda rng, _: rng.choice(["task", "epic", "story"], N),
+    "outcome": lambda rng, _: rng.choice(["left", "right", "tie"], N),
+    "human": lambda rng, _: np.where(np.arange(N) < 150, np.nan, rng.normal(size=N)),
+    "judge": lambda rng, human: np.nan_to_num(human) + rng.normal(size=N),
+}
+
+
 def column(argument, definition, rng, truth):
     """Synthetic data of the argument's kind: the truth, or given that a system's answers."""
+    if argument.name in OF_THEIR_OWN:
+        return OF_THEIR_OWN[argument.name](rng, truth)
     makers = {
         "label": lambda: labels(rng, truth),
         "number": lambda: (0 if truth is None else truth) + rng.lognormal(sigma=1.2, size=N),
@@ -181,7 +193,7 @@ def one_per_kind_of_statistic():
     return list({(find(m).family, find(m).prepare): m for m in METRICS}.values())
 
 
-@pytest.mark.parametrize("metric", one_per_kind_of_statistic())
+@pytest.mark.parametrize("metric", [m for m in one_per_kind_of_statistic() if not find(m).ranked])
 def test_a_weighted_comparison_on_dask(metric, dask_limits):
     truth, a, b, options = case(metric)
     weights = np.random.default_rng(1).lognormal(sigma=0.5, size=N)
@@ -272,6 +284,10 @@ def test_the_command(metric, size, tmp_path, monkeypatch):
     outcome = run(
         "score", *files, f"--metric {metric} --pred p --resamples {RESAMPLES} --json", flags
     )
+    if len(truth) > 1 or metric == "judged_mean":
+        # The command has no flag for a third column, and takes no gaps in the truth.
+        assert re.search("got 2 arguments|true value is missing", outcome.refusal())
+        return
     (found,), expected = json.loads(outcome.out), on_arrays(metric)
     assert_same(found, expected)
     assert (found["n"], found["labels"]) == (expected["n"], expected["labels"])
