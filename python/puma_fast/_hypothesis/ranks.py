@@ -65,6 +65,9 @@ def _student(estimates: Sequence[Estimate], gaps: Floats) -> Floats:
     rules = [rule_for(estimate) for estimate in estimates]
     rows *= np.concatenate([rule.inflation for rule in rules])[:, None] / np.sqrt(counts - 1)
     reach = np.concatenate([np.abs(rule.reach).max(axis=0) for rule in rules])
+    if len(estimates) == 1:
+        # Ratings have a fixed mean, so a unit that moves one of them moves the rest the other way.
+        reach *= len(reach) / (len(reach) - 1)
     scale = np.nanmax(np.abs(rows), initial=0) or 1.0
     rows /= scale
     covariances = weighted_sums(rows, rows)
