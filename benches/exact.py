@@ -14,6 +14,7 @@ from scipy import special
 from sklearn import metrics
 
 import puma_fast as pf
+from benches import arena
 from benches.cases.text import chrf_by_sorting, sacrebleu_chrf, text_pairs
 
 CLASSES, CLUSTERS, SYSTEMS, ITEMS = 5, 5000, 100, 14_000
@@ -181,6 +182,19 @@ def chrf(rng, rows, _):
     return Sides(partial(pf.score, "chrf", *data), partial(sacrebleu_chrf, *some), check, scale=40)
 
 
+def bradley_terry(rng, rows, _, peer):
+    battles = arena.battles(rng, rows, SYSTEMS)
+    yardstick, ratings, fits = peer(*battles)
+
+    def check(found, _):
+        np.testing.assert_allclose(found.estimate, ratings, rtol=0, atol=0.05)
+        errors = arena.sandwich_errors(*battles, found.estimate)
+        np.testing.assert_allclose(found.high - found.low, 2 * 1.96 * errors, rtol=0.15)
+
+    ours = partial(pf.bootstrap, "bradley_terry", *battles, n_resamples=1000, **EXACT)
+    return Sides(ours, yardstick, check, scale=1000 / fits)
+
+
 ROWS = [
     Row("Weighted macro-F1, 1M x 999", "our exact MAE", weighted_f1, 3, 1.5),
     Row("`compare` on MAE, 1M x 999", "our exact MAE", compared_mae, 6, 3),
@@ -207,6 +221,17 @@ ROWS = [
         for truth in ("story points", "continuous truth")
     ),
     Row("chrF, 20,000 pairs of 60 words", "sacrebleu, scaled from a 40th", chrf, 50, 200, True),
+    *(
+        Row(
+            "Bradley-Terry, 1M battles of 100 systems x 1,000",
+            f"{name}, scaled from {arena.RESAMPLES} resamples",
+            partial(bradley_terry, peer=peer),
+            10,
+            100,
+            faster=True,
+        )
+        for name, peer in arena.installed_peers().items()
+    ),
 ]
 
 

@@ -16,6 +16,7 @@ from benches.coverage import (
     everyday,
     grid,
     held_out,
+    judging,
     multilabel,
     one_system,
     pages,
@@ -33,6 +34,7 @@ PARTS = {
     "Everyday metrics": everyday.CELLS,
     "Repeated samples": repeats.CELLS,
     "Multilabel and ordered": multilabel.CELLS,
+    "Battles and judges": judging.CELLS,
     "Held out": held_out.CELLS + everyday.HELD_OUT,
 }
 CELLS = [(part, cell) for part, cells in PARTS.items() for cell in cells]

@@ -33,10 +33,13 @@ def truth_of(cell):
     def score(*data):
         return pf.score(cell.metric, *data, **keywords, **options)
 
+    if cell.kind == "rating ranks":
+        return score(*columns), options
     if cell.kind == "score":
         return _entry(cell, score(*columns)), options
     *shared, first, second = columns
-    gap = score(*shared, first) - score(*shared, second)
+    first, second = (own if isinstance(own, tuple) else (own,) for own in (first, second))
+    gap = score(*shared, *first) - score(*shared, *second)
     return round(gap, 12), options
 
 
@@ -103,7 +106,20 @@ def corrected(cell, truth, columns, options):
     return {"p": _compare(cell, columns, len(columns) - 1, **options).adjusted_pvalue}
 
 
+def rating_ranks(cell, truth, columns, options):
+    """The truth is every system's rating. The trial's own is how many ranks were missed."""
+    result = _bootstrap(cell, columns, **options)
+    places = 1 + (truth[:, None] > truth + 1e-6).sum(axis=0)
+    ties = (np.abs(truth[:, None] - truth) <= 1e-6).sum(axis=0) - 1
+    missed = sum(
+        rank.low > places[system] or rank.high < places[system] + ties[system]
+        for system, rank in result.ranks.items()
+    )
+    return {"truth": missed, "low": 0, "high": 0}
+
+
 KINDS = {
+    "rating ranks": rating_ranks,
     "score": score,
     "difference": difference,
     "verdict": verdict,

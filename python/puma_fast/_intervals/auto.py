@@ -182,7 +182,9 @@ def _likely(estimate: Estimate, possible: Floats) -> Floats:
     """The shifts of rule 3. Unless outcomes are few and known, they are less than is possible."""
     scores = estimate.scores
     if all(map(_has_fixed_outcomes, scores)):
-        return possible
+        return (
+            possible * _scarcity(estimate, possible) if scores[0].statistic.labelled else possible
+        )
     if all(map(_is_bounded, scores)):
         return possible * _rarity(estimate)
     if not estimate.sides:
@@ -190,6 +192,15 @@ def _likely(estimate: Estimate, possible: Floats) -> Floats:
     # The largest gap seen could have gone the other way.
     largest: Floats = np.abs(_like_those_seen(estimate)).max(axis=0) * _rarity(estimate)
     return np.array([-largest, largest])
+
+
+def _scarcity(estimate: Estimate, possible: Floats) -> Floats:
+    """From 0 to 1: how few of the outcomes seen are like the unseen one; 1 up to four of them.
+
+    In full, it made the interval of 30 labels a quarter wider than Wilson's of them alone.
+    """
+    reach = np.abs(possible[:, ONE_UNIT]).max(axis=0) / estimate.bootstrap_error
+    return np.nan_to_num(np.clip((reach - 0.2) / 0.3, 0, 1), nan=1)
 
 
 def _rarity(estimate: Estimate) -> Floats:

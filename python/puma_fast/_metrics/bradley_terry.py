@@ -16,10 +16,8 @@ from puma_fast._engine.sums import Bins
 from puma_fast._inputs.battles import TIED, as_battles
 from puma_fast._inputs.labels import Labels, near_duplicates
 from puma_fast._messages import (
-    InputError,
     Note,
     UndefinedMetricWarning,
-    argument,
     counted,
     role,
     show_some,
@@ -195,12 +193,24 @@ def _why_apart(meetings: Meetings, names: list[Any]) -> str:
     )
 
 
+def _no_ratings(reduction: Reduction, labels: list[Any], why: str) -> Statistic:
+    def formula(totals: Floats) -> Floats:
+        return np.full((len(totals), len(labels)), np.nan)
+
+    return Statistic(reduction, formula, labels, _on_spelling(labels), undefined=why)
+
+
+def _on_spelling(labels: list[Any]) -> list[Note]:
+    return [Note("look_alikes", text, UserWarning)] if (text := near_duplicates(labels)) else []
+
+
 def _bradley_terry(facts: Facts) -> Statistic:
-    everywhere, own = facts.find_jointly(LABEL_PAIR_COUNTS), facts.find(LABEL_PAIR_COUNTS)
+    everywhere, own = facts.overall.find(LABEL_PAIR_COUNTS), facts.find(LABEL_PAIR_COUNTS)
     labels = sorted({name for names, _ in everywhere.columns for name in names})
     sides = np.array([looked_up(side, labels)[own.weights > 0] for side in own.columns])
     if not sides.size:
-        raise InputError(f"{argument('sample_weight')} is zero in every battle that is left.")
+        nowhere = Reduction(Bins, bind(_bins, (), bytes(8)))
+        return _no_ratings(nowhere, labels, "every battle that is left has a weight of zero")
     rated = np.flatnonzero(np.bincount(sides.ravel()))
     names = [labels[place] for place in rated]
     keys = np.unique(_keys(*rated.searchsorted(sides), len(rated)))
@@ -208,21 +218,13 @@ def _bradley_terry(facts: Facts) -> Statistic:
     reduction = Reduction(Bins, bind(_bins, tuple(names), keys.tobytes()))
     pairs = np.column_stack([first, first + gap])
     ratings = _Ratings(labels, rated, pairs, facts.totals(reduction), facts.rows)
-
-    notes = [Note("look_alikes", text, UserWarning)] if (text := near_duplicates(labels)) else []
     if np.isnan(ratings.logs).any():
-        return Statistic(
-            reduction,
-            lambda totals: np.full((len(totals), len(labels)), np.nan),
-            labels,
-            notes,
-            undefined=_why_apart(ratings.meetings, names),
-        )
+        return _no_ratings(reduction, labels, _why_apart(ratings.meetings, names))
     return Statistic(
         reduction,
         ratings.of,
         labels,
-        [*notes, *ratings.notes()],
+        [*_on_spelling(labels), *ratings.notes()],
         undefined=f"there is no battle of {show_some(sorted({*labels} - {*names}))}",
         unseen=ratings.unseen,
         allowance=ratings.allowance,

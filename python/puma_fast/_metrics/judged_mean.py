@@ -139,7 +139,7 @@ def _on_labels(labels: int, rows: int, totals: Floats, _: Any) -> Note:
 
 def _judged_mean(facts: Facts, *, bounds: Any = None) -> Statistic:
     """`bounds` is the scale of the human labels, as for `mean`."""
-    least, greatest = facts.find_jointly(Fact(_range_of_labels, widest))
+    least, greatest = facts.overall.find_jointly(Fact(_range_of_labels, widest))
     scale = scale_of(least, greatest, bounds)
     origins = _origin(least, greatest), _origin(*facts.find_jointly(range_of(_JUDGE)))
     rows, labelled = facts.rows, _labelled(facts)
@@ -150,7 +150,7 @@ def _judged_mean(facts: Facts, *, bounds: Any = None) -> Statistic:
     unseen = None
     if labelled.units < 2:
         unseen = _no_spread
-    elif scale == UNIT and facts.find_jointly(Fact(_are_verdicts, all)):
+    elif scale == UNIT and facts.overall.find_jointly(Fact(_are_verdicts, all)):
         unseen = partial(_unseen_verdict, labelled, origins)
     notes = []
     if facts.shared_by_systems(0):
