@@ -220,7 +220,8 @@ def test_the_result_is_ranked_wherever_it_is_shown():
     assert "3 [2, 3]" in str(result)
     assert "3 [2, 3]" in result._repr_html_()
     assert result.to_polars()["label"].to_list() == ["z", "m", "a"]
-    assert json.loads(json.dumps(result.to_dict()))["ranks"]["m"] == dict(rank=2, low=2, high=3)
+    stored = json.loads(json.dumps(result.to_dict()))
+    assert stored["ranks"]["m"] == {"rank": 2, "low": 2, "high": 3}
     assert "ranks" not in pf.bootstrap("mean", [1, 2], **QUICK).to_dict()
 
 
@@ -236,6 +237,22 @@ def test_named_methods_agree_with_the_normal_interval_of_the_log_odds(method):
 def test_compare_points_to_the_ranks(data):
     with pytest.raises(ValueError, match=r"already compares.*\.ranks"):
         pf.compare("bradley_terry", *data)
+
+
+def test_a_slice_rates_the_systems_that_it_has():
+    battles = record(("a", "b", 10), ("b", "a", 1), ("b", "c", 10), ("c", "b", 1))
+    frame = dict(zip("xyz", battles, strict=True)) | {"week": [1] * 11 + [2] * 11}
+    with pytest.warns(pf.UndefinedMetricWarning, match="slice 1.*no battle of 'c'"):
+        weeks = resampled("x", "y", "z", data=frame, by="week")
+    np.testing.assert_allclose(weeks[1].estimate, [1200, 800, np.nan])
+    np.testing.assert_allclose(weeks[2].estimate, [np.nan, 1200, 800])
+    assert [(name, r.rank) for name, r in weeks[2].ranks.items()] == [("b", 1), ("c", 2), ("a", None)]
+
+
+def test_no_ratings_if_only_battles_against_itself_have_weight():
+    with pytest.warns(UserWarning) as caught:
+        assert np.isnan(rate(list("aa"), list("ab"), [1, 1], sample_weight=[1, 0])).all()
+    assert any("weight of zero" in str(warning.message) for warning in caught)
 
 
 def llmfao(shared, name):

@@ -145,6 +145,14 @@ def test_no_label_gives_no_score():
         assert np.isnan(judged([None, None], [1, 2]).confidence_interval).all()
 
 
+def test_a_slice_with_too_few_labels_does_not_raise():
+    human, by = [1, 0, 1, None, 1, None, None, None], [0, 0, 0, 0, 1, 1, 2, 2]
+    with pytest.warns(pf.UndefinedMetricWarning, match="slice 2.*no label"):
+        slices = judged(human, [0.5] * 8, by=by)
+    np.testing.assert_allclose([own.estimate for own in slices.values()], [2 / 3, 1, np.nan])
+    assert tuple(slices[1].confidence_interval) == (0, 1)
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match=r'judge has a missing value.*row 1.*missing="drop"'):
         pf.score("judged_mean", [1, 0, None], [1, None, 0])
