@@ -246,13 +246,11 @@ def test_a_slice_rates_the_systems_that_it_has():
         weeks = resampled("x", "y", "z", data=frame, by="week")
     np.testing.assert_allclose(weeks[1].estimate, [1200, 800, np.nan])
     np.testing.assert_allclose(weeks[2].estimate, [np.nan, 1200, 800])
-    assert [(name, r.rank) for name, r in weeks[2].ranks.items()] == [("b", 1), ("c", 2), ("a", None)]
-
-
-def test_no_ratings_if_only_battles_against_itself_have_weight():
-    with pytest.warns(UserWarning) as caught:
-        assert np.isnan(rate(list("aa"), list("ab"), [1, 1], sample_weight=[1, 0])).all()
-    assert any("weight of zero" in str(warning.message) for warning in caught)
+    assert [(name, r.rank) for name, r in weeks[2].ranks.items()] == [
+        ("b", 1),
+        ("c", 2),
+        ("a", None),
+    ]
 
 
 def llmfao(shared, name):

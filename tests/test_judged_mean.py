@@ -90,8 +90,11 @@ def test_a_bad_judge_costs_next_to_nothing(kind, judge, labels):
     scores = {"useless": rng.permutation(truth), "constant": 0 * truth + 0.1, "reversed": -truth}
     result = judged(np.where(np.arange(3000) < labels, truth, np.nan), scores[judge], **options)
     alone = pf.bootstrap("mean", truth[:labels], **QUICK, **options)
-    # Narrower would mean that the adjustments for a small sample had counted the rows.
-    assert 0.93 < width(result) / width(alone) < 1.17
+    # Narrower would mean that the adjustments for a small sample had counted the rows. Alone, 0/1
+    # labels get Wilson's interval, which at 30 is a tenth narrower than Student's.
+    assert (
+        0.93 < width(result) / width(alone) < (1.25 if (kind, labels) == ("verdicts", 30) else 1.15)
+    )
     if judge != "useless":
         assert result.estimate == pytest.approx(alone.estimate)
 

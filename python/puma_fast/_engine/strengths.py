@@ -55,7 +55,7 @@ class Meetings:
         for side, edges in zip(is_open, (graph.T, graph), strict=True):
             side[breadth_first_order(edges, main.argmax(), return_predecessors=False)] = False
         if 2 * main.sum() <= self.nodes:
-            is_open[:, main] = is_open[::-1].any(axis=1)[:, None]
+            is_open[:, main] = is_open[::-1].any(axis=1, keepdims=True)
         return is_open
 
     def _graph(self, wins: Floats) -> Any:

@@ -200,7 +200,7 @@ def _scarcity(estimate: Estimate, possible: Floats) -> Floats:
     In full, it made the interval of 30 labels a quarter wider than Wilson's of them alone.
     """
     reach = np.abs(possible[:, ONE_UNIT]).max(axis=0) / estimate.bootstrap_error
-    return np.nan_to_num(np.clip((reach - 0.2) / 0.3, 0, 1), nan=1)
+    return np.asarray(np.nan_to_num(np.clip((reach - 0.2) / 0.3, 0, 1), nan=1))
 
 
 def _rarity(estimate: Estimate) -> Floats:

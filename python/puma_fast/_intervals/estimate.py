@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Estimate:
     """Whether the resamples are as if each drew every unit."""
     sides: tuple[Estimate, ...] = ()
     """For a difference, the two estimates."""
-    repaired: int = 0
+    repaired: int = field(default=0, kw_only=True)
     """How many resamples the formula had to mend."""
 
     def __sub__(self, other: Estimate) -> Estimate:

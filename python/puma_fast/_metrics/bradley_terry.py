@@ -73,7 +73,7 @@ def _bins(cells: Cells, rated: tuple[Any, ...], keys: bytes) -> Bins:
 def _wins(totals: Floats) -> Floats:
     """(2, pairs, resamples). A tie is half a win for each side."""
     results = totals.T.reshape(_RESULTS, -1, len(totals))
-    return results[:TIED] + 0.5 * results[TIED]
+    return np.asarray(results[:TIED] + 0.5 * results[TIED])
 
 
 class _Ratings:
@@ -114,7 +114,8 @@ class _Ratings:
 
     def _by_system(self, firsts: Floats, seconds: Floats) -> Floats:
         """The sums of what each pair gives its first system, and its second."""
-        return np.bincount(self.meetings.pairs.T.ravel(), np.append(firsts, seconds))
+        sums = np.bincount(self.meetings.pairs.T.ravel(), np.append(firsts, seconds))
+        return np.asarray(sums, np.float64)
 
     def _record(self, wins: Floats) -> Floats:
         """(2, systems): each one's wins and losses."""
@@ -140,18 +141,18 @@ class _Ratings:
         """Where resamples often lack all of a system's wins or losses, Poisson's bound on those."""
         record, tail = self._record(self.wins) / self.battle, observed.tails[0]
         few = self.is_open | (record < -math.log(tail))
-        if not few.any():
+        if not (concerned := few[0] | few[1]).any():
             return None
         from scipy.special import gammaincinv
 
         reach = np.where(self.is_open, np.inf, np.log(record / gammaincinv(record, tail)))
         reach = np.where(few, self._in_points(reach), np.nan) * [[-1], [1]]
         text = (
-            f"{self._named(few.any(axis=0))} had few wins or few losses, which bound a rating "
+            f"{self._named(concerned)} had few wins or few losses, which bound a rating "
             "poorly; the interval allows for that."
         )
         bounds = self._by_label(_MEAN + _POINTS * self.logs + reach)
-        return Allowance("poisson", bounds, Note("few_wins", text, systems=int(few.any(0).sum())))
+        return Allowance("poisson", bounds, Note("few_wins", text, systems=int(concerned.sum())))
 
     def _named(self, systems: Bools) -> str:
         return show_some([self.labels[place] for place in self.rated[systems]])
@@ -208,12 +209,10 @@ def _bradley_terry(facts: Facts) -> Statistic:
     everywhere, own = facts.overall.find(LABEL_PAIR_COUNTS), facts.find(LABEL_PAIR_COUNTS)
     labels = sorted({name for names, _ in everywhere.columns for name in names})
     sides = np.array([looked_up(side, labels)[own.weights > 0] for side in own.columns])
-    if not sides.size:
-        nowhere = Reduction(Bins, bind(_bins, (), bytes(8)))
-        return _no_ratings(nowhere, labels, "every battle that is left has a weight of zero")
     rated = np.flatnonzero(np.bincount(sides.ravel()))
     names = [labels[place] for place in rated]
-    keys = np.unique(_keys(*rated.searchsorted(sides), len(rated)))
+    first, second = rated.searchsorted(sides)
+    keys = np.unique(_keys(first, second, len(rated)))
     gap, first = np.divmod(keys, len(rated))
     reduction = Reduction(Bins, bind(_bins, tuple(names), keys.tobytes()))
     pairs = np.column_stack([first, first + gap])
