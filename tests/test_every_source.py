@@ -65,7 +65,9 @@ def times(rng, truth):
 # Arguments whose kind does not say enough. The first partition lacks a system, or has no label.
 OF_THEIR_OWN = {
     "first": labels,
-    "second": lambda rng, _: rng.choice(["task", "epic", "story"], N),
+    "second": lambda rng, first: np.where(
+        first == "task", rng.choice(["epic", "story"], N), "story"
+    ),
     "outcome": lambda rng, _: rng.choice(["left", "right", "tie"], N),
     "human": lambda rng, _: np.where(np.arange(N) < 150, np.nan, rng.normal(size=N)),
     "judge": lambda rng, human: np.nan_to_num(human) + rng.normal(size=N),

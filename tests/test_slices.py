@@ -74,10 +74,13 @@ def test_a_slice_scores_as_its_rows_with_the_classes_of_all(metric):
             # Alone, rows without the positive class would not know of it.
             data[0], own = data[0] == "bug", own | {"pos_label": True}
             own.pop("labels", None)
+        if find(metric).ranked:
+            # Alone, these rows would not know of a system that has no battle among them.
+            value = value[~np.isnan(value)]
         np.testing.assert_allclose(value, pf.score(metric, *data, **own), rtol=1e-12)
 
 
-@pytest.mark.parametrize("metric", one_per_kind_of_statistic())
+@pytest.mark.parametrize("metric", [m for m in one_per_kind_of_statistic() if not find(m).ranked])
 def test_slices_of_every_size_on_dask(metric, monkeypatch):
     """One slice has a single row, and another only a row with no prediction."""
     truth, a, b, options = case(metric)

@@ -80,13 +80,13 @@ class _Fit(NamedTuple):
     """The same over all rows."""
 
     @classmethod
-    def of(cls, means: Floats, rows: int) -> _Fit:
+    def of(cls, means: Floats, n: int) -> _Fit:
         share, *of_labelled, overall, square = np.moveaxis(means, -1, 0)
         share = np.where(share > _TRACE, share, np.nan)
         human, judge, product = (mean / share for mean in of_labelled)
         variance = square - overall**2
         # As in ppi_py, the variance is the unbiased one and the covariance is not.
-        slope = (product - human * judge) / variance * (1 - 1 / rows)
+        slope = (product - human * judge) / variance * (1 - 1 / n)
         slope = np.where(variance > _TRACE * square, slope, 0)
         # PPI++'s weight of the judge, from 0 to 1, is the slope times the unlabelled share.
         slope = np.clip(slope, 0, 1 / np.maximum(1 - share, _TRACE))
@@ -119,17 +119,17 @@ def _unseen_verdict(
     labelled: Labelled, origins: tuple[float, float], facts: Facts, totals: Floats
 ) -> Unseen:
     """One more label: 0 where the judge's score is highest, or 1 where it is lowest."""
-    fit = _Fit.of(totals[0, :-1] / totals[0, -1], facts.rows)
+    fit = _Fit.of(totals[0, :-1] / totals[0, -1], facts.n)
     judge = np.array(facts.find(range_of(_JUDGE)))[::-1] - origins[1]
     gaps = np.arange(2) - origins[0] - fit.human - fit.judge_weight * (judge - fit.judge)
     shifts = gaps[:, None] * WEIGHTS / (effective_units(labelled) + WEIGHTS)
     return Unseen(shifts[:, None, :, None])
 
 
-def _on_labels(labels: int, rows: int, totals: Floats, _: Any) -> Note:
+def _on_labels(labels: int, rows: int, n: int, totals: Floats, _: Any) -> Note:
     text = "Every row has a human label, so the judge is not used."
     if labels < rows:
-        weight = _Fit.of(totals[0, :-1] / totals[0, -1], rows).judge_weight
+        weight = _Fit.of(totals[0, :-1] / totals[0, -1], n).judge_weight
         text = (
             f"Human labels: {labels:,} of {counted(rows, 'row')}, taken for a random sample. "
             f"The judge's weight is {weight + 0:.2f}, from 0 (no help) to 1."
@@ -142,10 +142,10 @@ def _judged_mean(facts: Facts, *, bounds: Any = None) -> Statistic:
     least, greatest = facts.overall.find_jointly(Fact(_range_of_labels, widest))
     scale = scale_of(least, greatest, bounds)
     origins = _origin(least, greatest), _origin(*facts.find_jointly(range_of(_JUDGE)))
-    rows, labelled = facts.rows, _labelled(facts)
+    n, labelled = facts.n, _labelled(facts)
 
     def formula(means: Floats) -> Floats:
-        return np.clip(origins[0] + _Fit.of(means, rows).estimate, *(scale or ANY))
+        return np.clip(origins[0] + _Fit.of(means, n).estimate, *(scale or ANY))
 
     unseen = None
     if labelled.units < 2:
@@ -164,7 +164,7 @@ def _judged_mean(facts: Facts, *, bounds: Any = None) -> Statistic:
         formula,
         notes=notes,
         undefined=f"{role('human')} has no label; label a random sample of the rows",
-        caveat=partial(_on_labels, labelled.rows, rows),
+        caveat=partial(_on_labels, labelled.rows, facts.rows, n),
         bounds=scale,
         unseen=unseen,
         labelled=labelled,
