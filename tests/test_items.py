@@ -151,6 +151,12 @@ def test_other_metrics_resample_whole_items_whose_rows_share_a_weight():
     assert pvalues[0] == pvalues[1]
 
 
+def test_a_curve():
+    found = pf.curve("roc", TRUTH == 2, A, item=ITEM, **QUICK)
+    same = pf.curve("roc", TRUTH == 2, A, cluster=ITEM, sample_weight=SHARE, **QUICK)
+    assert (found.n, found.low) == (60, pytest.approx(same.low))
+
+
 def test_a_plain_function():
     found = pf.score(roc_auc_score, TRUTH == 2, A, item=ITEM)
     assert found == pytest.approx(roc_auc_score(TRUTH == 2, A, sample_weight=SHARE))

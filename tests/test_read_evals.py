@@ -163,6 +163,20 @@ def test_older_rows_name_no_filter(tmp_path):
     assert (list(evals), scores(evals), evals.notes) == (["model"], [1, 1], [])
 
 
+def test_numpys_scalars_are_logged_as_text(tmp_path):
+    lm_eval_run(tmp_path, {"t": {"acc": ["True", "False", "0.5", "nan"]}})
+    assert scores(read(tmp_path)) == [1, 0, 0.5, None]
+
+
+def test_a_log_that_another_tool_rewrote(tmp_path):
+    log = inspect_log({1.0: ["C"]})
+    log["samples"][0] |= {"epoch": 1.0, "messages": "x" * 20_000}
+    path = write_json(tmp_path / "a.json", dict(reversed(log.items())))
+    assert read(path).to_polars().rows() == [("m", "quiz", 1, 1, 1)]
+    with pytest.raises(InputError, match="is no log"):
+        read(write_json(path, {"samples": log["samples"]}))
+
+
 def test_rows_that_were_written_twice(tmp_path):
     lm_eval_run(tmp_path, {"t": {"acc": [1, 0]}})
     path = tmp_path / f"samples_t_{TIME}.jsonl"

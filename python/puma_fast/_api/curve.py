@@ -44,6 +44,7 @@ def curve(
     *columns: Any,
     data: Any = None,
     by: Any = None,
+    item: Any = None,
     band: Literal["pointwise", "simultaneous"] = "pointwise",
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
@@ -68,8 +69,9 @@ def curve(
         how often the event happened.
     *columns
         `y_true` and `y_score`, in any form that `bootstrap` takes.
-    data, by
-        As for `bootstrap`: a frame whose columns strings name, and the columns to slice by.
+    data, by, item
+        As for `bootstrap`: a frame whose columns strings name, the columns to slice by, and the
+        item that each row is a sample of.
     band : {"pointwise", "simultaneous"}, default "pointwise"
         Whether the confidence level holds at each point by itself, or at all of them at once.
     n_resamples, confidence_level, alternative, method, strata, cluster, rng, workers, progress
@@ -94,7 +96,7 @@ def curve(
     ([0.1, 0.5], [0.67, 1.0])
     """
     definition, chosen = _CURVES[one_of(kind, "kind", _CURVES)], one_of(band, "band", _BANDS)
-    keywords = {"data": data, "by": by, "strata": strata, "cluster": cluster}
+    keywords = {"data": data, "by": by, "item": item, "strata": strata, "cluster": cluster}
     definitions, given, options, _ = request_of(curve, definition, columns, options, **keywords)
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
@@ -124,7 +126,7 @@ def _curve(score: Score, settings: Settings, band: str, options: Mapping[str, An
     details = {
         "curve": score.definition.name,
         "band": band,
-        "n": score.sample.rows,
+        "n": score.sample.n,
         "method": f"auto:{method}" if settings.auto else settings.method,
         "exact": exact,
         **stated_options(score, options),
@@ -137,7 +139,7 @@ def _curve(score: Score, settings: Settings, band: str, options: Mapping[str, An
         high=high,
         band=band,
         confidence_level=settings.confidence_level,
-        n=score.sample.rows,
+        n=score.sample.n,
         method=method,
         notes=notes,
         signature=settings.signature(details),

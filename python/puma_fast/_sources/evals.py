@@ -25,9 +25,9 @@ Key = tuple[str, Id]
 class Identity(NamedTuple):
     """What tells one item from another under the same id, where the log has it."""
 
-    content: bytes | None
+    content: str | None
     """A digest of the question."""
-    prompt: bytes | None
+    prompt: str | None
     """One of what may differ for the same question: its prompt, or its target."""
     metadata: Mapping[str, Any]
 

@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +23,18 @@ from puma_fast.io._evals.log import (
     as_figure,
     as_id,
     as_list,
-    as_number,
+    as_score,
     as_text,
     digest,
     metadata_of,
 )
-from puma_fast.io._evals.stream import archive_at, json_file, start_of
+from puma_fast.io._evals.stream import Json, archive_at, json_file, opened, start_of
 
 _NAME = re.compile(r".*\.eval|\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d[^_]*_.+_\w{22}\.json")
-_START = re.compile(r'\{\s*"(version|status|eval)"\s*:')
+_KEYS = "version|status|eval|plan|results|stats|error|invalidated|samples|reductions|metadata|tags"
+_START = re.compile(rf'\{{\s*"({_KEYS})"\s*:')
 _HEADER = ("status", "eval", "results")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _MEANS = ("accuracy", "mean")
 _SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var")
 # A summary keeps about the first 1,000 characters of a text, and may have collapsed its spaces.
@@ -48,8 +49,16 @@ def _is_zip(path: Path) -> bool:
 def _claims(path: Path) -> bool:
     if _NAME.fullmatch(path.name):
         return True
-    start = start_of(path)
-    return bool(_START.match(start) and re.search(r'"eval"\s*:\s*\{', start))
+    if not _START.match(start_of(path)):
+        return False
+    # Inspect writes "eval" near the start, but a tool that rewrote the log may not have.
+    with suppress(InputError), opened(path) as text:
+        cursor = Json(text, str(path))
+        for key in cursor.keys():  # noqa: SIM118
+            if key == "eval":
+                return cursor.peek() == "{"
+            cursor.skip()
+    return False
 
 
 def _text(content: Any) -> str:
@@ -64,21 +73,14 @@ def _text(content: Any) -> str:
     return " ".join(text[: 8 * _COMPARED] for text in kept)
 
 
-def _hash(content: Any) -> bytes | None:
+def _hash(content: Any) -> str | None:
     text = " ".join(_text(content).split())[:_COMPARED]
     return digest(text) if text else None
 
 
 def _score(value: Any) -> float | None:
     """As Inspect's metrics read a value. None if they cannot."""
-    if not isinstance(value, str):
-        return math.nan if value is None else as_number(value)
-    if (known := _GRADES.get(value, _WORDS.get(value.lower()))) is not None:
-        return known
-    try:
-        return as_figure(float(value))
-    except ValueError:
-        return None
+    return _GRADES[value] if isinstance(value, str) and value in _GRADES else as_score(value)
 
 
 class _Samples:
@@ -94,8 +96,8 @@ class _Samples:
 
     def add(self, sample: Any) -> None:
         sample, place = as_dict(sample), f"{self.path}, sample {len(self.seen) + 1}"
-        item, epoch = as_id(sample.get("id"), "id", place), as_count(sample.get("epoch", 1))
-        if epoch is None:
+        item = as_id(sample.get("id"), "id", place)
+        if (epoch := as_count(as_id(sample.get("epoch", 1), "epoch", place))) is None:
             raise InputError(f"{place}: epoch is {show(sample['epoch'])}; it must be 1 or more.")
         if (item, epoch) in self.seen:
             raise InputError(

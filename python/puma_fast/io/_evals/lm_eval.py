@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,7 +25,7 @@ from puma_fast.io._evals.log import (
     as_figure,
     as_id,
     as_list,
-    as_number,
+    as_score,
     as_text,
     digest,
     metadata_of,
@@ -46,7 +47,7 @@ def _claims(path: Path) -> bool:
         return True
     if _RESULTS.fullmatch(path.name):
         return path.name.startswith("results_") or '"results"' in start_of(path)[:100]
-    return bool(re.match(r'\{\s*"doc_id"\s*:', start_of(path)))
+    return bool(re.match(r'\{\s*"doc_id"\s*:[^,]*,\s*"doc"\s*:', start_of(path)))
 
 
 def _beside(folder: Path, pattern: re.Pattern[str], time: str) -> list[Path]:
@@ -119,6 +120,13 @@ def _filters(results: dict[str, Any], task: str) -> list[str]:
     return [name for name in dict.fromkeys([*names, *keys]) if name]
 
 
+def _hash(value: Any) -> str | None:
+    """The systems then share one copy of it."""
+    if not (isinstance(value, str) and value):
+        return None
+    return sys.intern(value if len(value) <= 64 else digest(value))
+
+
 def _task(path: Path, name: str, results: dict[str, Any]) -> Task:
     task, filters = Task(name, due=_size(results, name)), _filters(results, name)
     measures: dict[tuple[str, str], Measure] = {}
@@ -126,12 +134,8 @@ def _task(path: Path, name: str, results: dict[str, Any]) -> Task:
     for place, row in json_lines(path):
         item = as_id(row.get("doc_id"), "doc_id", place)
         if item not in task.items:
-            content, prompt = (as_text(row.get(key)) for key in ("doc_hash", "prompt_hash"))
-            task.items[item] = Identity(
-                digest(content) if content else None,
-                digest(prompt) if prompt else None,
-                metadata_of(row.get("doc")),
-            )
+            hashes = _hash(row.get("doc_hash")), _hash(row.get("prompt_hash"))
+            task.items[item] = Identity(*hashes, metadata_of(row.get("doc")))
         if not (filter := as_text(row.get("filter"))):
             # Older logs give all rows of one filter, then all of the next, and name none.
             number = occurrences[item]
@@ -146,10 +150,11 @@ def _task(path: Path, name: str, results: dict[str, Any]) -> Task:
                         f"{place}: the limit is {len(measures):,} metrics and filters."
                     )
                 measures[key] = _measure(as_text(metric), filter, name, results)
-            repeats[key] += _add(measures[key], item, row[metric], place)
+            if _add(measures[key], item, row[metric], place):
+                repeats[key] += 1
     if not measures:
         raise InputError(f"{path} holds no scored sample; check the run that wrote it.")
-    for key, rows in (+repeats).items():
+    for key, rows in repeats.items():
         text = f"{counted(rows, 'repeated row')} of {name} counted once."
         measures[key].notes.append(Note("repeated_rows", text, rows=rows))
     task.measures, task.samples = list(measures.values()), [(item, 1) for item in task.items]
@@ -158,7 +163,7 @@ def _task(path: Path, name: str, results: dict[str, Any]) -> Task:
 
 def _add(measure: Measure, item: Id, value: Any, place: str) -> bool:
     """Whether the row repeats an earlier one, as it does if a file was written twice."""
-    score = math.nan if value is None else as_number(value)
+    score = as_score(value)
     if score is None:
         if measure.refusal is None:
             measure.refusal = f"its rows hold values such as {show(value)}, at {place}"

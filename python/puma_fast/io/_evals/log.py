@@ -15,6 +15,7 @@ from puma_fast._sources.evals import Id, Identity
 
 MOST_FIELDS = 64
 _LONGEST_VALUE = 80
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
 @dataclass
@@ -101,6 +102,16 @@ def as_number(value: Any) -> float | None:
     return None
 
 
+def as_score(value: Any) -> float | None:
+    """One sample's, which is NaN if it has none. lm-eval writes NumPy's scalars as text."""
+    if not isinstance(value, str):
+        return math.nan if value is None else as_number(value)
+    try:
+        return as_number(float(value))
+    except ValueError:
+        return _WORDS.get(value.lower())
+
+
 def as_figure(value: Any) -> float | None:
     """A score that a log reports."""
     number = as_number(value)
@@ -123,11 +134,13 @@ def as_id(value: Any, key: str, place: str) -> Id:
         return int(value) if is_whole and str(int(value)) == value else as_text(value)
     if type(value) is int:
         return value if abs(value) < 10**18 else str(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
     raise InputError(f"{place}: {key} is {show(value)}; it must be a whole number or text.")
 
 
-def digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def metadata_of(fields: Any) -> dict[str, Any]:
@@ -138,7 +151,7 @@ def metadata_of(fields: Any) -> dict[str, Any]:
             break
         if isinstance(value, str):
             if len(value) > _LONGEST_VALUE:
-                value = f"{value[:40]}... {digest(value).hex()}"
+                value = f"{value[:40]}... {digest(value)}"
             kept[sys.intern(key)] = sys.intern(value if value.isascii() else as_text(value))
         elif isinstance(value, int | float):
             kept[sys.intern(key)] = value
