@@ -245,6 +245,7 @@ def test_a_slice_rates_the_systems_that_it_has():
     with pytest.warns(pf.UndefinedMetricWarning, match="slice 1.*no battle of 'c'"):
         weeks = resampled("x", "y", "z", data=frame, by="week")
     np.testing.assert_allclose(weeks[1].estimate, [1200, 800, np.nan])
+    assert "undefined_resamples" not in codes(weeks[1])
     np.testing.assert_allclose(weeks[2].estimate, [np.nan, 1200, 800])
     assert [(name, r.rank) for name, r in weeks[2].ranks.items()] == [
         ("b", 1),

@@ -135,9 +135,10 @@ def _on_unseen_units(estimate: Estimate) -> list[_Remark]:
     matters = defined & (reach > _NOTICED * estimate.bootstrap_error)
 
     def on_reach(own: slice) -> Note:
+        most = float(f"{reach[own][matters[own]].max():.2g}")
         text = (
             f"One more {unit} could move the {'difference' if estimate.sides else 'score'} by "
-            f"{reach[own][matters[own]].max():.2g}; the interval allows for that."
+            f"{most:g}; the interval allows for that."
         )
         return Note("unseen_unit", text)
 
@@ -188,7 +189,9 @@ def _fallback_note(estimate: Estimate, failed: int) -> Note:
 
 
 def _oddities(estimate: Estimate, bounds: Floats) -> list[_Remark]:
-    undefined, error = estimate.undefined_resamples, estimate.bootstrap_error
+    # A score that is undefined itself has a note that says so.
+    defined, error = ~np.isnan(estimate.value), estimate.bootstrap_error
+    undefined = estimate.undefined_resamples * defined
 
     def on_undefined(own: slice) -> Note:
         most = int(undefined[own].max())
@@ -209,11 +212,8 @@ def _oddities(estimate: Estimate, bounds: Floats) -> list[_Remark]:
         remedy = f"{keyword('method', 'auto')} stays within it"
         return Note("out_of_range", f"A bound is outside the possible range; {remedy}.")
 
-    # A member with no defined score has a note that says so.
-    missing = np.isnan(estimate.value).reshape(len(estimate.members), -1)
-    defined = np.repeat(~missing.all(axis=1), missing.shape[1])
     remarks = [
-        _Remark((undefined > 0) & defined, on_undefined),
+        _Remark(undefined > 0, on_undefined),
         _Remark(bounds[1] - bounds[0] <= 1e-14 * np.abs(estimate.value), _ZERO_WIDTH),
     ]
     if estimate.repaired and (repairs := estimate.scores[0].statistic.repairs):

@@ -148,8 +148,8 @@ class _Ratings:
         reach = np.where(self.is_open, np.inf, np.log(record / gammaincinv(record, tail)))
         reach = np.where(few, self._in_points(reach), np.nan) * [[-1], [1]]
         text = (
-            f"{self._named(concerned)} had few wins or few losses, which bound a rating "
-            "poorly; the interval allows for that."
+            "The interval allows for the few wins or few losses of these systems: "
+            f"{self._named(concerned)}."
         )
         bounds = self._by_label(_MEAN + _POINTS * self.logs + reach)
         return Allowance("poisson", bounds, Note("few_wins", text, systems=int(concerned.sum())))
@@ -159,6 +159,9 @@ class _Ratings:
 
     def notes(self) -> list[Note]:
         notes = []
+        if absent := [self.labels[i] for i in np.setdiff1d(range(len(self.labels)), self.rated)]:
+            text = f"There is no battle of {show_some(absent)}, and so no rating."
+            notes.append(Note("no_battles", text, UndefinedMetricWarning, systems=len(absent)))
         for is_open, (code, side, verb) in zip(self.is_open, _OPEN_ENDS, strict=True):
             if is_open.any():
                 text = (
@@ -224,7 +227,7 @@ def _bradley_terry(facts: Facts) -> Statistic:
         ratings.of,
         labels,
         [*_on_spelling(labels), *ratings.notes()],
-        undefined=f"there is no battle of {show_some(sorted({*labels} - {*names}))}",
+        undefined=None,
         unseen=ratings.unseen,
         allowance=ratings.allowance,
         repairs=ratings.repairs,
