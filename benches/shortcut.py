@@ -254,6 +254,7 @@ CASES = [
     Case("weighted", "tpr_at_fpr", with_weights(FPR)),
     Case("two close systems", "tpr_at_fpr", two_systems(FPR)),
     Case("precision 0.6", "recall_at_precision", PRECISION),
+    Case("weighted", "recall_at_precision", with_weights(with_options(PRECISION, precision=0.8))),
     Case("a flat curve", "recall_at_precision", with_options(scored(0.3, 0.1), precision=0.33)),
     Case(
         "very unequal clusters",

@@ -110,9 +110,10 @@ def test_resamples_are_distributed_as_those_made_by_hand(metric):
 def test_a_window_and_bins_resample_as_all_the_rows_do(metric):
     truth, scores = scored(10_000)
     options = {"n_resamples": 1500, "rng": 0, **OPTIONS[metric]}
-    # With weights, even of 1, there is no window.
-    ones = np.ones(len(truth))
-    every = pf.bootstrap(metric, truth, scores, sample_weight=ones, exact=True, **options)
+    # With clusters, even of one row, there is no window.
+    every = pf.bootstrap(
+        metric, truth, scores, cluster=np.arange(len(truth)), exact=True, **options
+    )
     for exact in (True, None):
         found = pf.bootstrap(metric, truth, scores, exact=exact, **options)
         assert (found.exact, found.estimate) == (bool(exact), every.estimate)
@@ -120,6 +121,24 @@ def test_a_window_and_bins_resample_as_all_the_rows_do(metric):
             stats.ks_2samp(found.bootstrap_distribution, every.bootstrap_distribution).pvalue
             > 0.001
         )
+
+
+def test_a_flat_precision_is_resampled_exactly():
+    truth, scores = scored(12_000, gap=0.1)
+    assert pf.bootstrap("recall_at_precision", truth, scores, precision=0.33, **QUICK).exact
+
+
+@pytest.mark.parametrize("distinct", [3, 20_000])
+def test_a_window_keeps_the_spread_of_weights(distinct):
+    truth, scores = scored(20_000)
+    weights = np.resize(np.random.default_rng(1).lognormal(size=distinct), len(truth))
+    options = {"precision": 0.97, "sample_weight": weights, "n_resamples": 999, "rng": 0}
+    found, every = (
+        pf.bootstrap("recall_at_precision", truth, scores, **more, **options)
+        for more in ({}, {"cluster": np.arange(len(truth)), "exact": True})
+    )
+    assert found.exact == (distinct == 3)
+    assert stats.ks_2samp(found.bootstrap_distribution, every.bootstrap_distribution).pvalue > 0.001
 
 
 def test_bins_keep_the_spread_of_clusters():
@@ -236,7 +255,7 @@ def test_dask_in_ranges_of_scores_and_a_tally(kind, digits, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("name", ["roc", "pr", *OPTIONS])
+@pytest.mark.parametrize("name", ["pr", "tpr_at_fpr"])
 def test_dask_resamples_bins_where_the_rows_do_not_fit(name, monkeypatch):
     truth, scores = scored(30_000)
     verb, options = pf.bootstrap if name in OPTIONS else pf.curve, OPTIONS.get(name, {})

@@ -31,7 +31,7 @@ def true_curve(kind, truth, scores, sample_weight=None):
 
 def trial(cell, truth, columns, options, resamples):
     """`held` is 1 or 0 at each point, and NaN for a bin that is empty."""
-    curve = pf.curve(cell.metric, *columns, n_resamples=resamples, **options)
+    curve = pf.curve(cell.metric, *columns, **{"n_resamples": resamples, **options})
     if np.isnan(curve.y).any():
         return None
     places = _bins(curve.x) if cell.metric == "calibration" else slice(None)

@@ -100,6 +100,15 @@ CELLS = [
         for cell in points("difference", population, USUAL, **option)
     ),
     *bands(COMMON, USUAL),
+    # With the study's usual resamples, a simultaneous band often has Bonferroni's level.
+    *cells(
+        "band",
+        "roc pr calibration",
+        replace(COMMON, name=f"{COMMON.name}, 9,999 resamples"),
+        {2000: t.SIMULTANEOUS, 30_000: t.SIMULTANEOUS},
+        options={"band": "simultaneous", "n_resamples": 9999},
+        share=0.2,
+    ),
     *bands(RARE, (100, 500)),
     *(
         cell

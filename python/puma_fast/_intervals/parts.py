@@ -23,7 +23,7 @@ from puma_fast._engine.thresholds import OperatingPoints
 from puma_fast._inputs.labels import Labels
 from puma_fast._intervals import shortcut
 from puma_fast._intervals.score import Score
-from puma_fast._intervals.settings import CHECK, Settings
+from puma_fast._intervals.settings import CHECK, NOISE, Settings
 from puma_fast._messages import InputError, keyword
 from puma_fast._metrics.statistic import Statistic, sums_of
 
@@ -70,20 +70,30 @@ def _in_memory(scores: Sequence[Score], settings: Settings) -> tuple[list[Score]
 
 
 def _of_thresholds(scores: Sequence[Score], settings: Settings) -> tuple[list[Score], bool]:
-    """In bins if they are allowed and accurate; otherwise exactly, if possible in a window."""
+    """In bins if they are allowed and accurate; otherwise, if possible, in a window."""
     first, sample, limit = scores[0], scores[0].sample, settings.leverage_limit
     if sample.units < FEWEST_UNITS:
         return list(scores), True
     sizes = first.statistic.group_sizes
     few_runs = len(scores) == 1 and sample.plain and sizes and sizes(first.facts).min() < _FEW_RUNS
     allowed = limit is not None and may_pay(sample, 1, limit) and settings.method != "studentized"
-    if allowed and not few_runs and (found := _approximated(scores, settings)):
+    if found := _approximated(scores, settings) if allowed and not few_runs else None:
         return found, False
-    if first.scalar and _counts_rows_here(sample):
+    if first.scalar and sample.whole and not sample.clustered:
         each = [_form(score).coarsening(sample, score.system, 0) for score in scores]
-        if found := _merged(scores, each):
+        weights = sample.whole.design.sample_weight
+        if found := _merged(scores, each, weights):
             return found, True
-    return list(scores), True
+        if allowed and weights is not None:
+            found = _merged(scores, each, _rounded(weights, settings.key(NOISE)))
+    return found or list(scores), not found
+
+
+def _rounded(weights: Floats, key: int) -> Floats:
+    """To six bits, at random and without bias. That moves a total by 0.01 standard errors."""
+    fractions, exponents = np.frexp(weights)
+    steps = np.floor(fractions * 64 + np.random.default_rng(key).random(len(weights)))
+    return np.asarray(np.ldexp(steps / 64, exponents))
 
 
 def _counts_rows_here(sample: Sample) -> bool:
@@ -138,21 +148,28 @@ def _by_bin(score: Score) -> Coarsening:
     return Coarsening(columns, Reduction(Counts, bind(_counts_of_column, score.totals.shape[1])))
 
 
-def _merged(scores: Sequence[Score], coarsenings: Sequence[Coarsening]) -> list[Score] | None:
-    """In memory, rows that count once merge if they share a stratum and every coarse column."""
+def _merged(
+    scores: Sequence[Score], coarsenings: Sequence[Coarsening], weights: Floats | None = None
+) -> list[Score] | None:
+    """In memory, rows merge if they share a stratum, a weight and every coarse column."""
     whole = scores[0].sample.whole
     assert whole is not None
     design, pairs = whole.design, list(zip(scores, coarsenings, strict=True))
-    systems = [own.columns(whole.cells[score.system]) for score, own in pairs]
+    systems = [whole.cells[score.system].derive(own.columns) for score, own in pairs]
     columns: list[Any] = [column for own in systems for column in own]
+    if weights is not None:
+        columns.append(weights)
     if design.strata is not None:
         columns.append(Labels(design.strata))
     columns, counts = merge_rows(columns, design.counts, limit=design.rows // 2)
     if counts is None:
         return None
-    last: Any = columns[-1]
-    strata = None if design.strata is None else last.codes
-    merged, each = Design(len(counts), design.rows, counts, strata=strata), iter(columns)
+    rest: list[Any] = columns[sum(map(len, systems)) :]
+    strata = None if design.strata is None else rest.pop().codes
+    merged, each = (
+        Design(len(counts), design.rows, counts, rest[0] if rest else None, strata=strata),
+        iter(columns),
+    )
     small = Sample.of(Part([Cells([next(each) for _ in own], merged) for own in systems]), ())
     return [
         _moved(score, small, system, Statistic(own.reduction, score.statistic.formula))
@@ -233,7 +250,8 @@ def _approximated(scores: Sequence[Score], settings: Settings) -> list[Score] | 
             exact = np.array([s.formula(own(weigh)) for s, own in zip(scores, checks, strict=True)])
         rough = np.array([score.formula(_totals_under(score, weigh)) for score in sums])
         errors = np.where(np.isnan(exact) & np.isnan(rough), 0, rough - exact)
-        if shortcut.are_negligible(errors, replaced, key, forms[0].most_error):
+        most_error = min((form.most_error for form in forms if form.most_error), default=None)
+        if shortcut.are_negligible(errors, replaced, key, most_error):
             return replaced
         forms = [form.finer() for form in forms if form.finer]
     return None

@@ -160,25 +160,25 @@ def _average_precision(facts: Facts, *, pos_label: Any = None) -> Statistic:
     )
 
 
-_define = partial(
+define_ranking = partial(
     Definition, family=SCORED_LABELS, counts_missing=False, additive=False, in_parts=True
 )
 DEFINITIONS = [
-    _define(
+    define_ranking(
         "roc_auc",
         prepare=_roc_auc,
         title="ROC AUC",
         help="The chance that a positive outscores a negative, ties counting half.",
         formula="P(positive's score > negative's score) + P(the two are equal) / 2",
     ),
-    _define(
+    define_ranking(
         "roc_auc_ovr",
         prepare=_roc_auc_ovr,
         title="one-vs-rest ROC AUC",
         help="The mean over the classes of each one's ROC AUC against the rest.",
         formula="mean over the classes k of roc_auc(y_true == k, y_score[:, k])",
     ),
-    _define(
+    define_ranking(
         "average_precision",
         prepare=_average_precision,
         title="average precision",

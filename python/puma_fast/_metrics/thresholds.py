@@ -11,8 +11,7 @@ from puma_fast._engine.sample import Facts
 from puma_fast._engine.thresholds import Points, Rule
 from puma_fast._inputs.options import real_number
 from puma_fast._messages import InputError, Note, keyword, role
-from puma_fast._metrics.definition import Definition
-from puma_fast._metrics.scores import SCORED_LABELS, class_sizes, curve_of, one_class
+from puma_fast._metrics.scores import class_sizes, curve_of, define_ranking, one_class
 from puma_fast._metrics.statistic import Statistic
 from puma_fast._metrics.threshold_bounds import few_rows_at_threshold, unseen_row
 
@@ -64,18 +63,15 @@ def _curve(facts: Facts, points: Points, *, pos_label: Any = None) -> Statistic:
     return _statistic(facts, pos_label, points)
 
 
-_define = partial(
-    Definition, family=SCORED_LABELS, counts_missing=False, additive=False, in_parts=True
-)
 DEFINITIONS = [
-    _define(
+    define_ranking(
         "recall_at_precision",
         prepare=_recall_at_precision,
         title="recall at a precision",
         help="The highest recall of any threshold that has at least the given precision.",
         formula="max of TP / (TP + FN) over the thresholds where TP / (TP + FP) >= precision",
     ),
-    _define(
+    define_ranking(
         "tpr_at_fpr",
         prepare=_tpr_at_fpr,
         title="TPR at a false positive rate",
@@ -83,7 +79,7 @@ DEFINITIONS = [
         formula="max of TP / (TP + FN) over the thresholds where FP / (FP + TN) <= fpr",
     ),
 ]
-ROC = _define(
+ROC = define_ranking(
     "roc",
     prepare=_curve,
     parameters=(Points(Rule.TPR_AT_FPR, _GRID, sloped=True),),
@@ -91,7 +87,7 @@ ROC = _define(
     title="ROC curve",
     help="The true positive rate at each false positive rate.",
 )
-PRECISION_RECALL = _define(
+PRECISION_RECALL = define_ranking(
     "pr",
     prepare=_curve,
     parameters=(Points(Rule.PRECISION_AT_RECALL, _GRID[1:]),),

@@ -31,6 +31,10 @@ _LOG_ODDS = 40
 # What a bin hides is noise that is independent of the rest. With this share of the standard error,
 # it moves an end of the interval by 1.96 x 0.15^2 / 2, or 0.022 standard errors.
 _MOST_ERROR = 0.15
+# But the best of many thresholds with about the same precision gains from that noise. The bias, in
+# standard errors, is about the share of the flagged rows that one standard error spans.
+_MOST_SPAN = 0.015
+_MOST_BIASED_ERROR = 0.03
 # A curve is made of running totals, so a bin of a few dozen rows need not be Gaussian by itself.
 _CURVE_LEVERAGE = 1 / 64
 # At the ends of a curve, bins hold a few rows: so many from the end.
@@ -87,11 +91,10 @@ class _PointsInParts(InParts):
         return self._areas.by_ranges(sample, system, weigh, work, merge)
 
     def coarsening(self, sample: Sample, system: int, attempt: int) -> Coarsening:
-        """In memory this is for one point, and for rows that count once."""
+        """In memory this is for one point, and for rows that are not in clusters."""
         reducer = bind(_reducer, Curve(column, _is_marked), self.points)
         if sample.whole:
-            ends = _window(sample.find(system, outline_of(self.curve)), self.points)
-            columns = partial(_clipped, curve=self.curve, ends=ends)
+            columns = bind(_in_window, self.curve, self.points)
             return Coarsening(columns, Reduction(OperatingPoints, reducer))
         between = self._areas.coarsening(sample, system, attempt).columns
         return Coarsening(between, Reduction(OperatingPoints, reducer))
@@ -125,22 +128,43 @@ class _PointsInParts(InParts):
         exact = partial(self._totals_under, sample, system)
         finer = partial(self.approximation, sample, system, attempt + 1)
         last = attempt + 1 == len(_STRIDES)
-        return Approximation(reduction, totals, exact, _MOST_ERROR, finer=None if last else finer)
+        most = _MOST_BIASED_ERROR if _is_flat(outline, self.points, sample.rows) else _MOST_ERROR
+        return Approximation(reduction, totals, exact, most, finer=None if last else finer)
 
 
-def _window(outline: Outline, points: Points) -> tuple[float, float]:
-    """Two scores between which any resample has its threshold, if every row counts once."""
-    margins, variances = points.margins(*outline.from_top())
-    # Bernstein's bound. Within a group of unequal scores, the margin may stray by its rows.
-    unequal = np.append(0, (outline.weights.sum(axis=1) * ~outline.tied)[::-1])
-    reach = np.sqrt(2 * _LOG_ODDS * variances) + 2 / 3 * _LOG_ODDS + unequal
-    scores = np.append(np.inf, outline.scores[::-1])
-    surely, maybe = (np.flatnonzero(margins >= own).max(initial=0) for own in (reach, -reach))
-    return float(np.nextafter(scores[maybe], -np.inf)), float(scores[surely])
+def _is_flat(outline: Outline, points: Points, rows: int) -> bool:
+    """Whether the precision stays near its limit over many thresholds."""
+    if points.rule != Rule.RECALL_AT_PRECISION:
+        return False
+    running = outline.from_top() * (rows / outline.weights.sum())
+    margins, variances = points.margins(*running)
+    reach, flagged = 2 * np.sqrt(variances), running.sum(axis=0)
+    fewest, most = (flagged[margins >= own].max() for own in (reach, -reach))
+    return bool(most - fewest >= 4 * _MOST_SPAN * most)
 
 
-def _clipped(cells: Cells, curve: Curve, ends: tuple[float, float]) -> list[Floats]:
-    return [cells.derive(curve.scores).clip(*ends), cells.derive(curve.marks).astype(np.float64)]
+def _in_window(cells: Cells, curve: Curve, points: Points) -> list[Floats]:
+    """The scores, clipped to where any resample of rows has its threshold; and the marks."""
+    (order, opens), design = curve.ranking(cells), cells.design
+    scores, marks = cells.derive(curve.scores), cells.derive(curve.marks)
+    order, ends = order[::-1], np.flatnonzero(opens[::-1])
+    marked = marks.take(order)
+
+    def running(power: int) -> list[Floats]:
+        weights = design.cell_weights(power).take(order)
+        return [(weights * kind).cumsum().take(ends) for kind in (marked, ~marked)]
+
+    margins, variances = points.margins(*running(1))
+    heaviest = 1.0
+    if design.sample_weight is not None:
+        variances, heaviest = points.margins(*running(2))[1], design.sample_weight.max()
+    # Bernstein's bound.
+    reach = np.sqrt(2 * _LOG_ODDS * variances) + 2 / 3 * _LOG_ODDS * heaviest
+    high, low = (
+        scores[order[ends[met]]].min(initial=np.inf)
+        for met in (margins > reach, ~(margins < -reach))
+    )
+    return [scores.clip(np.nextafter(low, -np.inf), high), marks.astype(np.float64)]
 
 
 def _points_of_range(pieces: list[Piece], points: Points) -> Floats:
