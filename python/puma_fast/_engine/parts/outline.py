@@ -41,7 +41,7 @@ class Outline:
 
         A long curve keeps apart only the scores at `count` quantiles of each kind.
         """
-        starts = np.flatnonzero(ranking.opens)
+        starts = np.flatnonzero(ranking.opens.view(bool))
         kept = np.full(len(starts) + 1, len(starts) <= 4 * count)
         if not kept[0]:
             for own in running:

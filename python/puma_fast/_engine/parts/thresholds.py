@@ -147,7 +147,7 @@ def _in_window(cells: Cells, curve: Curve, points: Points) -> list[Floats]:
     """The scores, clipped to where any resample of rows has its threshold; and the marks."""
     (order, opens), design = curve.ranking(cells), cells.design
     scores, marks = cells.derive(curve.scores), cells.derive(curve.marks)
-    order, ends = order[::-1], np.flatnonzero(opens[::-1])
+    order, ends = order[::-1], np.flatnonzero(opens.view(bool)[::-1])
     marked = marks.take(order)
 
     def running(power: int) -> list[Floats]:
