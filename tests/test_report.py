@@ -247,7 +247,7 @@ def test_many_systems_stay_readable(tmp_path):
     (study,) = studies(path, out=tmp_path, task="estimation", truth="y", pred=list(columns))
     assert len(study["comparisons"]) == 300 and len("".join(study["warnings"])) < 5000
     text = (tmp_path / "report.md").read_text(encoding="utf-8")
-    assert "report.json has all 300" in text and "| m1 | m2 |" not in text
+    assert text.index("## Leaderboard") < text.index("## Appendix") < text.index("| m1 | m2 |")
 
 
 @pytest.fixture

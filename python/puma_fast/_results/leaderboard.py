@@ -30,7 +30,7 @@ def in_order(comparison: Comparison) -> list[str]:
     return sorted(comparison.scores, key=place)
 
 
-def _gaps(comparison: Comparison) -> tuple[str, dict[str, Difference]]:
+def gaps_from_leader(comparison: Comparison) -> tuple[str, dict[str, Difference]]:
     """The baseline if there is one, or else the leader; and each other system less that one."""
     seconds = {difference.second for difference in comparison}
     leader = seconds.pop() if len(seconds) == 1 else in_order(comparison)[0]
@@ -40,7 +40,7 @@ def _gaps(comparison: Comparison) -> tuple[str, dict[str, Difference]]:
 
 def leaderboard(comparison: Comparison) -> Page:
     """For a metric that is one number."""
-    (leader, gaps), ranks = _gaps(comparison), comparison._ranks
+    (leader, gaps), ranks = gaps_from_leader(comparison), comparison._ranks
     level = f"[{100 * comparison.confidence_level:g}% CI]"
     names, tested = in_order(comparison), ADJUSTED.get(comparison.correction, "p")
     columns = {

@@ -24,8 +24,10 @@ from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import Curve
 from puma_fast._results.difference import Difference
+from puma_fast._results.rank import Rank
 
 Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""
@@ -40,6 +42,8 @@ USABLE_SHARES = ("spr", "spr_strict")
 # The curves that go with one column of scores, and with a score for each class.
 _CURVES = {"roc_auc": ("roc", "pr", "calibration"), "roc_auc_ovr": ("calibration",)}
 _MOST_CLASSES = 1000
+# With more systems than this, a report leads with a leaderboard, as a printed comparison does.
+_FEW_SYSTEMS = 5
 # Near the largest float, matplotlib's axes overflow.
 _LARGEST_DRAWN = 1e300
 
@@ -70,6 +74,13 @@ class Analysis(Result):
     emissions: list[Emission] = field(default_factory=list)
     curves: dict[str, dict[str, Curve]] = field(default_factory=dict)
     """By system, then by kind."""
+    ranks: dict[str, Rank] = field(default_factory=dict)
+    _board: Comparison | None = field(default=None, repr=False)
+
+    @property
+    def board(self) -> Comparison | None:
+        """The comparison that the report leads with, if the systems are many."""
+        return self._board
 
 
 def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
@@ -266,7 +277,14 @@ def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
     systems, primary = list(analysis.scores), analysis.metrics[0]
     if len(systems) < 2:
         return
-    analysis.comparisons = study.compare(primary, systems, against=against).differences
+    comparison = study.compare(primary, systems, against=against)
+    analysis.comparisons = comparison.differences
+    analysis.ranks = {} if comparison.higher_is_better is None else comparison.ranks
+    if analysis.ranks and len(systems) > _FEW_SYSTEMS:
+        own = {system: analysis.scores[system][primary] for system in systems}
+        # One score must not have two intervals in a report, from two sets of resamples.
+        same = all(own[system].n == score.n for system, score in comparison.scores.items())
+        analysis._board = replace(comparison, scores=own) if same else comparison
     repeated = any(len(rows) > study.size for rows in study.answers.values())
     if analysis.task == "classification":
         test, metric = "wilcoxon_per_class", "f1_macro"

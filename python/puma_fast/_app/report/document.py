@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from puma_fast._app.report import prose, render, tables
+from puma_fast._app.report import leaderboard, prose, render, tables
 from puma_fast._app.report.analysis import Analysis, analyse
 from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
 from puma_fast._app.report.write import write_files
@@ -26,7 +26,7 @@ from puma_fast._results.markup import html_text, terminal_text
 from puma_fast.io._files import File
 
 FORMAT_VERSION = 1
-_SECTIONS = 8
+_SECTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,13 @@ class Report:
             if chapter.analysis.name is not None:
                 parts.append(f"== {terminal_text(chapter.heading)} ==")
             parts.append(terminal_text(chapter.finding))
-            parts.append(tables.headline(chapter.analysis, chapter.loaded).table.to_text())
-            lines = [f"Audit: {entry}" for entry in chapter.analysis.audit]
+            if board := chapter.analysis.board:
+                parts.append(terminal_text(leaderboard.summary(chapter.loaded, board)))
+                first = leaderboard.table(chapter.analysis, chapter.loaded, board)
+                parts += [first.table.to_text(), terminal_text(first.caption)]
+            else:
+                parts.append(tables.headline(chapter.analysis, chapter.loaded).table.to_text())
+            lines = [f"Audit: {entry}" for entry in prose.audit(chapter.analysis)]
             lines += [f"Warning: {warning}" for warning in chapter.warnings]
             parts.append("\n".join(map(terminal_text, lines)))
         return "\n\n".join(filter(None, parts))
@@ -155,15 +160,24 @@ def _sections(chapter: Chapter, prefix: str) -> Iterator[tuple[str, list[Block]]
 
     analysis, loaded = chapter.analysis, chapter.loaded
     figures = Figures(analysis, loaded, prefix)
-    audit = [str(entry) for entry in analysis.audit] or ["Every row was used as it stands."]
+    audit = prose.audit(analysis) or ["Every row was used as it stands."]
     yield "Finding", [Paragraph(chapter.finding, "finding")]
+    top: list[Block] = []
+    pairs, classes = [*tables.comparisons(analysis, loaded)], [*tables.classes(analysis, loaded)]
+    appendix: list[Block] = []
+    if board := analysis.board:
+        top += [Paragraph(leaderboard.summary(loaded, board))]
+        top += [leaderboard.table(analysis, loaded, board), figures.leaderboard(board)]
+        appendix, pairs, classes = [*pairs, *classes], [], []
+    yield "Leaderboard", top
     yield "Data audit", [tables.audit(analysis, loaded), Bullets(audit)]
     yield "Scores", [*tables.scores(analysis, loaded), *figures.scores()]
-    yield "Comparisons", [*tables.comparisons(analysis, loaded), *figures.comparisons()]
-    yield "Breakdowns", [*tables.breakdowns(analysis, loaded), *figures.breakdowns()]
+    yield "Comparisons", [*pairs, *figures.comparisons()]
+    yield "Breakdowns", [*classes, *tables.breakdowns(analysis, loaded), *figures.breakdowns()]
     yield "Reliability and cost", [*tables.operations(analysis, loaded), *figures.operations()]
     yield "Warnings", [Bullets(chapter.warnings, "warnings")] if chapter.warnings else []
     yield "Methods", [Paragraph(chapter.methods, "methods")]
+    yield "Appendix", appendix
 
 
 def _sha256(file: File) -> str:

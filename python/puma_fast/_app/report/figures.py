@@ -13,12 +13,14 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from puma_fast import plot
+from puma_fast._app.report import leaderboard
 from puma_fast._app.report.analysis import Analysis, error_gaps
 from puma_fast._app.report.prose import level, title, uneven_metrics
 from puma_fast._app.report.render import Picture
 from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._messages import show
+from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import Curve
 
 _STYLE: Any = {
@@ -31,7 +33,8 @@ _STYLE: Any = {
     "text.usetex": False,
 }
 _MOST_SYSTEMS = 12
-_MOST_PAIRS = 28
+# Of a leaderboard, only the top gets figures of its own.
+_LEADERS = 3
 _MOST_CLASSES = 30
 # More bands than this hide each other.
 _MOST_BANDS = 3
@@ -49,6 +52,7 @@ class Figures:
         self.analysis, self.loaded, self.prefix = analysis, loaded, prefix
         self.metric = analysis.metrics[0]
         self.answers = {s: loaded.study.answers[s] for s in list(analysis.scores)[:_MOST_SYSTEMS]}
+        self.singled_out = list(self.answers)[: _LEADERS if analysis.board else None]
 
     def _picture(
         self,
@@ -79,6 +83,11 @@ class Figures:
         draw = partial(plot.forest, results, **options)
         return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
 
+    def leaderboard(self, board: Comparison) -> Picture:
+        caption = leaderboard.caption(self.analysis, self.loaded)
+        size, draw = (3.2, 0.2 * len(board.scores)), partial(plot.leaderboard, board)
+        return self._picture("leaderboard", caption, size, draw, title(self.metric))
+
     def scores(self) -> Iterator[Picture]:
         analysis, name = self.analysis, title(self.metric)
         systems = (analysis.scores | analysis.baselines).items()
@@ -87,7 +96,8 @@ class Figures:
             for system, by_metric in systems
             if self.metric in by_metric
         }
-        yield self._forest("scores", results, name)
+        if not analysis.board:
+            yield self._forest("scores", results, name)
         best = next(iter(results))
         draw = partial(plot.bootstrap_distribution, results[best])
         yield self._picture("bootstrap", f"The resampled {name} of {best}.", (3.4, 1.5), draw)
@@ -113,7 +123,7 @@ class Figures:
 
     def comparisons(self) -> Iterator[Picture]:
         analysis = self.analysis
-        if 0 < len(analysis.comparisons) <= _MOST_PAIRS:
+        if analysis.comparisons and not analysis.board:
             pairs = {f"{d.first} − {d.second}": d for d in analysis.comparisons}
             yield self._forest(
                 "differences", pairs, f"difference in {title(self.metric)}", reference=0
@@ -128,7 +138,8 @@ class Figures:
             yield self._picture("qq", caption, (2.8, 2.4), draw)
 
     def breakdowns(self) -> Iterator[Picture]:
-        for place, (system, rows) in enumerate(self.answers.items(), 1):
+        for place, system in enumerate(self.singled_out, 1):
+            rows = self.answers[system]
             caption = f"{system}, all runs." if system in self.analysis.runs else f"{system}."
             if self.analysis.task == "estimation":
                 draw = partial(plot.predicted_vs_actual, rows["truth"], rows["pred"])

@@ -46,6 +46,12 @@ _UNSEEN_ROW = (
     "skewness and bias, scaling them as Student's t, and adding one unseen unit, which lowers the "
     "score in half of them and raises it in the others."
 )
+_RANKS = (
+    "Systems were ranked by their scores, and equal scores share a rank. A rank's interval puts "
+    "the system below all that are significantly better and above all that are significantly "
+    "worse, by two-sided tests with Holm's correction over all pairs, so the intervals hold for "
+    "all systems at once."
+)
 INFINITY = "∞"
 
 
@@ -108,7 +114,7 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     """A list that stays readable among a hundred systems."""
     if len(names) > _MOST_NAMES + 1:
         names = [*names[:_MOST_NAMES], counted(len(names) - _MOST_NAMES, "other")]
@@ -163,7 +169,7 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
     if len(analysis.scores) == 1:
         claim = f"The {title(metric)} of {best} is"
     elif len(tied) > 1:
-        claim = f"{_some(tied)} share the best {title(metric)}:"
+        claim = f"{some(tied)} share the best {title(metric)}:"
     sentences = [
         f"{claim} {interval(score)} ({level(loaded)} interval, {counted(analysis.items, 'item')})."
     ]
@@ -176,7 +182,9 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
     # Where failures are left out, a pair is compared on fewer items, and the order can turn.
     ahead = {name: d for name, d in clear.items() if _beats(d, metric, loaded) != (d.first == best)}
     if behind := {name: d for name, d in clear.items() if name not in ahead}:
-        sentences.append(f"It is better than {_rivals(behind)}.")
+        many = analysis.board and len(behind) > 3
+        whom = f"{len(behind):,} of the others" if many else _rivals(behind)
+        sentences.append(f"It is better than {whom}.")
     if ahead:
         sentences.append(f"On the items that both answered, it is worse than {_rivals(ahead)}.")
     if close := {name: d for name, d in rivals.items() if name not in clear}:
@@ -184,7 +192,11 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
             sentences.append(f"A true gap under about {least:.2g} could well go unnoticed here.")
     if len(analysis.comparisons) > 1 and rivals:
-        sentences.append("These p-values are Holm-adjusted.")
+        sentences.append(
+            "The tests are Holm-adjusted."
+            if analysis.board
+            else "These p-values are Holm-adjusted."
+        )
     for difference in analysis.against_baseline:
         if difference.first == best:
             verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
@@ -196,7 +208,7 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
         sentences.append(f"{_failures(analysis)}.")
     sentences.append(uneven_metrics([metric], loaded))
     if silent := [str(entry.system) for entry in analysis.audit if entry.text == NO_SCORE]:
-        sentences.append(f"{_some(silent)} gave no usable prediction, and so got no score.")
+        sentences.append(f"{some(silent)} gave no usable prediction, and so got no score.")
     return " ".join(filter(None, sentences))
 
 
@@ -205,6 +217,20 @@ def _failures(analysis: Analysis) -> str:
     if find(metric).counts_missing:
         return f"Failed predictions {cost}"
     return f"Failed predictions were left out of {title(metric)}, and otherwise {cost}"
+
+
+def audit(analysis: Analysis) -> list[str]:
+    """Among many systems, what is true of several is said once."""
+    if not analysis.board:
+        return list(map(str, analysis.audit))
+    whose: dict[str, list[str]] = {}
+    for entry in analysis.audit:
+        whose.setdefault(entry.text, []).extend([] if entry.system is None else [entry.system])
+    lines = []
+    for text, systems in whose.items():
+        who = "Every system" if set(systems) == set(analysis.scores) else _listed(systems or [""])
+        lines.append(f"{who}: {text}" if who else text)
+    return lines
 
 
 def cautions(analysis: Analysis, loaded: Loaded) -> list[str]:
@@ -233,7 +259,7 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
     for (note, metrics), names in subjects.items():
         alike[note.code] += 1
         if alike[note.code] <= _MOST_ALIKE:
-            whose = "" if set(names) in everyone else _some(names)
+            whose = "" if set(names) in everyone else some(names)
             about = " of ".join(filter(None, [metrics, whose]))
             yield f"{about}: {note}" if about else note
     if rest := sum(max(count - _MOST_ALIKE, 0) for count in alike.values()):
@@ -294,7 +320,7 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
             yield f"{entry} That is a large share: check that the {what} agree."
     if weak := [d.first for d in analysis.against_baseline if not _beats(d, metric, loaded)]:
         trivial = analysis.against_baseline[0].second
-        yield f"Not clearly better than the trivial baseline, {trivial}: {_some(weak)}."
+        yield f"Not clearly better than the trivial baseline, {trivial}: {some(weak)}."
     if analysis.items < 30:
         yield f"With {counted(analysis.items, 'item')}, even the intervals are rough."
     for system, runs in analysis.runs.items():
@@ -328,7 +354,7 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
         users.setdefault(_interval_name(by_metric[metric].method), []).append(system)
     how = list(users)
     if len(users) > 1:
-        how = [f"{method} ({_some(systems)})" for method, systems in users.items()]
+        how = [f"{method} ({some(systems)})" for method, systems in users.items()]
     unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
     sentences = [
         f"We evaluated {counted(len(analysis.scores), 'system')} on "
@@ -371,6 +397,13 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
         )
     if len(analysis.comparisons) > 1:
         sentences.append(f"Holm's method adjusted the {len(analysis.comparisons):,} p-values.")
+    if analysis.board:
+        sentences.append(_RANKS)
+        if request.against is not None:
+            sentences.append(
+                f"For the ranks, the pairs without {request.against} got a t test on the "
+                "resamples' covariances."
+            )
     if request.options:
         listed = ", ".join(f"{name}={value}" for name, value in request.options.items())
         sentences.append(f"The metrics' options were {listed}.")

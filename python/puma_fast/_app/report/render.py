@@ -47,6 +47,8 @@ Block = Heading | Paragraph | Bullets | Captioned | Picture
 
 # Nothing but the page's own style and pictures may load, whatever the data holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+# With a caption of five lines, these fit the article class at 12 points.
+_ROWS_A_PAGE = 30
 
 
 def to_html(title: str, blocks: Sequence[Block]) -> str:
@@ -125,10 +127,15 @@ def to_latex(blocks: Sequence[Block]) -> str:
     for place, block in enumerate(tables, 1):
         rows = block.table.rows
         # A float cannot break across pages.
-        for start in range(0, len(rows), 40):
-            part = Table(block.table.header, rows[start : start + 40], block.table.text_columns)
+        for start in range(0, len(rows), _ROWS_A_PAGE):
+            part = Table(
+                block.table.header, rows[start : start + _ROWS_A_PAGE], block.table.text_columns
+            )
             caption = latex_text(block.caption + (" (Continued.)" if start else ""))
             label = "" if start else rf"\label{{tab:results-{place}}}"
+            if start:
+                # LaTeX holds only so many floats that wait for a page.
+                parts.append(r"\clearpage")
             parts.append(
                 f"\\begin{{table}}[!htbp]\n\\centering\\small\n\\caption{{{caption}}}{label}\n"
                 "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"

@@ -26,7 +26,8 @@ from puma_fast._results.difference import Difference
 from puma_fast._results.markup import Table
 from puma_fast._results.tables import effect_text
 
-_MOST_PAIRS = 200
+# So many columns of intervals fit a page beside the names of the systems.
+_GROUPS_ACROSS = 3
 _VALID_ONLY = "Valid-only scores leave failures out, so each is on its own items"
 _AUDITED = {
     "failed": "Missing",
@@ -53,6 +54,8 @@ def audit(analysis: Analysis, loaded: Loaded) -> Captioned:
         counts = [sum(entry.count for entry in entries if entry.kind == kind) for kind in _AUDITED]
         answers = int((~loaded.study.answers[system]["absent"]).sum())
         rows.append([system, *(f"{count:,}" for count in (answers, *counts))])
+    if analysis.board and all(row[1:] == rows[0][1:] for row in rows):
+        rows = [[f"Each of the {len(rows):,}", *rows[0][1:]]]
     caption = f"The rows of each system, for {analysis.items:,} items."
     return Captioned(caption, Table(["System", "Rows", *_AUDITED.values()], rows))
 
@@ -75,13 +78,20 @@ def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
 
 
 def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    yield headline(analysis, loaded)
     others, rows = analysis.metrics[1:], []
+    if analysis.board and not analysis.valid_only:
+        # The leaderboard has the first metric, but not that of the baselines.
+        others = analysis.metrics if others and analysis.baselines else others
+    else:
+        yield headline(analysis, loaded)
+    if not others:
+        return
     for system, by_metric in (analysis.scores | analysis.baselines).items():
         rows.append([system, *(interval(by_metric.get(metric)) for metric in others)])
         if valid := analysis.valid_only.get(system):
             rows.append([f"{system} (valid only)", *(interval(valid.get(m)) for m in others)])
-    caption = f"The other metrics, with {level(loaded)} intervals."
+    which = "All" if others == analysis.metrics else "The other"
+    caption = f"{which} metrics, with {level(loaded)} intervals."
     if any(analysis.valid_only.values()):
         caption += f" {_VALID_ONLY}."
     caption = _saying_items(caption, others, loaded)
@@ -91,7 +101,7 @@ def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
 def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     if not analysis.comparisons:
         return
-    shown = _shown(analysis.comparisons, analysis)
+    shown = analysis.comparisons
     names = list(dict.fromkeys(d.effect_size_name for d in shown))
     header = ["A", "B", "A - B", "p", "p (Holm)", names[0] if len(names) == 1 else "Effect size"]
     rows = []
@@ -103,27 +113,15 @@ def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         f"Paired differences in {title(analysis.metrics[0])}, with {level(loaded)} intervals "
         f"and the {shown[0].test} test. The intervals are not adjusted for their number."
     )
-    if len(shown) < len(analysis.comparisons):
-        caption += (
-            " These are the pairs with the best system; report.json has all "
-            f"{len(analysis.comparisons):,}, over which Holm's method ran."
-        )
     if uneven_metrics(analysis.metrics[:1], loaded):
         caption += " They are on the items that all systems answered, unlike the scores."
     yield Captioned(caption, Table(header, rows, 2))
     if analysis.wilcoxon:
-        yield _wilcoxon(analysis, shown)
+        yield _wilcoxon(analysis)
 
 
-def _shown(differences: list[Difference], analysis: Analysis) -> list[Difference]:
-    if len(differences) <= max(_MOST_PAIRS, len(analysis.scores)):
-        return differences
-    best = next(iter(analysis.scores))
-    return [d for d in differences if best in (d.first, d.second)]
-
-
-def _wilcoxon(analysis: Analysis, above: list[Difference]) -> Captioned:
-    shown = _shown(analysis.wilcoxon, analysis)
+def _wilcoxon(analysis: Analysis) -> Captioned:
+    shown = analysis.wilcoxon
     rows = [
         [d.first, d.second, pvalue(d.pvalue), pvalue(d.adjusted_pvalue), _effect(d)] for d in shown
     ]
@@ -131,7 +129,7 @@ def _wilcoxon(analysis: Analysis, above: list[Difference]) -> Captioned:
     sentences = [f"Wilcoxon's signed-rank test on {what}."]
     shared = [note for note in shown[0].notes if all(note in d.notes for d in shown)]
     sentences += [note for note in shared if note.code == "too_few_for_significance"]
-    words = [(a.magnitude, b.magnitude) for a, b in zip(above, shown, strict=True)]
+    words = [(a.magnitude, b.magnitude) for a, b in zip(analysis.comparisons, shown, strict=True)]
     if any(one and other and one != other for one, other in words):
         sentences.append(
             f"The word for r differs from that for Cohen's d because r says how consistently "
@@ -151,8 +149,8 @@ def _effect(difference: Difference) -> str:
     return "-" if math.isnan(size) else effect_text(round(size, 2) + 0, magnitude)
 
 
-def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    metric, systems = title(analysis.metrics[0]), list(analysis.scores)
+def classes(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    systems = list(analysis.scores)
     if analysis.classes:
         rows, sizes = [], class_sizes(loaded.study.items["truth"])
         for k, label in enumerate(analysis.classes[systems[0]][PER_CLASS[0]].labels or ()):
@@ -164,14 +162,30 @@ def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
                 rows.append([label, system, f"{sizes[label]:,}", *cells])
         header = ["Class", "System", "Items", "Precision", "Recall", "F1"]
         yield Captioned(f"By class, with {level(loaded)} intervals.", Table(header, rows, 2))
-    for column in loaded.request.by:
-        rows = [
-            [group.value, f"{group.items:,}", *map(interval, group.scores.values())]
-            for group in analysis.groups
-            if group.column == column
-        ]
-        caption = _saying_items(f"The {metric} by {column}.", analysis.metrics[:1], loaded)
+
+
+def _groups(analysis: Analysis, loaded: Loaded, column: str) -> Iterator[Captioned]:
+    """Few systems go across. Many go down, with a table for every few groups."""
+    groups, systems = [g for g in analysis.groups if g.column == column], list(analysis.scores)
+    what = f"The {title(analysis.metrics[0])} by {column}"
+    if not analysis.board:
+        rows = [[g.value, f"{g.items:,}", *map(interval, g.scores.values())] for g in groups]
+        caption = _saying_items(f"{what}.", analysis.metrics[:1], loaded)
         yield Captioned(caption, Table([column, "Items", *systems], rows))
+        return
+    parts = [groups[k : k + _GROUPS_ACROSS] for k in range(0, len(groups), _GROUPS_ACROSS)]
+    caption = _saying_items(f"{what}.", analysis.metrics[:1], loaded)
+    for place, part in enumerate(parts, 1):
+        header = ["System", *(f"{g.value} (n = {g.items:,})" for g in part)]
+        rows = [[system, *(interval(g.scores[system]) for g in part)] for system in systems]
+        which = f" Part {place} of {len(parts)}." if len(parts) > 1 else ""
+        yield Captioned(caption + which, Table(header, rows))
+
+
+def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
+    metric, systems = title(analysis.metrics[0]), list(analysis.scores)
+    for column in dict.fromkeys(group.column for group in analysis.groups):
+        yield from _groups(analysis, loaded, column)
     if analysis.runs:
         rows = []
         for system in systems:
