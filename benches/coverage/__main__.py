@@ -20,6 +20,7 @@ from benches.coverage import (
     multilabel,
     one_system,
     pages,
+    ranks,
     real,
     repeats,
 )
@@ -30,6 +31,7 @@ PARTS = {
     "Differences": differences.CELLS,
     "Decisions": decisions.CELLS,
     "Thresholds and curves": curves.CELLS,
+    "Ranks": ranks.CELLS,
     "Synthetic grid": grid.CELLS,
     "Everyday metrics": everyday.CELLS,
     "Repeated samples": repeats.CELLS,

@@ -68,6 +68,7 @@ POINTWISE = Target("Pointwise bands, on average", "covers", bands.on_average, 1,
 WORST_POINT = Target("Pointwise bands, at their worst point", "worst", bands.at_worst_point, 1, 92)
 SIMULTANEOUS = Target("Simultaneous bands", "covers all", bands.everywhere, 1, 93)
 
+RANKS = _covers("All ranks of a comparison at once", 93)
 RATINGS = _covers("Bradley-Terry ratings, from 100 battles", 93)
 RATING_RANKS = _covers("All Bradley-Terry ranks at once, from 100 battles", 93)
 JUDGED = _covers("A judged mean, and a difference of two, from 100 labels", 93)

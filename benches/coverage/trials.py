@@ -33,6 +33,8 @@ def truth_of(cell):
     def score(*data):
         return pf.score(cell.metric, *data, **keywords, **options)
 
+    if cell.kind == "ranks":
+        return np.array([pf.score(cell.metric, column) for column in columns]), options
     if cell.kind == "rating ranks":
         return score(*columns), options
     if cell.kind == "score":
@@ -106,20 +108,31 @@ def corrected(cell, truth, columns, options):
     return {"p": _compare(cell, columns, len(columns) - 1, **options).adjusted_pvalue}
 
 
-def rating_ranks(cell, truth, columns, options):
-    """The truth is every system's rating. The trial's own is how many ranks were missed."""
-    result = _bootstrap(cell, columns, **options)
+def _missed_ranks(truth, ranks):
+    """The truth is every system's score. The trial's own is how many ranks were missed."""
     places = 1 + (truth[:, None] > truth + 1e-6).sum(axis=0)
     ties = (np.abs(truth[:, None] - truth) <= 1e-6).sum(axis=0) - 1
     missed = sum(
         rank.low > places[system] or rank.high < places[system] + ties[system]
-        for system, rank in result.ranks.items()
+        for system, rank in ranks.items()
     )
     return {"truth": missed, "low": 0, "high": 0}
 
 
+def rating_ranks(cell, truth, columns, options):
+    return _missed_ranks(truth, _bootstrap(cell, columns, **options).ranks)
+
+
+def ranks(cell, truth, columns, options):
+    """Every column is a system."""
+    named = {f"s{i}": column for i, column in enumerate(columns)}
+    found = pf.compare(cell.metric, named, higher_is_better=True, n_resamples=RESAMPLES, **options)
+    return _missed_ranks(truth, {i: found.ranks[name] for i, name in enumerate(named)})
+
+
 KINDS = {
     "rating ranks": rating_ranks,
+    "ranks": ranks,
     "score": score,
     "difference": difference,
     "verdict": verdict,
