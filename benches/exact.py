@@ -10,7 +10,7 @@ from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 from sklearn import metrics
 
 import puma_fast as pf
@@ -153,6 +153,8 @@ def many_systems(rng, rows, resamples):
         np.testing.assert_allclose(found, bounds, rtol=0, atol=0.15 * noise)
         found = [difference.pvalue for difference in comparison]
         np.testing.assert_allclose(found, pvalues, rtol=0, atol=4 * noise)
+        found = [comparison.ranks[name].rank for name in systems]
+        np.testing.assert_array_equal(found, stats.rankdata(-right.sum(axis=1), "min"))
 
     ours = partial(pf.compare, "mean", systems, n_resamples=resamples, exact=True, rng=0)
     return Sides(ours, by_hand, check)
@@ -209,7 +211,14 @@ ROWS = [
         )
         for size in (20, 200)
     ),
-    Row("`compare`, 100 systems, 14,000 items x 9,999", "NumPy by hand", many_systems, 1, 5, True),
+    Row(
+        "`compare`, 100 systems with ranks, 14,000 items x 9,999",
+        "NumPy by hand",
+        many_systems,
+        1,
+        5,
+        True,
+    ),
     *(
         Row(
             f'`score("sa")`, 1M, {truth}',
