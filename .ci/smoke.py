@@ -79,6 +79,7 @@ def library(folder):
     two_numbers = """cohens_d kendalltau mean_absolute_error median_absolute_error spearmanr
         root_mean_squared_error wilcoxon"""
     columns = {"id": "issue", "system": "model", "truth": "truth", "pred": "answer"}
+    frame = {"x": x, "a": y, "b": chance, "team": truth}
     report = pf.report(STUDY, out=folder, task="classification", resamples=199, **columns)
     comparison = pf.compare("mae", truth, {"a": guess, "b": other}, n_resamples=199, rng=0)
     difference = comparison["a", "b"]
@@ -93,7 +94,7 @@ def library(folder):
         "Curve": isinstance(pf.curve("roc", truth, chance, n_resamples=19), pf.Curve),
         "Difference": isinstance(difference, pf.Difference) and f"{difference:.3f}",
         "Metric": pf.score(pf.Metric("gap", rows=lambda a, b: abs(a - b)), x, y),
-        "Slices": pf.Slices({"a": 1.0}, ["team"]),
+        "Slices": pf.compare("mae", "x", ["a", "b"], data=frame, by="team", n_resamples=199, rng=0),
         "Tally": pf.bootstrap("f1", reloaded_tally(folder), rng=0),
         "bleu": pf.bleu(references, texts),
         "bootstrap": list(bootstrap_every_metric()),

@@ -197,6 +197,44 @@ def bradley_terry(rng, rows, _, peer):
     return Sides(ours, yardstick, check, scale=1000 / fits)
 
 
+def scikit_learn_macro_f1(truth, predicted):
+    return metrics.f1_score(truth, predicted, average="macro")
+
+
+def slices(rng, rows, resamples):
+    from fairlearn.metrics import MetricFrame
+
+    # The quick table takes a hundredth of the slices.
+    count = 1000 if resamples == 9999 else 10
+    truth, predicted = labels(rng, 1000 * count)
+    keys = rng.permutation(len(truth)) % count
+    data = {"y_true": truth, "y_pred": predicted, "sensitive_features": keys}
+
+    def check(found, frame):
+        np.testing.assert_allclose([r.estimate for r in found.values()], frame.by_group, rtol=1e-12)
+        for key in range(10):
+            pairs = (truth * CLASSES + predicted)[keys == key]
+            drawn = rng.multinomial(1000, np.bincount(pairs, minlength=CLASSES**2) / 1000, 9999)
+            error = macro_f1(drawn.reshape(-1, CLASSES, CLASSES)).std()
+            expected = found[key].estimate + error * special.ndtri(TAILS)
+            np.testing.assert_allclose(found[key].confidence_interval, expected, atol=0.6 * error)
+
+    ours = partial(
+        pf.bootstrap, "f1_macro", truth, predicted, by=keys, n_resamples=resamples, rng=0
+    )
+    peer = partial(MetricFrame, metrics=scikit_learn_macro_f1, **data, ci_quantiles=TAILS)
+
+    def seconds(n_boot):
+        start = process_time()
+        peer(n_boot=n_boot)
+        return process_time() - start
+
+    # Only the slope is extended, so the peer's set-up counts once.
+    one, three = seconds(1), seconds(3)
+    slope = min(max(three - one, 0) / 2, one / 2)
+    return Sides(ours, partial(peer, n_boot=1), check, scale=1 + slope / one * (resamples - 1))
+
+
 ROWS = [
     Row("Weighted macro-F1, 1M x 999", "our exact MAE", weighted_f1, 3, 1.5),
     Row("`compare` on MAE, 1M x 999", "our exact MAE", compared_mae, 6, 3),
@@ -240,6 +278,14 @@ ROWS = [
             faster=True,
         )
         for name, peer in arena.installed_peers().items()
+    ),
+    Row(
+        "Macro-F1, 1,000 slices of 1,000 rows x 9,999",
+        "fairlearn's `MetricFrame`, scaled from 1 and 3 resamples",
+        slices,
+        300,
+        3000,
+        faster=True,
     ),
 ]
 

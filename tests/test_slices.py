@@ -269,6 +269,19 @@ def test_the_correction_is_over_all_slices_and_pairs():
     assert found["lone"]["a", "b"].verdict(0.1) == "inconclusive"
 
 
+def test_equal_systems_seldom_differ_in_any_of_200_slices():
+    """The coverage study has the rate. Were it 6%, two of three data sets would be a 1% event."""
+    rng, least = np.random.default_rng(0), []
+    for seed in range(3):
+        a, b = rng.normal(size=(2, 200 * 50))
+        found = pf.compare(
+            "mean", {"a": a, "b": b}, by=np.arange(len(a)) % 200, n_resamples=999, rng=seed
+        )
+        least.append(np.min([(d.pvalue, d.adjusted_pvalue) for (d,) in found.values()], axis=0))
+    plain_alarms, alarms = (np.array(least) <= 0.05).sum(axis=0)
+    assert (plain_alarms, alarms < 2) == (3, True)
+
+
 def test_unpaired_systems_may_lack_a_slice():
     found = pf.compare(
         "mean",

@@ -80,6 +80,7 @@ SMALL = _covers("Scores and differences at 30 rows", None)
 
 LEVEL = _level("False positives, paired", 6)
 FLAGS = _level("False positives where one system flags more rows", 6)
+SLICES = _level("Any significant slice among 200 of equal systems, after correction", 6)
 UNPAIRED = _level("False positives, unpaired, with ten times the rows on one side", 7)
 AGREEMENT = Target("p and the interval contradict each other", "clashes", figures.clashes, -1, 0)
 MCNEMAR = _beside("Accuracy at 200 rows, in points", "McNemar", 0, peers.mcnemar)

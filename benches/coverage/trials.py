@@ -130,6 +130,13 @@ def ranks(cell, truth, columns, options):
     return _missed_ranks(truth, {i: found.ranks[name] for i, name in enumerate(named)})
 
 
+def sliced(cell, truth, columns, options):
+    """The least p-value of any slice. It is far out in a tail, so it takes 9,999 resamples."""
+    *shared, first, second = columns
+    found = pf.compare(cell.metric, *shared, {"first": first, "second": second}, **options)
+    return {"p": np.nanmin([own["first", "second"].adjusted_pvalue for own in found.values()])}
+
+
 KINDS = {
     "rating ranks": rating_ranks,
     "ranks": ranks,
@@ -139,6 +146,7 @@ KINDS = {
     "band": partial(bands.trial, resamples=RESAMPLES),
     "many": corrected,
     "detectable": corrected,
+    "sliced": sliced,
 }
 
 
