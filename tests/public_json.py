@@ -61,5 +61,7 @@ def json_keys():
             yield from paths(report.to_dict(), "report.json key: ")
         flags = "--id id --truth y --pred my_a --metric accuracy --resamples 19 --json"
         yield from paths(run("score", table, flags).json(), "puma-fast score --json key: ")
+        board = run("compare", table, flags, "--pred my_b").json()
+        yield from paths(board, "puma-fast compare --json key: ")
         verdict = run("gate", table, table, flags, "--margin 0.1").json()
         yield from paths(verdict, "puma-fast gate --json key: ")

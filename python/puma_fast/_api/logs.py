@@ -225,7 +225,9 @@ def _design(
     systems: Sequence[SystemEvals], keys: Sequence[Key], names: Mapping[str, Any], stratified: bool
 ) -> dict[str, Any]:
     """Tasks are strata, and if the average is over them, each has the same weight in its slice."""
-    design: dict[str, Any] = {k: _column(systems, keys, name, k) for k, name in names.items()}
+    design: dict[str, Any] = {
+        k: column_of_logs(systems, keys, name, k) for k, name in names.items()
+    }
     slices = (column for keyword, column in design.items() if keyword.startswith("by"))
     cells = list(zip((task for task, _ in keys), *slices, strict=True))
     sizes = Counter(cells)
@@ -240,7 +242,9 @@ def _design(
     return design
 
 
-def _column(systems: Sequence[SystemEvals], keys: Sequence[Key], name: Any, use: str) -> list[Any]:
+def column_of_logs(
+    systems: Sequence[SystemEvals], keys: Sequence[Key], name: Any, use: str
+) -> list[Any]:
     """The items' tasks or ids, or a key of their metadata, as the first system to have it says."""
     if not isinstance(name, str):
         raise InputTypeError(

@@ -12,19 +12,28 @@ from typing import Any
 import puma_fast as pf
 from puma_fast._app.extras import require
 from puma_fast._kernels.threads import thread_count
+from puma_fast._messages import InputError
 from puma_fast._results.markup import terminal_text
 
 _VERDICTS = {"passed": 0, "regressed": 1, "inconclusive": 3}
 
 
 def score(json: bool, scheduler: str | None, **flags: Any) -> tuple[str, int]:
-    request = _request(**flags)
+    request = _request(**_with_metric(flags))
     from puma_fast._app.score import score, to_text
 
     scores = score(request, scheduler)
     if json:
         return _json([one.to_dict() for one in scores]), 0
     return to_text(scores, request.confidence), 0
+
+
+def compare(json: bool, better: str | None, scheduler: str | None, **flags: Any) -> tuple[str, int]:
+    request = _request(**_with_metric(flags))
+    from puma_fast._app.compare import compare
+
+    board = compare(request, better, scheduler)
+    return _json(board.to_dict()) if json else board.to_text(), 0
 
 
 def report(out: str | None, **flags: Any) -> tuple[str, int]:
@@ -47,7 +56,7 @@ def gate(
     json: bool,
     **flags: Any,
 ) -> tuple[str, int]:
-    request = _request(files=[base, new], **flags)
+    request = _request(files=[base, new], **_with_metric(flags))
     from puma_fast._app.gate.decide import gate
 
     decision = gate(request, margin, min_spr, better, strict)
@@ -67,6 +76,13 @@ def info() -> tuple[str, int]:
         lines.append(f"{extra} extra: {'installed' if all(map(find_spec, modules)) else advice}")
     lines += textwrap.wrap(f"metrics: {', '.join(pf.list_metrics())}", 100, subsequent_indent="  ")
     return "\n".join(lines), 0
+
+
+def _with_metric(flags: dict[str, Any]) -> dict[str, Any]:
+    """With no truth, the items are already scored."""
+    if flags["metric"] is None and any(flags[name] for name in ("truth", "response", "qrels")):
+        raise InputError("Name a metric with --metric; `puma-fast info` lists them.")
+    return flags | {"metric": flags["metric"] or "mean"}
 
 
 def _request(options: Any, **flags: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from puma_fast._base import VERSION
 
 _EXIT_CODES = "Exit codes: 0 done or passed, 1 regressed, 2 bad input, 3 inconclusive, 70 a crash."
+_METRIC = "a name from `info` (default: mean, of items that are already scored)"
 
 
 class _Once(Action):
@@ -33,6 +34,7 @@ def parser() -> ArgumentParser:
         return subparser
 
     _score(command("score", "Print each system's score with its interval."))
+    _compare(command("compare", "Print a leaderboard: ranks, scores and differences."))
     _report(command("report", "Write a results chapter: HTML, Markdown, LaTeX, JSON and figures."))
     _gate(command("gate", "Decide whether a new system regressed by more than a margin."))
     command("info", "Print the version, the backend and the metrics' names.")
@@ -42,7 +44,21 @@ def parser() -> ArgumentParser:
 def _score(subparser: ArgumentParser) -> None:
     add = subparser.add_argument
     _files(subparser)
-    add("--metric", action="append", required=True, help="a name from `info`; repeats")
+    add("--metric", action="append", help=f"{_METRIC}; repeats")
+    add("--json", action="store_true", help="print JSON")
+    add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    columns = _columns(subparser)
+    _systems(columns)
+    _by(columns)
+    _statistics(subparser)
+
+
+def _compare(subparser: ArgumentParser) -> None:
+    add = subparser.add_argument
+    _files(subparser)
+    add("--metric", action="append", help=_METRIC)
+    add("--against", metavar="SYSTEM", help="compare with this one, not all pairs")
+    add("--better", choices=["higher", "lower"], help="for metrics such as mean, p95")
     add("--json", action="store_true", help="print JSON")
     add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
     columns = _columns(subparser)
@@ -78,7 +94,7 @@ def _gate(subparser: ArgumentParser) -> None:
     subparser.epilog = _EXIT_CODES
     add("base", metavar="BASE", help="the predictions to measure against")
     add("new", metavar="NEW", help="the predictions under test")
-    add("--metric", required=True, help="a name from `info`")
+    add("--metric", help=_METRIC)
     add("--margin", type=float, required=True, help="the loss that you would accept")
     add("--min-spr", type=float, help="the least share of usable new answers, 0 to 1")
     add("--better", choices=["higher", "lower"], help="for metrics such as mean, p95")
@@ -89,7 +105,7 @@ def _gate(subparser: ArgumentParser) -> None:
 
 
 def _files(subparser: ArgumentParser) -> None:
-    about = "a table, a pattern or - for standard input; several are parts of one table"
+    about = "a table, logs, a pattern or - for standard input; several are parts of one"
     subparser.add_argument("files", nargs="+", metavar="FILE", help=about)
 
 
@@ -108,6 +124,10 @@ def _columns(subparser: ArgumentParser) -> Any:
     add("--qrels", metavar="FILE", help="TREC judgements; without --pred, files are TREC runs")
     add("--table", metavar="NAME", help="the table of a database, or the sheet of a workbook")
     add("--skip-unlabelled", action="store_true", help="leave out items with no true value")
+    add = subparser.add_argument_group("logs of lm-eval or Inspect").add_argument
+    add("--eval-metric", action="append", metavar="NAME", help="the metric or scorer; repeats")
+    add("--filter", action="append", metavar="NAME", help="lm-eval's filter; repeats")
+    add("--average", choices=["items", "tasks"], help="what counts equally (default: as logged)")
     return group
 
 

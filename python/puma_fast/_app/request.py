@@ -23,6 +23,8 @@ TASKS = {
 }
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
+_OF_LOGS = ("eval_metric", "filter")
+
 # How the cells are read for each kind of argument, where that is not by the kind's own name.
 _READ_AS = {
     "score": "number",
@@ -45,7 +47,13 @@ class Kinds(NamedTuple):
         return self == ("label", "number")
 
 
+SCORED = Kinds(None, "number")
+"""Items that are already scored."""
+
+
 def kinds_of(metric: str) -> Kinds:
+    if find(metric).family.counts_samples:
+        return SCORED
     *truth, pred = (_READ_AS.get(kind, kind) for _, kind, _ in find(metric).family.arguments)
     return Kinds(truth[0] if truth else None, pred)
 
@@ -110,6 +118,9 @@ class Request:
     per_file: bool = False
     skip_unlabelled: bool = False
     against: str | None = None
+    eval_metric: tuple[str, ...] = ()
+    filter: tuple[str, ...] = ()
+    average: str | None = None
     seed: int = 0
     resamples: int = 9999
     confidence: float = 0.95
@@ -124,7 +135,7 @@ class Request:
         given = {name: value for name, value in given.items() if value is not None}
         if column_names(given.get("files")) is not None:
             given["frame"], given["files"] = given["files"], ()
-        for name in ("files", "metric", "pred", "response", "system", "by", *PER_SYSTEM):
+        for name in ("files", "metric", "pred", "response", "system", "by", *_OF_LOGS, *PER_SYSTEM):
             value = given.get(name, ())
             listed = value if isinstance(value, list | tuple) else [value]
             if not all(isinstance(one, str | os.PathLike) for one in listed):
@@ -149,6 +160,13 @@ class Request:
         whole_number(self.resamples, setting("resamples"), 2, 10**7)
         probability(self.confidence, setting("confidence"))
         flag(self.exact, setting("exact"))
+        if any(find(metric).name == "bradley_terry" for metric in self.metric):
+            raise InputError(
+                "bradley_terry takes battles, which no command reads; in Python, call "
+                "pf.bootstrap('bradley_terry', first, second, outcome)."
+            )
+        if len(self.metric) > 1 and "judged_mean" in self.metric:
+            raise InputError("judged_mean also uses the unlabelled items; score it by itself.")
         if self.frame is None and not self.files:
             raise InputError("No file was given; name at least one.")
         for name in ("table", "per_file"):
@@ -180,6 +198,15 @@ class Request:
                 raise InputError(
                     f"{option} is {show(self.options[name])}; {_choices_in_words(name, metrics)}."
                 )
+
+    @property
+    def counts_samples(self) -> bool:
+        return any(find(metric).family.counts_samples for metric in self.metric)
+
+    @property
+    def partly_labelled(self) -> bool:
+        """Whether an item with no true value is data too, as where only a judge has scored it."""
+        return [find(metric).name for metric in self.metric] == ["judged_mean"]
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study import streaming
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import load
+from puma_fast._app.study.logs import are_logs
 from puma_fast._app.study.study import Entry, Study, metric_options
 from puma_fast._app.study.unanswered import (
     NO_SCORE,
@@ -57,12 +58,15 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
                 f"{metrics[0]} and {metric} take different data; score each by itself."
             )
     request.check_options(metrics)
-    if streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
+    if are_logs(request):
+        if scheduler is not None:
+            raise InputError("--scheduler is for tables, not for a harness's logs; leave it out.")
+    elif streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
         try:
             with workers_at(scheduler) as mapper:
                 stream = streaming.Stream(request, kinds, mapper)
                 return list(_streamed_scores(stream, request))
-        except streaming.ListsOfScores:
+        except streaming.NeedsStudy:
             if scheduler is not None:
                 raise
     studies = load(request, kinds)

@@ -22,6 +22,7 @@ _SETTINGS = {
     "n_resamples": "resamples",
     "confidence_level": "confidence",
     **{name: name for name in ("metric", "pos_label", "against", "cluster", "table", "exact")},
+    **{name: name for name in ("eval_metric", "filter", "average")},
 }
 _TRUTHS = ("y_true", "references", "tokens", "start", "request")
 _PREDICTIONS = ("y_pred", "predictions", "run", "responses", "values", "logprobs", "marks")
@@ -34,6 +35,8 @@ _COLUMNS = {
     **dict.fromkeys(
         _PREDICTIONS + _SAMPLES + _SECOND_COLUMNS, (("pred", "response"), "the prediction")
     ),
+    "human": (("truth",), "the human label"),
+    "judge": (("pred",), "the judge's score"),
     "y_score": (("score", "pred", "response"), "the score"),
     "qrels": (("qrels", "truth"), "the truth"),
     "cluster": (("cluster", "id"), "the sampling unit"),

@@ -68,7 +68,7 @@ def _left_out(metric: str, *data: Any, **options: Any) -> Bools:
 def _with_failures_marked(study: Study, metric: str, system: str) -> Study:
     """A cell may be filled and still be no answer: spaces, a time of zero, an empty list."""
     rows = study.answers[system]
-    if not rows["pred"].count():
+    if not rows["pred"].count() or find(metric).family.counts_samples:
         return study
     # As items of their own, the rows are not repeated to pair runs.
     single = rows.with_columns(item=pl.int_range(pl.len()))
@@ -124,5 +124,5 @@ def _runs_per_item(rows: pl.DataFrame, items: pl.DataFrame) -> Any:
 
 
 def _as_failed(rows: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
-    kept = rows.select(pl.col("^(item|id|run|truth|cluster|weight)$"), absent=True)
+    kept = rows.select(pl.col("^(item|id|run|truth|task|cluster|weight)$"), absent=True)
     return pl.concat([like.clear(), kept], how="diagonal")

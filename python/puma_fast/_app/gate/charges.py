@@ -12,7 +12,7 @@ import polars as pl
 
 from puma_fast._app.gate.calls import Calls
 from puma_fast._app.gate.scale import Scale
-from puma_fast._app.request import predicts
+from puma_fast._app.request import SCORED, kinds_of, predicts
 from puma_fast._app.study.labels import counts_of, is_multilabel
 from puma_fast._app.study.study import Entry, Study, lists_scores
 from puma_fast._inputs.multilabel import label_sets
@@ -52,7 +52,7 @@ def charged(calls: Calls, metric: str, scale: Scale) -> Charged:
         answers = (rows["truth"] != study.options["pos_label"]).cast(pl.Float64)
     elif len(definition.family.arguments) > 1:
         return Charged(study, False)
-    elif predicts(metric, "number"):
+    elif kinds_of(metric) == SCORED:
         answers = pl.repeat(float(scale.worst), len(rows), eager=True)
         in_full = in_full and _has_a_sure_end(study, scale)
     else:

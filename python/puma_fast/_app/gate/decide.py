@@ -6,12 +6,13 @@ import math
 from dataclasses import replace
 
 from puma_fast._app.gate.calls import Calls, calls_of
+from puma_fast._app.gate.changes import changes
 from puma_fast._app.gate.charges import charged
 from puma_fast._app.gate.no_loss import as_compared, changed_items, is_below, none_got_worse
 from puma_fast._app.gate.scale import Scale, check_direction, scale_of
 from puma_fast._app.gate.verdict import Verdict
 from puma_fast._app.report.prose import remarks, title
-from puma_fast._app.request import Request, predicts
+from puma_fast._app.request import SCORED, Request, kinds_of, predicts
 from puma_fast._app.study.runs import pair_runs
 from puma_fast._app.study.study import Study
 from puma_fast._app.study.unanswered import no_score
@@ -42,7 +43,9 @@ def gate(
         )
     scale = scale_of(calls.study, metric, better)
     found = _judged(found, calls, scale, request, accepted=min_spr is not None, strict=strict)
-    if better is None and find(metric).higher_is_better is None:
+    if kinds_of(metric) == SCORED and scale.of_items:
+        found = replace(found, _changes=changes(calls.study, scale))
+    if (better, find(metric).higher_is_better, calls.study.higher_is_better) == (None,) * 3:
         found.notes.append(
             "The values lie from 0 to 1, so higher is better; --better changes that."
         )

@@ -33,10 +33,10 @@ class Scale(NamedTuple):
         return self.bounds[0 if self.higher_is_better else 1]
 
 
-def check_direction(metric: str, better: str | None) -> None:
+def check_direction(metric: str, better: str | None, use: str = "gate") -> None:
     definition = find(metric)
     if definition.per_label:
-        raise InputError(f"A gate needs one number, and {metric} has one for each class.")
+        raise InputError(f"A {use} needs one number, and {metric} has one for each class.")
     if better is not None and definition.higher_is_better not in (None, better == "higher"):
         raise InputError(
             f"--better is {better}, but {metric} improves the other way; leave it out."
@@ -48,6 +48,7 @@ def scale_of(study: Study, metric: str, better: str | None) -> Scale:
     scores = [study.apply(_prepared, metric, [system]) for system in study.answers]
     bounds = min(score.bounds[0] for score in scores), max(score.bounds[1] for score in scores)
     higher = find(metric).higher_is_better if better is None else better == "higher"
+    higher = study.higher_is_better if higher is None else higher
     if higher is None and bounds != UNIT:
         raise InputError(
             f"Say which way {metric} improves, with --better higher or --better lower."
@@ -57,7 +58,7 @@ def scale_of(study: Study, metric: str, better: str | None) -> Scale:
 
 def _prepared(metric: str, *data: Any, **given: Any) -> Score:
     definition = find(metric)
-    design = {name: given.pop(name, None) for name in ("cluster", "sample_weight")}
+    design = {name: given.pop(name, None) for name in ("cluster", "strata", "sample_weight")}
     source = source_of(data_of(data, sample_weight=design["sample_weight"]), definition.family)
     options = options_of(given)
     (sample,) = collect(source, [definition], options).values()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from puma_fast._app.report import render
 from puma_fast._app.report.prose import bracketed, interval, title
@@ -32,6 +32,7 @@ class Verdict(Result):
     new: BootstrapResult
     spr: dict[str, float]
     notes: list[str]
+    _changes: Table | None = field(default=None, repr=False)
 
     def to_markdown(self) -> str:
         scores = {"base": self.base, "new": self.new}
@@ -46,6 +47,9 @@ class Verdict(Result):
             render.Paragraph(self.reason),
             render.Captioned(caption, table),
         ]
+        if self._changes is not None:
+            about = "The items that the base answered, by how their mean score changed:"
+            blocks.append(render.Captioned(about, self._changes))
         if self.notes:
             blocks.append(render.Bullets(self.notes))
         return render.to_markdown(f"{title(self.metric)} gate: {self.verdict}", blocks, level=3)

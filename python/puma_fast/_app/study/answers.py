@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from puma_fast._app.request import MILLISECONDS, Kinds, Request
+from puma_fast._app.request import MILLISECONDS, SCORED, Kinds, Request
 from puma_fast._app.study import cells
 from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
@@ -35,6 +35,9 @@ class Answers:
     places: dict[str, Callable[[int], str]] = field(default_factory=dict)
     """For each system, from its `row` column to the place in the file."""
     audit: list[Entry] = field(default_factory=list)
+    higher_is_better: bool | None = None
+    average: str | None = None
+    """These two are what a harness's logs say."""
 
     def note(self, text: str, system: str | None = None) -> None:
         if (entry := Entry("note", system, 0, text)) not in self.audit:
@@ -138,6 +141,8 @@ def _systems(
         rows = shared.with_columns(
             **_answer_columns(source, request, kinds, place, shared, answers)
         )
+        if request.counts_samples:
+            rows = _as_samples(rows)
         # The column's name is only needed where nothing else tells the systems apart.
         suffix = [column] if len(columns) > 1 or not (file or request.system) else []
         if not request.system:
@@ -146,6 +151,21 @@ def _systems(
         keys = [f"system:{name}" for name in request.system]
         for parts, part in sorted(rows.partition_by(keys, as_dict=True).items()):
             yield " / ".join(filter(None, [file, *parts, *suffix])), part.drop(keys)
+
+
+def _as_samples(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each sample. Without runs, an id's rows are its samples, though they be alike."""
+    if isinstance(rows["pred"].dtype, pl.List):
+        none = pl.lit([None], pl.List(pl.Float64))
+        listed = pl.when(pl.col("pred").list.len() > 0).then("pred").otherwise(none)
+        rows = rows.with_columns(pred=listed).explode("pred")
+    elif "id" not in rows:
+        raise InputError(f"Name the item that each sample is of with {how_to_set('id')}.")
+    elif "run" in rows:
+        return rows
+    whose = [key for key in rows.columns if key == "id" or key.startswith("system:")]
+    number = pl.int_range(1, pl.len() + 1).over(whose if "id" in rows else "row")
+    return rows.with_columns(run=number.cast(pl.String))
 
 
 def _shared_columns(source: FileTable, request: Request, kinds: Kinds) -> pl.DataFrame:
@@ -190,6 +210,10 @@ def _answer_columns(
         name = request.pred[place]
         if kinds.of_scores:
             columns["pred"] = cells.scores(source, name, strict=False)
+        elif request.counts_samples and cells.holds_lists(source.frame[source.column(name)]):
+            columns["pred"] = cells.samples(source, name)
+        elif kinds == SCORED:
+            columns["pred"] = cells.item_scores(source, name)
         else:
             columns["pred"] = cells.of_kind(source, name, kinds.pred, strict=False)
         if kinds.pred == "label":

@@ -39,14 +39,23 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     else:
         frames = {s: _without_duplicates(s, rows, answers, audit) for s, rows in frames.items()}
         frames = _joined(frames, _items(frames, answers))
-    if kinds.truth is not None:
+    if kinds.truth is not None and not request.partly_labelled:
         frames = _labelled(frames, answers, request, audit)
     if request.weight is not None:
         _check_weights(frames, answers, request.weight)
     for system, rows in frames.items():
         audit += _failures(system, rows)
     audit.sort(key=lambda entry: entry.system or "")
-    return Study(frames, request.settings, options, audit, known, answers.places)
+    return Study(
+        frames,
+        request.settings,
+        options,
+        audit,
+        known,
+        answers.places,
+        answers.higher_is_better,
+        answers.average,
+    )
 
 
 def _without_duplicates(
@@ -80,7 +89,7 @@ def _ways_to_part() -> str:
 
 def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
     """Each id with what belongs to the item, which must be the same wherever it is given."""
-    of_the_item = pl.col("^(id|row|truth|cluster|weight|by:(?s:.*))$")
+    of_the_item = pl.col("^(id|row|truth|task|cluster|weight|by:(?s:.*))$")
     parts = [rows.select(of_the_item, system=pl.lit(system)) for system, rows in frames.items()]
     rows = pl.concat(parts, how="vertical_relaxed")
     columns = rows.drop("id", "row", "system").columns

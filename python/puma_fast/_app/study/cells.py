@@ -36,6 +36,36 @@ def holds_lists(cells: pl.Series) -> bool:
     return isinstance(cells.dtype, pl.List | pl.Array)
 
 
+def _booleans(cells: pl.Series) -> pl.Series:
+    words = cells.str.strip_chars().str.to_lowercase()
+    return words.replace_strict({"true": "1", "false": "0"}, default=None, return_dtype=pl.String)
+
+
+def holds_booleans(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and _booleans(cells).count() > 0
+
+
+def item_scores(source: FileTable, name: str) -> pl.Series:
+    """Numbers, with 1 and 0 for True and False."""
+    numbers, cells = source.numbers(name, strict=False), source.frame[source.column(name)]
+    return (
+        numbers.fill_null(_booleans(cells).cast(pl.Float64)) if holds_booleans(cells) else numbers
+    )
+
+
+def samples(source: FileTable, name: str) -> pl.Series:
+    """Each cell's list of right and wrong, as numbers."""
+    lists = [json.loads(text or "[]") for text in of_kind(source, name, "json")]
+    for row, own in enumerate(lists):
+        if not (isinstance(own, list) and all(one in (0, 1, None) for one in own)):
+            raise InputError(
+                f"{source.where(row, name)}: the cell is {show(own)}; list each sample as 1 or 0, "
+                "or as true or false."
+            )
+    numbers = [[None if one is None else float(one) for one in own] for own in lists]
+    return pl.Series(numbers, dtype=pl.List(pl.Float64))
+
+
 def scores(source: FileTable, name: str, strict: bool = True) -> pl.Series:
     """Numbers; or JSON text, if each cell lists a score for every class."""
     if not holds_lists(source.frame[source.column(name)]):

@@ -1,4 +1,4 @@
-"""One system's rows in wide files, as a source for the library."""
+"""The systems' rows in wide files, as a source for the library."""
 
 from __future__ import annotations
 
@@ -35,9 +35,8 @@ class FileSource(Source):
 
     `design` has the key of each of the library's other columns, such as `by`.
     `gathered` says that the library will join all the rows, so that cutting held ones is no use.
+    `systems` has the keys of each system's data, and None for the name of a lone one.
     """
-
-    systems = (None,)
 
     def __init__(
         self,
@@ -47,7 +46,9 @@ class FileSource(Source):
         design: dict[str, str],
         mapper: Mapper,
         gathered: bool,
+        systems: dict[str | None, list[str]],
     ) -> None:
+        self._keys, self.systems = systems, list(systems)
         self._tasks: list[_Task] = []
         self._batches = 0
         for piece, (_, length, rows) in zip(pieces, surveys, strict=True):
@@ -58,12 +59,12 @@ class FileSource(Source):
                 self._batches += -(-length // step)
         self.batched = self._batches > 1
         self._mapper = mapper if any(task.held is None for task in self._tasks) else map
-        self._columns, self.arity = columns, len(columns)
+        self._columns, self.arity = columns, len(systems[self.systems[0]])
         self._design = self.design = design
-        self.by = [design["by"]] if "by" in design else []
+        self.by = [design["by"].removeprefix("by:")] if "by" in design else []
 
     def reduce(self, work: Callable[[Batch], T | None], merge: Callable[[list[T]], T]) -> T | None:
-        run = partial(_worked, work, self._columns, self._design)
+        run = partial(_worked, work, self._columns, self._keys, self._design)
         # Here each result is merged as it comes. A worker sends those of a piece together.
         per_piece = self._mapper(run if self._mapper is map else lambda t: [*run(t)], self._tasks)
         with progress_bar("Scoring", None) as bar:
@@ -81,6 +82,7 @@ class FileSource(Source):
 def _worked(
     work: Callable[[Batch], T | None],
     columns: dict[str, Changes],
+    systems: dict[str | None, list[str]],
     design: dict[str, str],
     task: _Task,
 ) -> Iterator[T | None]:
@@ -98,7 +100,8 @@ def _worked(
             data = data.filter(kept)
         counts = data[COUNT].to_numpy() if piece.merges else None
         others = {name: data[key] for name, key in design.items()}
-        batch = Batch({None: [data[key] for key in columns]}, others, counts, number=number)
+        own = {name: [data[key] for key in keys] for name, keys in systems.items()}
+        batch = Batch(own, others, counts, number=number)
         with speaking(replace(wording(), place=place)):
             result = work(batch) if len(data) else None
         yield result

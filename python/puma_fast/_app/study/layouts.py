@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from puma_fast._app.request import TASKS, Kinds, Request, kinds_of
+from puma_fast._app.request import SCORED, TASKS, Kinds, Request, kinds_of
 from puma_fast._app.study import puma
 from puma_fast._app.study.answers import Answers, expanded, file_names, gather, open_sources
 from puma_fast._app.study.audit import audited
 from puma_fast._app.study.emissions import Emission, of_codecarbon
+from puma_fast._app.study.logs import are_logs, from_logs
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show_some
@@ -36,19 +37,30 @@ class Loaded:
 
 def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
     """Cells are read as `kinds` says, or else as the task needs."""
-    if puma.is_puma(request):
+    if not are_logs(request) and puma.is_puma(request):
         if studies := list(_from_puma(request, kinds)):
             return studies
         raise InputError(f"{request.files[0]} has no data set that fits this task or metric.")
     answers, request, files = answers_in(request, kinds)
     study = audited(answers, request, kinds or _kinds(request))
+    if kinds == SCORED:
+        study = replace(study, audit=list(map(_as_left_out, study.audit)))
     return [_measured(Loaded(None, request, study, files))]
+
+
+def _as_left_out(entry: Entry) -> Entry:
+    """Only a gate charges for a score that is not there."""
+    rule = "left out of its score, and of every system's in a comparison"
+    absent = entry.kind == "absent"
+    return replace(entry, text=entry.text.replace("taken as failed", rule, 1)) if absent else entry
 
 
 def answers_in(
     request: Request, kinds: Kinds | None, names: list[str] | None = None
 ) -> tuple[Answers, Request, list[File]]:
     """Also the request with its blanks filled. With `names`, each path is the system so named."""
+    if are_logs(request):
+        return from_logs(request, kinds or _kinds(request), names)
     trec = request.qrels is not None and not (request.pred or request.response)
     trec = trec and request.frame is None
     paths = list(request.files)

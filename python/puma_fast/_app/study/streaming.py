@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import puma_fast as pf
 from puma_fast._api.arguments import by_family
-from puma_fast._app.request import Kinds, Request
+from puma_fast._app.request import SCORED, Kinds, Request
 from puma_fast._app.study.answers import (
     check_distinct,
     check_has_rows,
@@ -19,7 +19,7 @@ from puma_fast._app.study.answers import (
     garbled,
 )
 from puma_fast._app.study.audit import failed, unlabelled
-from puma_fast._app.study.cells import holds_lists
+from puma_fast._app.study.cells import holds_booleans, holds_lists
 from puma_fast._app.study.file_source import FileSource
 from puma_fast._app.study.labels import Changes, Classes, respelled
 from puma_fast._app.study.pieces import TRUTH, WEIGHT, Census, Column, Piece, Survey
@@ -51,6 +51,7 @@ def is_chosen(request: Request, kinds: Kinds, on_workers: bool) -> bool:
     """Whether to stream. A row must not need its id or cluster found in the other rows."""
     joined = request.id or request.system or request.run or request.cluster or request.per_file
     simple = {*kinds} <= {None, "label", "number"} and not (request.response or request.qrels)
+    simple = simple and not (request.counts_samples or request.partly_labelled)
     if not (request.pred and simple and not joined):
         if on_workers:
             raise InputError(
@@ -71,15 +72,15 @@ def _need_all_rows(metrics: Iterable[str]) -> bool:
     return not any(all(metric.additive for metric in family) for family in families)
 
 
-class ListsOfScores(InputError):
-    """A column has a list in each cell, which only a `Study` reads."""
+class NeedsStudy(InputError):
+    """A column has a list, or True or False, in each cell, which only a `Study` reads."""
 
 
-def _refuse_lists(scan: TableScan, names: Sequence[str]) -> None:
+def _refuse_lists(scan: TableScan, names: Sequence[str], holds: Callable[[Any], bool]) -> None:
     untyped = [name for name in names if not is_typed(scan.schema[name])]
     batches = (batch for part in scan.parts for batch in part.batches(untyped) if len(batch))
-    if untyped and any(map(holds_lists, next(batches))):
-        raise ListsOfScores("--scheduler takes one number a cell, not a list; leave it out.")
+    if untyped and any(map(holds, next(batches))):
+        raise NeedsStudy("--scheduler takes one number a cell, not a list or a word; leave it out.")
 
 
 class Stream:
@@ -93,7 +94,9 @@ class Stream:
         check_truth_is_named(request, kinds, scan.parts[0].names)
         check_has_rows(scan.name, scan.rows)
         if kinds.of_scores:
-            _refuse_lists(scan, request.pred)
+            _refuse_lists(scan, request.pred, holds_lists)
+        elif kinds == SCORED:
+            _refuse_lists(scan, request.pred, holds_booleans)
         columns = self._columns(scan)
         self._of_floats = {name for name in request.by if scan.schema[name].is_float()}
         self._pieces = [Piece(own, columns) for own in scan.split(_parts.BATCH_ROWS // 4)]
@@ -137,37 +140,58 @@ class Stream:
             results |= {str(int(float(value))): results.pop(value) for value in numbers}
         return {v: [results[v][metric] for metric in metrics] for v in in_reading_order(results)}
 
+    def compare(
+        self, metric: str, systems: Sequence[str], by: str | None = None, **keywords: Any
+    ) -> Any:
+        keys: dict[str | None, str] = {system: self._keys[system] for system in systems}
+        each = [self._options_of(metric, key) for key in keys.values()]
+        negative = next(filter(None, (negative for _, negative in each)), None)
+        source = self._source(keys, negative, by, _need_all_rows([metric]))
+        keywords = {**each[0][0], **self._request.settings, **keywords}
+        return worded(partial(pf.compare, metric, source, **keywords), None, None)
+
+    def _options_of(self, metric: str, key: str) -> tuple[dict[str, Any], str | None]:
+        """Also the class that stands for all, if there is one."""
+        options, negative = metric_options(metric, self._options, False), None
+        if self._kinds.truth == "label":
+            check_positive_class(metric, self._options, self._classes.names)
+        if self._kinds.of_scores and "pos_label" not in options:
+            options = with_class_order(metric, options, self._classes.names)
+        if self._kinds.pred == "number" and options.get("pos_label") is not None:
+            scored = {true for true, pred in self._pairs(key) if true and pred}
+            negative = sole_negative(scored, options["pos_label"])
+        return options, negative
+
     def _calls(self, metrics: Sequence[str], system: str, by: str | None) -> Iterator[Any]:
         """Metrics that keep the same rows share one call, and so its first pass."""
         key = self._keys[system]
         calls: dict[tuple[str, str | None], dict[str, dict[str, Any]]] = {}
         for metric in metrics:
-            options, negative = metric_options(metric, self._options, False), None
-            if self._kinds.truth == "label":
-                check_positive_class(metric, self._options, self._classes.names)
-            if self._kinds.of_scores and "pos_label" not in options:
-                options = with_class_order(metric, options, self._classes.names)
-            if self._kinds.pred == "number" and options.get("pos_label") is not None:
-                scored = {true for true, pred in self._pairs(key) if true and pred}
-                negative = sole_negative(scored, options["pos_label"])
+            options, negative = self._options_of(metric, key)
             calls.setdefault((options["missing"], negative), {})[metric] = options
         for (_, negative), own in calls.items():
             options = {name: value for each in own.values() for name, value in each.items()}
-            source = self._source(key, negative, by, _need_all_rows(own))
+            source = self._source({None: key}, negative, by, _need_all_rows(own))
             call = partial(pf.bootstrap, list(own), source, **options, **self._request.settings)
             yield worded(call, system, None)
 
-    def _source(self, key: str, negative: str | None, by: str | None, gathered: bool) -> FileSource:
+    def _source(
+        self, keys: dict[str | None, str], negative: str | None, by: str | None, gathered: bool
+    ) -> FileSource:
         """With `negative`, that is every labelled row's class."""
-        columns = {own: self._changes[own] for own in (TRUTH, key) if own in self._changes}
+        truth = [TRUTH] if TRUTH in self._changes else []
+        columns = {own: self._changes[own] for own in (*truth, *keys.values())}
+        systems = {name: [*truth, key] for name, key in keys.items()}
         if negative is not None:
-            spellings = self._spellings(key, 0)
+            spellings = self._spellings(next(iter(keys.values())), 0)
             columns[TRUTH] = {
                 true: columns[TRUTH].get(true, true) and negative for true in spellings
             }
         design = {} if self._request.weight is None else {"sample_weight": WEIGHT}
         design |= {} if by is None else {"by": f"by:{by}"}
-        return FileSource(self._pieces, self._surveys, columns, design, self._mapper, gathered)
+        return FileSource(
+            self._pieces, self._surveys, columns, design, self._mapper, gathered, systems
+        )
 
     def _columns(self, scan: TableScan) -> dict[str, Column]:
         request, kinds = self._request, self._kinds

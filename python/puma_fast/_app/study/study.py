@@ -16,6 +16,7 @@ import puma_fast as pf
 from puma_fast._app.request import kinds_of, options_of, predicts
 from puma_fast._app.study.call import Call
 from puma_fast._app.study.runs import pair_runs
+from puma_fast._app.study.scored import by_item, with_tasks
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._inputs.multilabel import label_sets
 from puma_fast._messages import InputError, Note, show_some
@@ -60,6 +61,9 @@ class Study:
     """The true labels of the whole study, with which any part of it is scored."""
     places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
     """For each system, from its `row` column to the place in the input."""
+    higher_is_better: bool | None = None
+    average: str | None = None
+    """These two are what a harness's logs say. Their frames also have each item's `task`."""
 
     @property
     def items(self) -> pl.DataFrame:
@@ -112,6 +116,7 @@ class Study:
     def score(self, metric: str, system: str) -> Any:
         call = self._call(metric, [system])
         call.options.pop("cluster", None)
+        call.options.pop("strata", None)
         return call.make(pf.score)
 
     def bootstrap(self, metric: str, system: str, *, valid_only: bool = False) -> BootstrapResult:
@@ -137,12 +142,17 @@ class Study:
         return replace(self, answers={s: rows.drop(column) for s, rows in self.answers.items()})
 
     def _slices(self, metric: str, system: str, key: str) -> dict[str, BootstrapResult]:
-        call = self._call(metric, [system])
+        call = self._call(metric, [system], by=key.removeprefix("by:"))
         slices = call.make(pf.bootstrap, by=call.rows[key], **self.settings)
         return {value: result for value, result in slices.items() if value is not None}
 
-    def compare(self, metric: str, systems: Sequence[str], **keywords: Any) -> Any:
-        return self._call(metric, systems).make(pf.compare, **{**self.settings, **keywords})
+    def compare(
+        self, metric: str, systems: Sequence[str], by: str | None = None, **keywords: Any
+    ) -> Any:
+        call = self._call(metric, systems, by=by)
+        if by is not None:
+            keywords["by"] = call.rows[f"by:{by}"].alias(by)
+        return call.make(pf.compare, **{**self.settings, **keywords})
 
     def apply(self, function: Callable[..., Any], metric: str, systems: Sequence[str]) -> Any:
         """Call a function that takes the metric, data and options as the library's verbs do."""
@@ -167,14 +177,23 @@ class Study:
         result: BootstrapResult = call.make(pf.bootstrap, **self.settings)
         return result
 
-    def _call(self, metric: str, systems: Sequence[str], valid_only: bool = False) -> Call:
+    def _call(
+        self, metric: str, systems: Sequence[str], valid_only: bool = False, by: str | None = None
+    ) -> Call:
         """The call that scores one system's predictions, or compares several systems'."""
         kinds = kinds_of(metric)
         answers = self.scored_for(metric).answers
-        paired = pair_runs([answers[system] for system in systems])
+        frames, sampled = (
+            [answers[system] for system in systems],
+            find(metric).family.counts_samples,
+        )
+        of_items = sampled or find(metric).name == "mean" or "task" in frames[0]
+        paired = by_item(frames, sampled) if of_items else pair_runs(frames)
         rows = paired.frames[0]
         tabled = kinds.of_scores and any(map(lists_scores, paired.frames))
-        options = metric_options(metric, self.options, valid_only) | paired.design()
+        options = metric_options(metric, self.options, valid_only) | with_tasks(
+            paired, self.average, by
+        )
         if tabled:
             options.pop("pos_label", None)
         elif kinds.truth == "label":
