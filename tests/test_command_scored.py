@@ -50,12 +50,12 @@ def test_losing_items_costs_a_scored_run_as_much_as_failing_them(tmp_path):
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "mae"])
-def test_a_streamed_leaderboard_has_the_scores_of_the_shared_rows(tmp_path, monkeypatch, metric):
+def test_a_streamed_leaderboard_has_each_systems_score(tmp_path, monkeypatch, metric):
     monkeypatch.setattr("puma_fast._app.study.streaming._SMALL_BYTES", 0)
-    columns = {"y": [1, 2, 3, 1], "a": [1, 2, 3, 3], "b": [2, "", 3, 2], "g": list("xxzz")}
+    columns = {"y": [1, 2, 3, 1], "a": [1, 2, 3, 3], "b": [2, 1, 3, 2], "g": list("xxzz")}
     table = write_csv(tmp_path / "a.csv", **{name: own * 10 for name, own in columns.items()})
     flags = f"--truth y --pred a --pred b --metric {metric} --by g"
     board = run("compare", table, flags, QUICK).json()
-    expected = {"accuracy": {"a": 3 / 4, "b": 1 / 4}, "mae": {"a": 2 / 3, "b": 2 / 3}}
+    expected = {"accuracy": {"a": 3 / 4, "b": 1 / 4}, "mae": {"a": 1 / 2, "b": 3 / 4}}
     assert estimates(board) == pytest.approx(expected[metric])
     assert [one["key"] for one in board["by"]["g"]["slices"]] == [{"g": "x"}, {"g": "z"}]

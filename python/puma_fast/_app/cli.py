@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -24,6 +25,10 @@ CRASHED, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments`, this is the process's own command."""
+    if arguments is None:
+        # Collections would scan every module, and every row of a file, again and again.
+        gc.freeze()
+        gc.set_threshold(200_000)
     try:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")

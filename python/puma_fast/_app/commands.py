@@ -33,7 +33,7 @@ def compare(json: bool, better: str | None, scheduler: str | None, **flags: Any)
     from puma_fast._app.compare import compare
 
     board = compare(request, better, scheduler)
-    return _json(board.to_dict()) if json else board.to_text(), 0
+    return _json(board.to_dict()) if json else board.to_text(request.against), 0
 
 
 def report(out: str | None, **flags: Any) -> tuple[str, int]:

@@ -36,14 +36,17 @@ class Board:
             found["by"] = {column: own.to_dict() for column, own in self.breakdowns.items()}
         return found
 
-    def to_text(self) -> str:
+    def to_text(self, against: str | None) -> str:
+        def table(comparison: Comparison) -> str:
+            return leaderboard(comparison, from_leader=against is None).to_text()
+
         notes = list(map(str, self.audit))
         if self.comparison.higher_is_better is None:
             notes.append("For ranks, give --better higher or --better lower.")
-        parts = [leaderboard(self.comparison).to_text(), "\n".join(map(terminal_text, notes))]
+        parts = [table(self.comparison), "\n".join(map(terminal_text, notes))]
         for column, slices in self.breakdowns.items():
             for value, own in slices.items():
-                parts.append(f"{terminal_text(f'{column}: {value}')}\n{leaderboard(own).to_text()}")
+                parts.append(f"{terminal_text(f'{column}: {value}')}\n{table(own)}")
         return "\n\n".join(filter(None, parts))
 
 
