@@ -301,7 +301,9 @@ def test_pumas_database(database, tmp_path):
     assert triage["runs"] == {"a / cot": pytest.approx({"r1": 5 / 6, "r2": 1})}
     (typos,) = triage["perturbations"]
     assert (typos["original"], typos["perturbed"]) == pytest.approx((11 / 15, 1 / 5))
-    assert triage["emissions"] == [{"covers": "a / cot", "co2eq_kg": 0.75, "energy_kwh": 3}]
+    assert triage["emissions"] == [
+        {"covers": "a / cot", "co2eq_kg": 0.75, "energy_kwh": 3, "calls": 8}
+    ]
     assert counts(triage)[None, "rejected"] == 1
     scores = run("score", database, "--metric accuracy --json").json()
     assert [score["estimate"] for score in scores] == [7 / 8, 3 / 4]

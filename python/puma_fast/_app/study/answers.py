@@ -38,6 +38,8 @@ class Answers:
     higher_is_better: bool | None = None
     average: str | None = None
     """These two are what a harness's logs say."""
+    parts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What each system's name is made of, where several columns name it."""
 
     def note(self, text: str, system: str | None = None) -> None:
         if (entry := Entry("note", system, 0, text)) not in self.audit:
@@ -150,7 +152,10 @@ def _systems(
             continue
         keys = [f"system:{name}" for name in request.system]
         for parts, part in sorted(rows.partition_by(keys, as_dict=True).items()):
-            yield " / ".join(filter(None, [file, *parts, *suffix])), part.drop(keys)
+            name = " / ".join(filter(None, [file, *parts, *suffix]))
+            if len(keys) > 1:
+                answers.parts[name] = (*filter(None, [file]), *parts, *suffix)
+            yield name, part.drop(keys)
 
 
 def _as_samples(rows: pl.DataFrame) -> pl.DataFrame:

@@ -20,45 +20,63 @@ class Emission(Result):
     covers: str
     co2eq_kg: float
     energy_kwh: float
+    calls: int | None
+    """The calls that were measured. None if the input does not tell."""
 
 
-def _summed(parts: list[Emission]) -> list[Emission]:
+_Measured = tuple[str, float, float]
+"""What it covers, its CO2 and its energy."""
+
+
+def _summed(parts: list[_Measured], calls: dict[str, int]) -> list[Emission]:
     return [
         Emission(
             covers,
-            sum(part.co2eq_kg for part in parts if part.covers == covers),
-            sum(part.energy_kwh for part in parts if part.covers == covers),
+            sum(co2 for whose, co2, _ in parts if whose == covers),
+            sum(energy for whose, _, energy in parts if whose == covers),
+            calls.get(covers),
         )
-        for covers in sorted({part.covers for part in parts})
+        for covers in sorted({covers for covers, _, _ in parts})
     ]
 
 
-def of_puma_runs(path: str, predictions: pl.DataFrame) -> dict[str, list[Emission]]:
-    """By data set. A run's measurement includes its perturbed inputs."""
+def of_puma_runs(path: str, predictions: pl.DataFrame, dataset: str) -> list[Emission]:
+    """Of the runs on one data set. A run's measurement includes its perturbed inputs."""
     source = open_table(path, ["run_id", "co2_kg", "kwh"], "emissions")
     amounts = (source.numbers(name).fill_null(float("nan")) for name in ("co2_kg", "kwh"))
-    parts: dict[str, list[Emission]] = {}
+    runs = predictions.partition_by("run_id", as_dict=True)
+    parts, sizes = [], {}
     for run, co2, energy in zip(source.frame["run_id"].cast(pl.String), *amounts, strict=True):
-        rows = predictions.filter(pl.col("run_id") == pl.lit(run))
-        names = rows["dataset"].unique().sort().to_list()
+        if (rows := runs.get((run,))) is None or dataset not in rows["dataset"]:
+            continue
+        names = rows["dataset"].drop_nulls().unique().sort().to_list()
         covers = " + ".join(rows["system"].unique().sort())
         covers += f" (on {' and '.join(names)} together)" if len(names) > 1 else ""
-        for name in names:
-            parts.setdefault(name, []).append(Emission(covers, co2, energy))
-    return {name: _summed(listed) for name, listed in parts.items()}
+        parts.append((covers, co2, energy))
+        sizes[run] = covers, len(rows)
+    calls: dict[str, int] = {}
+    for covers, size in sizes.values():
+        calls[covers] = calls.get(covers, 0) + size
+    return _summed(parts, calls)
 
 
 def of_codecarbon(path: str, study: Study) -> list[Emission]:
     """A run belongs to the system that has its project's name, or its id in the column of runs."""
-    owners: dict[str, list[str]] = {}
+    # For each name, the rows of each system that it stands for.
+    owners: dict[str, dict[str, pl.Series]] = {}
     for system, rows in study.answers.items():
-        for name in {system, *(rows["run"].drop_nulls().unique() if "run" in rows else ())}:
-            owners.setdefault(folded(name), []).append(system)
-    parts = []
+        rows = rows.with_row_index("call").filter(~pl.col("absent"))
+        runs = rows.drop_nulls("run").partition_by("run", as_dict=True) if "run" in rows else {}
+        for (name,), part in {**runs, (system,): rows}.items():
+            owners.setdefault(folded(name), {})[system] = part["call"]
     measured = read_codecarbon(path)
     study.audit.extend(Entry("note", None, 0, note) for note in measured.notes)
+    parts = []
+    calls: dict[str, set[tuple[str, int]]] = {}
     for run in measured.runs:
-        systems = owners.get(folded(str(run.run_id))) or owners.get(folded(str(run.project)))
-        covers = " + ".join(systems) if systems else f"project {run.project}"
-        parts.append(Emission(covers, run.co2eq_kg, run.energy_kwh))
-    return _summed(parts)
+        owned = owners.get(folded(str(run.run_id))) or owners.get(folded(str(run.project)))
+        covers = " + ".join(owned) if owned else f"project {run.project}"
+        parts.append((covers, run.co2eq_kg, run.energy_kwh))
+        for system, places in (owned or {}).items():
+            calls.setdefault(covers, set()).update((system, call) for call in places)
+    return _summed(parts, {covers: len(own) for covers, own in calls.items()})

@@ -33,6 +33,11 @@ class Loaded:
     emissions: list[Emission] = field(default_factory=list)
     perturbed: dict[tuple[str, str], Study] = field(default_factory=dict)
     """For a system and a perturbation, a study of "perturbed" against "original"."""
+    parts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each system's values, such as (model, strategy), if several columns name the systems.
+
+    A blank one is "". The file's name comes first, and the column's last, where the name has them.
+    """
 
 
 def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
@@ -45,7 +50,7 @@ def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
     study = audited(answers, request, kinds or _kinds(request))
     if kinds == SCORED:
         study = replace(study, audit=list(map(_as_left_out, study.audit)))
-    return [_measured(Loaded(None, request, study, files))]
+    return [_measured(Loaded(None, request, study, files, parts=answers.parts))]
 
 
 def _as_left_out(entry: Entry) -> Entry:
@@ -109,7 +114,8 @@ def _from_puma(request: Request, wanted: Kinds | None) -> Iterator[Loaded]:
 
     for data in puma.data_sets(request):
         if request.task in (None, data.request.task) and wanted in (None, _kinds(data.request)):
-            original = study(data.original, data.request)
+            answers = gather({"": data.original}, data.request, _kinds(data.request))
+            original = audited(answers, data.request, _kinds(data.request))
             original.audit[:0] = data.audit
             by_input = replace(data.request, system=("input",))
             perturbed = {
@@ -118,7 +124,15 @@ def _from_puma(request: Request, wanted: Kinds | None) -> Iterator[Loaded]:
             }
             files = list(data.original.files)
             yield _measured(
-                Loaded(data.name, data.request, original, files, data.emissions, perturbed)
+                Loaded(
+                    data.name,
+                    data.request,
+                    original,
+                    files,
+                    data.emissions,
+                    perturbed,
+                    answers.parts,
+                )
             )
 
 

@@ -57,7 +57,6 @@ def data_sets(request: Request) -> Iterator[DataSet]:
     names = rows.filter(done, original)["dataset"].unique().sort().to_list()
     if not names:
         raise InputError(f"{path} has no unperturbed predictions from a finished run.")
-    emissions = of_puma_runs(path, rows) if "emissions" in tables else {}
     for name in names:
         in_set = pl.col("dataset") == name
         task = _task(name, rows.filter(in_set)["gold_label"])
@@ -85,7 +84,7 @@ def data_sets(request: Request) -> Iterator[DataSet]:
             _some(source, in_set & done & original),
             perturbed,
             audit,
-            emissions.get(name, []),
+            of_puma_runs(path, rows.filter(done), name) if "emissions" in tables else [],
         )
 
 
