@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -27,7 +28,9 @@ def write_scores(path):
 
 def timed(command):
     start = perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    # Both sides keep their bytecode, as after pip's install.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(command, check=True, capture_output=True, env=environment)
     return perf_counter() - start
 
 
@@ -43,7 +46,7 @@ def main():
         scores = json.loads(subprocess.check_output([*ours, "--json"]))["scores"]
         assert all(np.isclose(scores[name]["estimate"], mean) for name, mean in means.items())
         commands = [ours, *([[flags.peer, "leaderboard", path]] if flags.peer else [])]
-        turns = [list(map(timed, commands)) for _ in range(flags.turns)]
+        _warm_up, *turns = (list(map(timed, commands)) for _ in range(1 + flags.turns))
     own, *peer = map(median, zip(*turns, strict=True))
     print(f"{SYSTEMS} systems on {ITEMS:,} items: puma-fast {own:.2f} s")
     if peer:

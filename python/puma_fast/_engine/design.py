@@ -39,8 +39,10 @@ class Design:
 
     def cell_weights(self, power: int = 1) -> Floats:
         """For each cell, the sum of its rows' sample weights, or of a power of them."""
-        counts = self.row_counts().astype(np.float64)
-        return counts if self.sample_weight is None else counts * self.sample_weight**power
+        if self.sample_weight is None:
+            return np.ones(self.cells) if self.counts is None else self.counts.astype(np.float64)
+        weights: Floats = self.sample_weight**power
+        return weights if self.counts is None else self.counts * weights
 
     def unit_counts(self) -> Ints:
         if self.cluster is not None:
@@ -67,11 +69,11 @@ class Design:
 
     def observed_weights(self) -> Array:
         """The cells' weights in the data itself, as the one row that a reducer takes."""
+        if self.sample_weight is not None:
+            return self.cell_weights()[None]
         if self.counts is None:
-            counts: Array = np.ones((1, self.cells), np.uint32)
-        else:
-            counts = self.counts.astype(count_type(self.rows))[None]
-        return counts if self.sample_weight is None else counts * self.sample_weight
+            return np.ones((1, self.cells), np.uint32)
+        return self.counts.astype(count_type(self.rows))[None]
 
     def fold(self, values: Sequence[Floats] | Floats) -> Floats:
         """What one unit adds to each total, from what one row of each cell adds."""

@@ -35,7 +35,10 @@ def looked_up(distinct: Distinct, classes: Sequence[Any]) -> Ints:
     """Each entry's place among the classes. Any other label gets the place after the last."""
     labels, places = distinct
     place_of = {label: k for k, label in enumerate(classes)}
-    return np.array([place_of.get(label, len(classes)) for label in labels], np.int64)[places]
+    found = [place_of.get(label, len(classes)) for label in labels]
+    # A copy of a million places costs as much as counting them.
+    in_place = found == list(range(len(found))) and places.dtype == np.int64
+    return places if in_place else np.array(found, np.int64)[places]
 
 
 @dataclass(frozen=True)
@@ -53,20 +56,22 @@ class LabelCounts:
     def true_labels(self) -> list[Any]:
         return sorted(self.columns[0][0])
 
-    def grouped(self) -> LabelCounts:
-        """With each combination once, in the order of the labels."""
+    def grouped(self, single: bool = False) -> LabelCounts:
+        """With each combination once, in the order of the labels. `single` entries are one row."""
         columns = [_sorted(column) for column in self.columns]
         shape = tuple(len(labels) for labels, _ in columns)
         keys = columns[0][1]
         for labels, places in columns[1:]:
-            keys = keys * len(labels) + places
+            keys = keys * len(labels)
+            keys += places
         if math.prod(shape) <= 4 * len(keys):
-            occurs = np.bincount(keys) > 0
-            present = np.flatnonzero(occurs)
+            entries = np.bincount(keys)
+            occurs = entries > 0
+            present, entries = np.flatnonzero(occurs), entries[occurs]
             groups = keys if occurs.all() else (occurs.cumsum() - 1)[keys]
         else:
-            present, groups = np.unique(keys, return_inverse=True)
-        rows = np.bincount(groups, self.rows)
+            present, groups, entries = np.unique(keys, return_inverse=True, return_counts=True)
+        rows = entries.astype(np.float64) if single else np.bincount(groups, self.rows)
         weights, squares = (
             rows if sums is self.rows else np.bincount(groups, sums)
             for sums in (self.weights, self.squares)
@@ -113,13 +118,14 @@ def _true_counts(cells: Cells) -> LabelCounts:
 
 def _counted(cells: Cells, width: int) -> LabelCounts:
     design, columns = cells.design, [distinct_labels(cells, place) for place in range(width)]
-    if design.sample_weight is not None:
-        weights, squares = design.cell_weights(), design.cell_weights(2)
-        return LabelCounts(columns, design.row_counts(), weights, squares).grouped()
+    single = design.counts is None
     rows = design.row_counts()
+    if design.sample_weight is not None:
+        weights = design.sample_weight if single else design.cell_weights()
+        return LabelCounts(columns, rows, weights, design.cell_weights(2)).grouped(single)
     counts = LabelCounts(columns, rows, rows, rows)
     repeats = len(cells) > math.prod(len(labels) for labels, _ in columns)
-    return counts.grouped() if repeats else counts
+    return counts.grouped(single) if repeats else counts
 
 
 def _merged(parts: list[LabelCounts]) -> LabelCounts:
