@@ -70,10 +70,11 @@ def _compare(subparser: ArgumentParser) -> None:
 def _report(subparser: ArgumentParser) -> None:
     add = subparser.add_argument
     _files(subparser)
-    add("--task", help="classification, estimation, text or retrieval")
+    add("--task", help="classification, estimation, text or retrieval; none if already scored")
     add("--out", metavar="DIR", help="the folder to write (default: report)")
     add("--metric", action="append", help="rank by this, not the task's own; repeats")
     add("--against", metavar="SYSTEM", help="compare with this one, not all pairs")
+    add("--better", choices=["higher", "lower"], help="for items that are already scored")
     add("--emissions", metavar="FILE", help="CodeCarbon's emissions.csv")
     columns = _columns(subparser)
     _systems(columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from puma_fast._inputs.options import flag, one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
 from puma_fast._metrics.definition import Kind
+from puma_fast._sources.evals import Evals, SystemEvals
 
 # Each task's metrics. The first one ranks the systems.
 TASKS = {
@@ -23,6 +24,11 @@ TASKS = {
 }
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
+_CHOICES: dict[str, Collection[str]] = {
+    "task": TASKS,
+    "latency_unit": MILLISECONDS,
+    "better": ("higher", "lower"),
+}
 _OF_LOGS = ("eval_metric", "filter")
 
 # How the cells are read for each kind of argument, where that is not by the kind's own name.
@@ -118,6 +124,7 @@ class Request:
     per_file: bool = False
     skip_unlabelled: bool = False
     against: str | None = None
+    better: str | None = None
     eval_metric: tuple[str, ...] = ()
     filter: tuple[str, ...] = ()
     average: str | None = None
@@ -128,12 +135,17 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)
     frame: Any = field(default=None, compare=False)
     """The table itself, if `pf.report` got one in place of files."""
+    evals: Evals | None = field(default=None, compare=False)
+    """Or what `read_evals` gave."""
 
     @classmethod
     def of(cls, **given: Any) -> Request:
         """From arguments as users give them: None for unset, and one name for a list of one."""
         given = {name: value for name, value in given.items() if value is not None}
-        if column_names(given.get("files")) is not None:
+        if isinstance(data := given.get("files"), Evals | SystemEvals):
+            given["evals"] = data if isinstance(data, Evals) else Evals([data], [])
+            given["files"] = ()
+        elif column_names(data) is not None:
             given["frame"], given["files"] = given["files"], ()
         for name in ("files", "metric", "pred", "response", "system", "by", *_OF_LOGS, *PER_SYSTEM):
             value = given.get(name, ())
@@ -144,7 +156,7 @@ class Request:
                     f"{name} is {show(value)}; pass {frame}a {what}, or a list of {what}s."
                 )
             given[name] = tuple(map(os.fspath, listed))
-        for name, choices in (("task", TASKS), ("latency_unit", MILLISECONDS)):
+        for name, choices in _CHOICES.items():
             if name in given:
                 given[name] = one_of(given[name], setting(name), choices)
         metrics = given["metric"]
@@ -167,7 +179,7 @@ class Request:
             )
         if len(self.metric) > 1 and "judged_mean" in self.metric:
             raise InputError("judged_mean also uses the unlabelled items; score it by itself.")
-        if self.frame is None and not self.files:
+        if self.frame is None and self.evals is None and not self.files:
             raise InputError("No file was given; name at least one.")
         for name in ("table", "per_file"):
             if self.frame is not None and getattr(self, name):

@@ -136,6 +136,11 @@ def _corpus_chrf(facts: Facts, *, beta: Any = _BETA, eps_smoothing: Any = False)
     )
 
 
+def _variant(*, beta: Any = _BETA, word_order: Any = 0) -> str:
+    """As sacrebleu names it, but without the usual beta."""
+    return f"chrF{'' if beta == _BETA else f'{beta:g}'}{'+' * int(word_order)}"
+
+
 _TRANSLATIONS = Family(
     (Argument("references", "text", table=True), Argument("predictions", "text")),
     _read,
@@ -148,6 +153,7 @@ DEFINITIONS = [
         _corpus_chrf,
         bounds=(0, 100),
         title="chrF",
+        variant=_variant,
         help="The F-score of the corpus's character n-grams; chrF++ adds those of words.",
         formula=(
             "100 * (1 + beta^2) * P * R / (beta^2 * P + R), where P and R are the corpus's n-gram "

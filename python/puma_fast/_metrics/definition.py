@@ -134,6 +134,8 @@ class Definition:
     """What it measures, in a sentence."""
     formula: str = ""
     """How it is computed, in plain ASCII and in terms of its data and options."""
+    variant: Callable[..., str] | None = None
+    """Its title under some of its options, if those make it a metric with a name of its own."""
     parameters: tuple[Any, ...] = ()
     bounds: tuple[float, float] = UNIT
     higher_is_better: bool | None = True
@@ -161,6 +163,9 @@ class Definition:
     def __post_init__(self) -> None:
         options = {**keywords(self.family.read), **keywords(self.prepare)}
         object.__setattr__(self, "options", options)
+
+    def title_with(self, options: Mapping[str, Any]) -> str:
+        return self.variant(**taken_by(self.variant, options)) if self.variant else self.title
 
     def statistic(self, facts: Facts, options: Mapping[str, Any]) -> Statistic:
         statistic = self.prepare(facts, *self.parameters, **taken_by(self.prepare, options))

@@ -44,6 +44,10 @@ def report(
     skip_unlabelled: bool = False,
     metric: Columns = None,
     against: str | None = None,
+    better: str | None = None,
+    eval_metric: Columns = None,
+    filter: Columns = None,
+    average: str | None = None,
     seed: int = 0,
     resamples: int = 9999,
     confidence: float = 0.95,
@@ -52,7 +56,8 @@ def report(
 ) -> Report:
     """Write up a file of predictions, as `puma-fast report` does. Needs the `report` extra.
 
-    `files` may also be a pandas, polars, Arrow or Dask frame, or a dict of columns.
+    `files` may also be a pandas, polars, Arrow or Dask frame, a dict of columns, or what
+    `pf.io.read_evals` gives. Without `task` and `truth`, the items are already scored.
     Each keyword is the flag of that name (docs/command-line.md), with a list for a flag that
     repeats; `options` holds the pairs of `--option`. With `out`, the report is written to that
     folder. The result prints as a summary, shows as a page in a notebook, and has `to_dict()`

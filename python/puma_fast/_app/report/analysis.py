@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,14 +13,15 @@ import polars as pl
 import puma_fast as pf
 from puma_fast._app.report import subsets
 from puma_fast._app.report.subsets import Group, Perturbation
-from puma_fast._app.request import TASKS, kinds_of
+from puma_fast._app.request import TASKS, Kinds, Request, kinds_of
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.logs import are_logs
 from puma_fast._app.study.study import Entry, Study, class_sizes, lists_scores
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._inputs.arrays import numbers_with_gaps
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
@@ -32,6 +33,8 @@ from puma_fast._results.rank import Rank
 Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""
 
+SCORED_TASK = "scored"
+"""The task of a study whose items need no true value."""
 PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
 EVEN_HANDED = "accuracy"
 """The metric of labels that charges a failure and a wrong label alike."""
@@ -41,6 +44,11 @@ USABLE_SHARES = ("spr", "spr_strict")
 """The keys of `Analysis.operations` that are not about speed."""
 # The curves that go with one column of scores, and with a score for each class.
 _CURVES = {"roc_auc": ("roc", "pr", "calibration"), "roc_auc_ovr": ("calibration",)}
+_MEASURED = {
+    "score": ("score", "the metrics of scores and the curves"),
+    "latency": ("latency", "the speeds"),
+    "tokens": ("token count", "tokens/s"),
+}
 _MOST_CLASSES = 1000
 # With more systems than this, a report leads with a leaderboard, as a printed comparison does.
 _FEW_SYSTEMS = 5
@@ -75,7 +83,23 @@ class Analysis(Result):
     curves: dict[str, dict[str, Curve]] = field(default_factory=dict)
     """By system, then by kind."""
     ranks: dict[str, Rank] = field(default_factory=dict)
+    higher_is_better: bool | None = None
+    """Of the first metric. If nothing says, the highest score ranks first."""
     _board: Comparison | None = field(default=None, repr=False)
+    _options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def highest_first(self) -> bool:
+        return self.higher_is_better is not False
+
+    def title(self, metric: str | None = None) -> str:
+        """Of the first metric, of another, or of a percentile of the latency."""
+        metric = metric or self.metrics[0]
+        if metric in LATENCIES:
+            return f"{LATENCIES[metric]} latency"
+        definition = find(metric)
+        title = definition.title_with(self._options)
+        return f"{title} score" if definition.name == "mean" else title
 
     @property
     def board(self) -> Comparison | None:
@@ -83,9 +107,19 @@ class Analysis(Result):
         return self._board
 
 
+def scored_kinds(request: Request) -> Kinds | None:
+    """How to read the cells, if the items are already scored or measured and so have no task."""
+    first = (*request.metric, "mean")[0]
+    if are_logs(request):
+        return kinds_of(first)
+    if request.task or request.qrels or not request.pred or find(first).family.truth:
+        return None
+    return kinds_of(first) if request.metric or not request.truth else None
+
+
 def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     """`step` is told the share that is done."""
-    study, task = loaded.study, str(loaded.request.task)
+    study, task = loaded.study, loaded.request.task or SCORED_TASK
     metrics = _metrics(loaded, task)
     if (against := loaded.request.against) not in (None, *study.answers):
         listed = show_some(study.answers, 20)
@@ -94,12 +128,24 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
         subsets.check_group_count(study, column)
     _check_drawable(study)
     analysis = Analysis(
-        loaded.name, task, metrics, study.size, study.audit, emissions=loaded.emissions
+        loaded.name,
+        task,
+        metrics,
+        study.size,
+        [*study.audit, *_gaps(study)],
+        emissions=loaded.emissions,
+        higher_is_better=_direction(loaded, metrics[0]),
+        _options=study.options,
     )
     for done, system in enumerate(study.answers, 1):
         _score_system(analysis, study, system)
+        # The samples of pass@k are no runs, and one of them alone has no score.
+        if not loaded.request.counts_samples and (
+            runs := subsets.run_scores(study, metrics[0], system)
+        ):
+            analysis.runs[system] = runs
         step(0.5 * done / len(study.answers))
-    analysis.scores = _ranked(analysis.scores, metrics[0])
+    analysis.scores = _ranked(analysis.scores, analysis)
     _add_baselines(analysis, study)
     step(0.6)
     _compare(analysis, study, against)
@@ -117,15 +163,18 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
 
 def _metrics(loaded: Loaded, task: str) -> list[str]:
     request = loaded.request
+    own = TASKS.get(task) or request.metric[:1] or ("mean",)
+    if request.counts_samples and task == SCORED_TASK:
+        own = ("mean",)
     for metric in request.metric:
         if task == "classification" and kinds_of(metric).of_scores:
             if not request.score:
                 raise InputError(f"{metric} needs scores; name them with {how_to_set('score')}.")
-        elif kinds_of(metric) != kinds_of(TASKS[task][0]) or find(metric).per_label:
+        elif kinds_of(metric) != kinds_of(own[0]) or find(metric).per_label:
             raise InputError(
                 f"{how_to_set('metric', metric)} cannot rank the systems of a {task} task."
             )
-    metrics = list(dict.fromkeys([*request.metric, *TASKS[task]]))
+    metrics = list(dict.fromkeys([*request.metric, *own]))
     if (
         task == "classification"
         and (classes := len(class_sizes(loaded.study.items["truth"]))) > _MOST_CLASSES
@@ -145,6 +194,32 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
         metrics = list(dict.fromkeys([*metrics, "roc_auc_ovr" if tabled else "roc_auc"]))
     request.check_options(metrics)
     return metrics
+
+
+def _direction(loaded: Loaded, metric: str) -> bool | None:
+    study, better, definition = loaded.study, loaded.request.better, find(metric)
+    if better is not None:
+        if definition.higher_is_better not in (None, better == "higher"):
+            raise InputError(
+                f"{setting('better')} is {better}, but {metric} improves the other way; "
+                "leave it out."
+            )
+        return better == "higher"
+    if definition.higher_is_better is not None:
+        return definition.higher_is_better
+    if study.higher_is_better is not None or definition.name != "mean":
+        return study.higher_is_better
+    return all(rows["pred"].is_between(0, 1).all() for rows in study.answers.values()) or None
+
+
+def _gaps(study: Study) -> Iterator[Entry]:
+    """The rows that count for the predictions, but lack what another measure needs."""
+    for system, rows in study.answers.items():
+        calls = rows.filter(~pl.col("absent"))
+        for column, (what, measures) in _MEASURED.items():
+            if column in calls and (count := calls[column].null_count()):
+                text = f"{counted(count, 'row')} with no {what}, left out of {measures}."
+                yield Entry("note", system, count, text)
 
 
 def _check_drawable(study: Study) -> None:
@@ -184,14 +259,12 @@ def _score_system(analysis: Analysis, study: Study, system: str) -> None:
     analysis.scores[system] = _bootstrap(study, analysis.metrics, system)
     if primary not in analysis.scores[system]:
         raise InputError(f"{show(system)} has too few predictions for {primary}; choose another.")
-    if rows["pred"].has_nulls():
+    if rows["pred"].has_nulls() and analysis.task != SCORED_TASK:
         answered = study.where(pl.col("pred").is_not_null(), system)
         counting = _counting_failures(analysis.metrics)
         analysis.valid_only[system] = _bootstrap(answered, counting, system, valid_only=True)
     if analysis.task == "classification":
         analysis.classes[system] = _bootstrap(study, list(PER_CLASS), system)
-    if runs := subsets.run_scores(study, primary, system):
-        analysis.runs[system] = runs
     for metric, kinds in _CURVES.items():
         if (area := analysis.scores[system].get(metric)) and not math.isnan(area.estimate):
             draw = partial(_curves, kinds, **study.settings)
@@ -223,8 +296,8 @@ def _operations(study: Study, system: str) -> dict[str, BootstrapResult]:
     return {name: replace(r, metric=name, labels=None) for name, r in results.items() if r}
 
 
-def _ranked(scores: Scores, metric: str) -> Scores:
-    sign = -1 if find(metric).higher_is_better else 1
+def _ranked(scores: Scores, analysis: Analysis) -> Scores:
+    metric, sign = analysis.metrics[0], -1 if analysis.highest_first else 1
 
     def rank(system: str) -> float:
         estimate = scores[system][metric].estimate
@@ -244,7 +317,7 @@ def _add_baselines(analysis: Analysis, study: Study) -> None:
     analysis.baselines = {name: _bootstrap(study, metrics, name) for name in trivial}
     if trivial and primary in metrics:
         ranked = (
-            trivial if analysis.task == "classification" else _ranked(analysis.baselines, primary)
+            trivial if analysis.task == "classification" else _ranked(analysis.baselines, analysis)
         )
         rival = next(iter(ranked))
         analysis.against_baseline = study.compare(
@@ -254,6 +327,8 @@ def _add_baselines(analysis: Analysis, study: Study) -> None:
 
 def _trivial_guesses(analysis: Analysis, study: Study) -> dict[str, Any]:
     """Constant answers by name. Of labels, the one for the primary metric comes first."""
+    if analysis.task == SCORED_TASK:
+        return {}
     truth = study.items["truth"]
     weights = study.items["weight"] if study.has("weight") else None
     if analysis.task == "estimation":
@@ -277,10 +352,12 @@ def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
     systems, primary = list(analysis.scores), analysis.metrics[0]
     if len(systems) < 2:
         return
-    comparison = study.compare(primary, systems, against=against)
+    comparison = study.compare(
+        primary, systems, against=against, higher_is_better=analysis.highest_first
+    )
     analysis.comparisons = comparison.differences
-    analysis.ranks = {} if comparison.higher_is_better is None else comparison.ranks
-    if analysis.ranks and len(systems) > _FEW_SYSTEMS:
+    analysis.ranks = comparison.ranks
+    if len(systems) > _FEW_SYSTEMS:
         own = {system: analysis.scores[system][primary] for system in systems}
         # One score must not have two intervals in a report, from two sets of resamples.
         same = all(own[system].n == score.n for system, score in comparison.scores.items())

@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from puma_fast._app.report import leaderboard, prose, render, tables
-from puma_fast._app.report.analysis import Analysis, analyse
+from puma_fast._app.report import leaderboard, prose, render, subsets, tables
+from puma_fast._app.report.analysis import Analysis, analyse, scored_kinds
 from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
 from puma_fast._app.report.write import write_files
 from puma_fast._app.request import Request
 from puma_fast._app.study.layouts import Loaded, load
-from puma_fast._app.study.unanswered import check_some_answer, without_unanswered
-from puma_fast._app.vocabulary import wording
+from puma_fast._app.study.unanswered import check_some_answer, unanswered, without_unanswered
+from puma_fast._app.vocabulary import how_to_set, wording
 from puma_fast._base import VERSION, cached_property
-from puma_fast._messages import speaking
+from puma_fast._messages import InputError, show_some, speaking
 from puma_fast._progress import progress_bar
 from puma_fast._results.markup import html_text, terminal_text
 from puma_fast.io._files import File
@@ -48,9 +48,12 @@ class Report:
     def __init__(self, request: Request) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
-            studies = load(request)
+            studies = load(request, scored_kinds(request))
+        _check_scores(studies[0])
         check_some_answer([one.study for one in studies])
-        studies = [replace(one, study=without_unanswered(one.study)) for one in studies]
+        studies = [
+            subsets.by_task(replace(one, study=without_unanswered(one.study))) for one in studies
+        ]
         self._request, self._files = request, studies[0].files
         self._wording = wording()
         paths = [file.name for file in self._files]
@@ -58,6 +61,8 @@ class Report:
         shown = names if len(set(names)) == len(names) else paths
         self._hashes = {name: _sha256(file) for name, file in zip(shown, self._files, strict=True)}
         self._title = f"Evaluation of {shown[0]}"
+        if request.files and os.path.isdir(request.files[0]):
+            self._title = f"Evaluation of {Path(os.path.abspath(request.files[0])).name}"
         if len(request.files) > 1:
             self._title += " and others"
         self._chapters = []
@@ -146,6 +151,16 @@ class Report:
         inputs = [Path(file.name) for file in self._files]
         with speaking(self._wording):
             write_files(Path(os.path.expanduser(folder)), content, inputs)
+
+
+def _check_scores(loaded: Loaded) -> None:
+    """Predictions with no truth are taken for scores, which may not be what was meant."""
+    study, request = loaded.study, loaded.request
+    if request.pred and not request.task and len(unanswered(study)) == len(study.answers):
+        raise InputError(
+            f"No cell of {show_some(request.pred)} is a score. If those are predictions, give "
+            f"{how_to_set('truth')} and {how_to_set('task')}."
+        )
 
 
 def _named(chapter: Chapter, block: Block) -> Block:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from puma_fast import plot
 from puma_fast._app.report import leaderboard
 from puma_fast._app.report.analysis import Analysis, error_gaps
-from puma_fast._app.report.prose import level, title, uneven_metrics
+from puma_fast._app.report.prose import level, uneven_metrics
 from puma_fast._app.report.render import Picture
 from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.layouts import Loaded
@@ -79,17 +79,19 @@ class Figures:
     def _forest(self, name: str, results: dict[str, Any], x: str, **options: Any) -> Picture:
         caption = f"The {x}, with {level(self.loaded)} intervals."
         if name == "scores":
-            caption = f"{caption} {uneven_metrics([self.metric], self.loaded)}".rstrip()
+            caption = (
+                f"{caption} {uneven_metrics(self.analysis, [self.metric], self.loaded)}".rstrip()
+            )
         draw = partial(plot.forest, results, **options)
         return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
 
     def leaderboard(self, board: Comparison) -> Picture:
         caption = leaderboard.caption(self.analysis, self.loaded)
         size, draw = (3.2, 0.2 * len(board.scores)), partial(plot.leaderboard, board)
-        return self._picture("leaderboard", caption, size, draw, title(self.metric))
+        return self._picture("leaderboard", caption, size, draw, self.analysis.title(self.metric))
 
     def scores(self) -> Iterator[Picture]:
-        analysis, name = self.analysis, title(self.metric)
+        analysis, name = self.analysis, self.analysis.title(self.metric)
         systems = (analysis.scores | analysis.baselines).items()
         results = {
             system: by_metric[self.metric]
@@ -126,7 +128,10 @@ class Figures:
         if analysis.comparisons and not analysis.board:
             pairs = {f"{d.first} − {d.second}": d for d in analysis.comparisons}
             yield self._forest(
-                "differences", pairs, f"difference in {title(self.metric)}", reference=0
+                "differences",
+                pairs,
+                f"difference in {self.analysis.title(self.metric)}",
+                reference=0,
             )
         if analysis.normality and (p := analysis.normality["shapiro"]["pvalue"]) is not None:
             pair = analysis.normality["systems"]
@@ -145,9 +150,9 @@ class Figures:
                 draw = partial(plot.predicted_vs_actual, rows["truth"], rows["pred"])
                 caption = f"Predicted against actual for {caption}"
                 yield self._picture(f"predicted-{place}", caption, (2.4, 2.4), draw)
-            elif is_multilabel(rows["truth"]):
+            elif not self.analysis.classes or is_multilabel(rows["truth"]):
                 return
-            elif self.analysis.classes and (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
+            elif (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
                 draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
                 shape = (0.45 * (size + 1), 0.4 * size)
                 yield self._picture(f"confusion-{place}", f"Answers of {caption}", shape, draw)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from puma_fast._app.report.analysis import Analysis
-from puma_fast._app.report.prose import interval, level, pvalue, some, title, uneven_metrics
+from puma_fast._app.report.prose import interval, level, pvalue, some, uneven_metrics
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._messages import counted
@@ -16,10 +16,8 @@ from puma_fast._results.markup import Table
 
 
 def caption(analysis: Analysis, loaded: Loaded) -> str:
-    text = (
-        f"The systems by {title(analysis.metrics[0])}, with {level(loaded)} intervals. {RANKS_HOLD}"
-    )
-    if uneven_metrics(analysis.metrics[:1], loaded):
+    text = f"The systems by {analysis.title()}, with {level(loaded)} intervals. {RANKS_HOLD}"
+    if uneven_metrics(analysis, analysis.metrics[:1], loaded):
         text += " All are scored here on the items that every system answered."
     return text
 
@@ -36,7 +34,7 @@ def table(analysis: Analysis, loaded: Loaded, board: Comparison) -> Captioned:
         ]
         for system, rank in board.ranks.items()
     ]
-    header = ["Rank", "System", title(analysis.metrics[0]), "Difference", "p (Holm)"]
+    header = ["Rank", "System", analysis.title(), "Difference", "p (Holm)"]
     text = (
         f"{caption(analysis, loaded)} Each difference is from {leader}; its interval is not "
         f"adjusted, and its p-value is, over {counted(len(board.differences), 'pair')}."

@@ -9,10 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from puma_fast._app.report.analysis import EVEN_HANDED, LATENCIES, USABLE_SHARES, Analysis
+from puma_fast._app.report.analysis import EVEN_HANDED, SCORED_TASK, USABLE_SHARES, Analysis
 from puma_fast._app.request import kinds_of
 from puma_fast._app.study.layouts import Loaded
 from puma_fast._app.study.unanswered import NO_SCORE
+from puma_fast._app.vocabulary import how_to_set
 from puma_fast._base import VERSION
 from puma_fast._messages import Note, counted, show, show_some
 from puma_fast._metrics import find
@@ -39,6 +40,7 @@ _INTERVALS = {
     "Wilson": "Wilson's score interval",
     "unseen-row": "the unseen-row bootstrap",
     "bias": "with the lower end extended for the bias that sampling noise adds",
+    "binomial": "extended as for a share of few rows",
     "tail": "with the upper end extended for a long tail of errors",
 }
 _UNSEEN_ROW = (
@@ -66,8 +68,7 @@ def _interval_name(method: str) -> str:
 
 
 def title(metric: str) -> str:
-    """Of a metric, or of a report's percentile of the latency."""
-    return f"{title(LATENCIES[metric])} latency" if metric in LATENCIES else find(metric).title
+    return find(metric).title
 
 
 def interval(result: Any) -> str:
@@ -129,10 +130,10 @@ def on_different_items(loaded: Loaded, column: str = "pred") -> bool:
     return first is not None and not all(first.equals(items) for items in kept)
 
 
-def uneven_metrics(metrics: list[str], loaded: Loaded) -> str:
+def uneven_metrics(analysis: Analysis, metrics: list[str], loaded: Loaded) -> str:
     """A sentence on those of the metrics whose scores rest on different items, if any do."""
     uneven = [
-        title(metric)
+        analysis.title(metric)
         for metric in metrics
         if not find(metric).counts_missing
         and on_different_items(loaded, "score" if kinds_of(metric).of_scores else "pred")
@@ -152,8 +153,8 @@ def _significant(difference: Any, loaded: Loaded) -> bool:
     return bool(difference.adjusted_pvalue < 1 - loaded.request.confidence)
 
 
-def _beats(difference: Any, metric: str, loaded: Loaded) -> bool:
-    better = (difference.difference > 0) == bool(find(metric).higher_is_better)
+def _beats(difference: Any, analysis: Analysis, loaded: Loaded) -> bool:
+    better = (difference.difference > 0) == analysis.highest_first
     return better and _significant(difference, loaded)
 
 
@@ -165,14 +166,16 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
         for name, by_metric in analysis.scores.items()
         if by_metric[metric].estimate == score.estimate
     ]
-    claim = f"{best} has the best {title(metric)} of {len(analysis.scores)} systems:"
+    top, better, worse = ("best", "better", "worse")
+    if analysis.higher_is_better is None:
+        top, better, worse = ("highest", "higher", "lower")
+    claim = f"{best} has the {top} {analysis.title(metric)} of {len(analysis.scores)} systems:"
     if len(analysis.scores) == 1:
-        claim = f"The {title(metric)} of {best} is"
+        claim = f"The {analysis.title(metric)} of {best} is"
     elif len(tied) > 1:
-        claim = f"{some(tied)} share the best {title(metric)}:"
-    sentences = [
-        f"{claim} {interval(score)} ({level(loaded)} interval, {counted(analysis.items, 'item')})."
-    ]
+        claim = f"{some(tied)} share the {top} {analysis.title(metric)}:"
+    items = counted(_items_of(analysis, loaded, best), "item")
+    sentences = [f"{claim} {interval(score)} ({level(loaded)} interval, {items})."]
     rivals = {
         d.second if d.first == best else d.first: d
         for d in analysis.comparisons
@@ -180,13 +183,15 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
     }
     clear = {name: d for name, d in rivals.items() if _significant(d, loaded)}
     # Where failures are left out, a pair is compared on fewer items, and the order can turn.
-    ahead = {name: d for name, d in clear.items() if _beats(d, metric, loaded) != (d.first == best)}
+    ahead = {
+        name: d for name, d in clear.items() if _beats(d, analysis, loaded) != (d.first == best)
+    }
     if behind := {name: d for name, d in clear.items() if name not in ahead}:
         many = analysis.board and len(behind) > 3
         whom = f"{len(behind):,} of the others" if many else _rivals(behind)
-        sentences.append(f"It is better than {whom}.")
+        sentences.append(f"It is {better} than {whom}.")
     if ahead:
-        sentences.append(f"On the items that both answered, it is worse than {_rivals(ahead)}.")
+        sentences.append(f"On the items that both answered, it is {worse} than {_rivals(ahead)}.")
     if close := {name: d for name, d in rivals.items() if name not in clear}:
         sentences.append(f"The data cannot tell it apart from {_rivals(close)}.")
         if (least := next(iter(close.values())).minimum_detectable) and least > 0:
@@ -199,24 +204,32 @@ def finding(analysis: Analysis, loaded: Loaded) -> str:
         )
     for difference in analysis.against_baseline:
         if difference.first == best:
-            verdict = "beats" if _beats(difference, metric, loaded) else "does not clearly beat"
+            verdict = "beats" if _beats(difference, analysis, loaded) else "does not clearly beat"
             trivial = short(analysis.baselines[difference.second][metric].estimate)
             sentences.append(
                 f"It {verdict} the trivial baseline, {difference.second}, at {trivial}."
             )
     if analysis.valid_only:
         sentences.append(f"{_failures(analysis)}.")
-    sentences.append(uneven_metrics([metric], loaded))
+    sentences.append(uneven_metrics(analysis, [metric], loaded))
     if silent := [str(entry.system) for entry in analysis.audit if entry.text == NO_SCORE]:
         sentences.append(f"{some(silent)} gave no usable prediction, and so got no score.")
     return " ".join(filter(None, sentences))
+
+
+def _items_of(analysis: Analysis, loaded: Loaded, system: str) -> int:
+    """Those that its first score rests on."""
+    metric = analysis.metrics[0]
+    if find(metric).counts_missing and analysis.task != SCORED_TASK:
+        return analysis.items
+    return loaded.study.scored_for(metric).answers[system].drop_nulls("pred")["item"].n_unique()
 
 
 def _failures(analysis: Analysis) -> str:
     metric, cost = analysis.metrics[0], _FAILURE_COST[analysis.task]
     if find(metric).counts_missing:
         return f"Failed predictions {cost}"
-    return f"Failed predictions were left out of {title(metric)}, and otherwise {cost}"
+    return f"Failed predictions were left out of {analysis.title(metric)}, and otherwise {cost}"
 
 
 def audit(analysis: Analysis) -> list[str]:
@@ -250,7 +263,9 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
     for subject, results in by_subject.items():
         for note in dict.fromkeys(note for result in results for note in remarks(result.notes)):
             if note.code not in _METHODS | _SAID_OTHERWISE:
-                subjects.setdefault((note, _metrics_noting(note, results)), []).append(subject)
+                subjects.setdefault((note, _metrics_noting(analysis, note, results)), []).append(
+                    subject
+                )
     systems = set(analysis.scores)
     # A note on all systems, all pairs or both needs no names.
     everyone = [systems, set(by_subject) - systems, set(by_subject)]
@@ -266,12 +281,14 @@ def _library_cautions(analysis: Analysis) -> Iterator[str]:
         yield f"report.json has {counted(rest, 'more note')} of these kinds."
 
 
-def _metrics_noting(note: Note, results: list[Any]) -> str:
+def _metrics_noting(analysis: Analysis, note: Note, results: list[Any]) -> str:
     """The metrics that have this note, or nothing if the primary one is among them."""
     primary, *others = results
     if note in remarks(primary.notes):
         return ""
-    return _listed([title(result.metric) for result in others if note in remarks(result.notes)])
+    return _listed(
+        [analysis.title(result.metric) for result in others if note in remarks(result.notes)]
+    )
 
 
 def _speeds(operations: dict[str, BootstrapResult]) -> list[BootstrapResult]:
@@ -283,11 +300,12 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
     metric = analysis.metrics[0]
     for system, by_metric in analysis.scores.items():
         if (spr := analysis.operations[system]["spr"].estimate) < _RELIABLE:
-            yield f"{system} gave a usable answer in only {spr:.1%} of calls; under 90% is a risk."
+            what = "has a score for" if analysis.task == SCORED_TASK else "gave a usable answer in"
+            yield f"{system} {what} only {spr:.1%} of calls; under 90% is a risk."
         score, valid = by_metric[metric], analysis.valid_only.get(system, by_metric).get(metric)
         if valid and abs(valid.estimate - score.estimate) > score.standard_error / 2:
             yield (
-                f"Without its failures, the {title(metric)} of {system} would read "
+                f"Without its failures, the {analysis.title(metric)} of {system} would read "
                 f"{short(valid.estimate)} in place of {short(score.estimate)}. That leaves "
                 "out items which may be the hard ones, so do not rank systems by it."
             )
@@ -299,26 +317,37 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
                     "speed leaves out. If those timed out, it is slower than it looks."
                 )
     best = next(iter(analysis.scores))
+    if analysis.higher_is_better is None and len(analysis.scores) > 1:
+        yield (
+            "Nothing says which way the scores improve, so the highest ranks first; "
+            f"{how_to_set('better', 'lower')} turns the order."
+        )
     if find(metric).lenient_to_missing and best in analysis.valid_only:
         leader = max(
             analysis.scores, key=lambda system: analysis.scores[system][EVEN_HANDED].estimate
         )
         if leader != best:
             yield (
-                f"A failure costs {title(metric)} less than a wrong label does, as it is no false "
-                f"positive, and {best} has failures. By {title(EVEN_HANDED)}, which charges both "
-                f"alike, {leader} leads."
+                f"A failure costs {analysis.title(metric)} less than a wrong label does, as it is "
+                f"no false positive, and {best} has failures. By {analysis.title(EVEN_HANDED)}, "
+                f"which charges both alike, {leader} leads."
             )
-    dropping = [title(name) for name in analysis.metrics if not find(name).counts_missing]
-    if dropping and any(
-        r.n < analysis.items for by_metric in analysis.scores.values() for r in by_metric.values()
+    dropping = [analysis.title(name) for name in analysis.metrics if not find(name).counts_missing]
+    if (
+        dropping
+        and analysis.task != SCORED_TASK
+        and any(
+            r.n < analysis.items
+            for by_metric in analysis.scores.values()
+            for r in by_metric.values()
+        )
     ):
         yield f"{_listed(dropping)} cannot count a failure as wrong, and leaves those items out."
     for entry in analysis.audit:
         if entry.kind in ("absent", "stray") and entry.count > 0.05 * analysis.items:
             what = "ids" if entry.kind == "absent" else "labels"
             yield f"{entry} That is a large share: check that the {what} agree."
-    if weak := [d.first for d in analysis.against_baseline if not _beats(d, metric, loaded)]:
+    if weak := [d.first for d in analysis.against_baseline if not _beats(d, analysis, loaded)]:
         trivial = analysis.against_baseline[0].second
         yield f"Not clearly better than the trivial baseline, {trivial}: {some(weak)}."
     if analysis.items < 30:
@@ -326,7 +355,7 @@ def _study_cautions(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
     for system, runs in analysis.runs.items():
         if undefined := [run for run, score in runs.items() if math.isnan(score)]:
             listed = show_some(undefined)
-            yield f"The {title(metric)} of {system} is undefined in the runs {listed}."
+            yield f"The {analysis.title(metric)} of {system} is undefined in the runs {listed}."
     if analysis.groups:
         yield from _group_cautions(analysis)
         yield "The groups' intervals are not adjusted for their number; treat a gap as a lead."
@@ -358,9 +387,9 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
     unit = "items" if request.cluster is None else f"clusters of items ({request.cluster})"
     sentences = [
         f"We evaluated {counted(len(analysis.scores), 'system')} on "
-        f"{counted(analysis.items, 'item')}, with {title(metric)} as the primary metric.",
+        f"{counted(analysis.items, 'item')}, with {analysis.title(metric)} as the primary metric.",
         f"Intervals are at the {level(loaded)} level, with {unit} as the sampling unit.",
-        f"For {title(metric)} we used {'; '.join(how)}.",
+        f"For {analysis.title(metric)} we used {'; '.join(how)}.",
         _UNSEEN_ROW,
         f"Bootstrap intervals rest on {request.resamples:,} resamples.",
     ]
@@ -374,13 +403,17 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
             f"Every score weights the items by {request.weight}; counts of items, and the figures "
             "of single answers, do not."
         )
-    if analysis.runs:
+    if any(len(rows) > analysis.items for rows in loaded.study.answers.values()):
         sentences.append("An item was resampled together with all of its runs.")
     if analysis.task == "classification":
         sentences.append(
             "Labels were matched regardless of letter case and outer spaces. The classes are those "
             "of the true labels, and any other answer counted as wrong."
         )
+    if analysis.task == SCORED_TASK and any(
+        rows["pred"].has_nulls() for rows in loaded.study.answers.values()
+    ):
+        sentences.append("Samples with no score were left out.")
     if request.pos_label is not None and "pos_label" in loaded.study.options:
         sentences.append(f"The positive class was {show(loaded.study.options['pos_label'])}.")
     if analysis.valid_only:
@@ -407,6 +440,6 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: dict[str, str]) -> str:
     if request.options:
         listed = ", ".join(f"{name}={value}" for name, value in request.options.items())
         sentences.append(f"The metrics' options were {listed}.")
-    inputs = _listed([f"{name} (SHA-256 {digest[:16]})" for name, digest in hashes.items()])
+    inputs = some([f"{name} (SHA-256 {digest[:16]})" for name, digest in hashes.items()])
     sentences.append(f"The analysis used puma_fast {VERSION} with seed {request.seed} on {inputs}.")
     return " ".join(sentences)

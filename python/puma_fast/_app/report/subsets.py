@@ -8,11 +8,12 @@ which leaves a gap in a table and stops nothing.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.study.labels import counts_of
-from puma_fast._app.study.study import Study
+from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning
 from puma_fast._results.base import Result
@@ -41,6 +42,25 @@ class Perturbation(Result):
     original: float
     perturbed: float
     change: Difference
+
+
+def by_task(loaded: Loaded) -> Loaded:
+    """With a breakdown by a harness's tasks, if there are several and a report can show them."""
+    study, request = loaded.study, loaded.request
+    if not study.has("task") or "task" in request.by:
+        return loaded
+    if (count := study.items["task"].n_unique()) > _MOST_GROUPS:
+        text = f"The {count:,} tasks are too many for a breakdown; `puma-fast score` gives one."
+        return replace(
+            loaded, study=replace(study, audit=[*study.audit, Entry("note", None, 0, text)])
+        )
+    if count == 1:
+        return loaded
+    answers = {
+        s: rows.with_columns(rows["task"].alias("by:task")) for s, rows in study.answers.items()
+    }
+    request = replace(request, by=("task", *request.by))
+    return replace(loaded, study=replace(study, answers=answers), request=request)
 
 
 def check_group_count(study: Study, column: str) -> None:

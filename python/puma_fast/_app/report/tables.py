@@ -14,7 +14,6 @@ from puma_fast._app.report.prose import (
     on_different_items,
     pvalue,
     short,
-    title,
     uneven_metrics,
 )
 from puma_fast._app.report.render import Captioned
@@ -63,8 +62,8 @@ def audit(analysis: Analysis, loaded: Loaded) -> Captioned:
 def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
     """The first metric, beside what failures do to it."""
     metric, failures = analysis.metrics[0], bool(analysis.valid_only)
-    header, rows = ["System", title(metric)], []
-    caption = f"The {title(metric)} with its {level(loaded)} interval."
+    header, rows = ["System", analysis.title(metric)], []
+    caption = f"The {analysis.title(metric)} with its {level(loaded)} interval."
     if failures:
         header += ["Valid only", "SPR"]
         caption += f" {_VALID_ONLY}; SPR is the share of usable answers."
@@ -74,7 +73,7 @@ def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
             row.append(interval(analysis.valid_only.get(system, by_metric).get(metric)))
             row.append(f"{analysis.operations[system]['spr'].estimate:.1%}")
         rows.append(row + ["-"] * (len(header) - len(row)))
-    return Captioned(_saying_items(caption, [metric], loaded), Table(header, rows))
+    return Captioned(_saying_items(analysis, caption, [metric], loaded), Table(header, rows))
 
 
 def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
@@ -94,8 +93,8 @@ def scores(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     caption = f"{which} metrics, with {level(loaded)} intervals."
     if any(analysis.valid_only.values()):
         caption += f" {_VALID_ONLY}."
-    caption = _saying_items(caption, others, loaded)
-    yield Captioned(caption, Table(["System", *map(title, others)], rows))
+    caption = _saying_items(analysis, caption, others, loaded)
+    yield Captioned(caption, Table(["System", *map(analysis.title, others)], rows))
 
 
 def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
@@ -110,10 +109,10 @@ def comparisons(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         pvalues = pvalue(d.pvalue), pvalue(d.adjusted_pvalue)
         rows.append([d.first, d.second, interval(d), *pvalues, effect])
     caption = (
-        f"Paired differences in {title(analysis.metrics[0])}, with {level(loaded)} intervals "
+        f"Paired differences in {analysis.title()}, with {level(loaded)} intervals "
         f"and the {shown[0].test} test. The intervals are not adjusted for their number."
     )
-    if uneven_metrics(analysis.metrics[:1], loaded):
+    if uneven_metrics(analysis, analysis.metrics[:1], loaded):
         caption += " They are on the items that all systems answered, unlike the scores."
     yield Captioned(caption, Table(header, rows, 2))
     if analysis.wilcoxon:
@@ -139,8 +138,8 @@ def _wilcoxon(analysis: Analysis) -> Captioned:
     return Captioned(" ".join(sentences), Table(header, rows, 2))
 
 
-def _saying_items(caption: str, metrics: list[str], loaded: Loaded) -> str:
-    return f"{caption} {uneven_metrics(metrics, loaded)}".rstrip()
+def _saying_items(analysis: Analysis, caption: str, metrics: list[str], loaded: Loaded) -> str:
+    return f"{caption} {uneven_metrics(analysis, metrics, loaded)}".rstrip()
 
 
 def _effect(difference: Difference) -> str:
@@ -167,14 +166,14 @@ def classes(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
 def _groups(analysis: Analysis, loaded: Loaded, column: str) -> Iterator[Captioned]:
     """Few systems go across. Many go down, with a table for every few groups."""
     groups, systems = [g for g in analysis.groups if g.column == column], list(analysis.scores)
-    what = f"The {title(analysis.metrics[0])} by {column}"
+    what = f"The {analysis.title()} by {column}"
     if not analysis.board:
         rows = [[g.value, f"{g.items:,}", *map(interval, g.scores.values())] for g in groups]
-        caption = _saying_items(f"{what}.", analysis.metrics[:1], loaded)
+        caption = _saying_items(analysis, f"{what}.", analysis.metrics[:1], loaded)
         yield Captioned(caption, Table([column, "Items", *systems], rows))
         return
     parts = [groups[k : k + _GROUPS_ACROSS] for k in range(0, len(groups), _GROUPS_ACROSS)]
-    caption = _saying_items(f"{what}.", analysis.metrics[:1], loaded)
+    caption = _saying_items(analysis, f"{what}.", analysis.metrics[:1], loaded)
     for place, part in enumerate(parts, 1):
         header = ["System", *(f"{g.value} (n = {g.items:,})" for g in part)]
         rows = [[system, *(interval(g.scores[system]) for g in part)] for system in systems]
@@ -183,7 +182,7 @@ def _groups(analysis: Analysis, loaded: Loaded, column: str) -> Iterator[Caption
 
 
 def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
-    metric, systems = title(analysis.metrics[0]), list(analysis.scores)
+    metric, systems = analysis.title(), list(analysis.scores)
     for column in dict.fromkeys(group.column for group in analysis.groups):
         yield from _groups(analysis, loaded, column)
     if analysis.runs:
@@ -196,7 +195,7 @@ def breakdowns(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         caption = f"The {metric} of each run. The spread is the highest less the lowest."
         if _has_partial_runs(loaded):
             caption += " Some runs lack items, so their scores are on different items."
-        caption = _saying_items(caption, analysis.metrics[:1], loaded)
+        caption = _saying_items(analysis, caption, analysis.metrics[:1], loaded)
         yield Captioned(caption, Table(["System", "Run", metric, "Spread"], rows, 2))
     if analysis.perturbations:
         rows = [

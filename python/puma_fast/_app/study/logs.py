@@ -32,6 +32,7 @@ def are_logs(request: Request) -> bool:
     named = request.pred or request.response
     logs = any(path.is_dir() or layout_of(path) for path in paths if not named)
     logs = logs or any(path.suffix == ".eval" for path in paths)
+    logs = logs or request.evals is not None
     if named and not logs:
         folders = [path for path in paths if path.is_dir()]
         logs = any(layout_of(file) for folder in folders for file in _files(folder)[0])
@@ -70,10 +71,17 @@ def from_logs(
         answers.frames[name] = rows.join(items, on="row")
         answers.places[name] = lambda row: f"item {items['id'][row]}"
     files = [file for path in request.files for file in _files(path)[0] if layout_of(file)]
-    return answers, replace(request, id="id"), [File(str(file)) for file in files]
+    inputs = [File(str(file)) for file in files]
+    if request.evals is not None:
+        inputs = [File("the logs", request.evals.to_polars().write_csv().encode())]
+    return answers, replace(request, id="id"), inputs
 
 
 def _read(request: Request, *paths: str) -> Evals:
+    if request.evals is not None:
+        for name in (name for name in _FOR_LOGS if getattr(request, name)):
+            raise InputError(f"The logs are already read; give {setting(name)} to read_evals.")
+        return request.evals
     chosen = (list(request.eval_metric) or None, list(request.filter) or None)
     return read_evals(paths, *chosen, request.average)
 
