@@ -6,7 +6,7 @@ CRATE := --manifest-path rust_core/Cargo.toml
 SOURCES := pyproject.toml $(wildcard build_backend/*.py rust_core/Cargo.*) \
 	$(shell find rust_core/src -name '*.rs')
 
-.PHONY: demo test test-rust test-installs lint api bench build
+.PHONY: demo test test-rust test-installs lint api docs bench build
 # Two installs into one environment must not overlap, nor anything with a benchmark.
 .NOTPARALLEL:
 
@@ -29,6 +29,10 @@ test-installs: $(VENV)/installed-dev
 # Rewrites the list of public names. A line that goes or changes breaks someone's code.
 api: $(VENV)/installed-dev
 	$(BIN)/python tests/public_api.py
+
+# The manual as a site, in build/docs. A broken link or docstring is an error.
+docs: $(VENV)/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check

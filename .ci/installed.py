@@ -29,6 +29,6 @@ study = ROOT / "examples" / "synthetic_study.csv"
 for flags in (["score", "--metric", "accuracy"], ["report", "--task", "classification"]):
     arguments = [command, *flags, study, "--truth", "truth", "--pred", "answer"]
     refusal = subprocess.run(arguments, capture_output=True, text=True)
-    assert refusal.returncode == 2 and "puma-fast[report]" in refusal.stderr, refusal
+    assert refusal.returncode == 2 and ".[report]" in refusal.stderr, refusal
 
 print(pf.backend(), result)

@@ -79,6 +79,20 @@ def names():
         yield from members(cls)
 
 
+def returned_classes():
+    """Those that public functions and classes hand out, for the manual's API page."""
+    things = [getattr(module, name) for module in (pf, pf.io) for name in module.__all__]
+    found = [ByMetric, Report]
+    for thing in filter(inspect.isfunction, things):
+        found += classes_in(inspect.signature(thing).return_annotation, thing)
+    # The list grows while it is read.
+    for cls in found:
+        for field in fields(cls) if is_dataclass(cls) else ():
+            if not field.name.startswith("_"):
+                found += [inner for inner in classes_in(field.type, cls) if inner not in found]
+    return sorted(set(found), key=lambda cls: cls.__name__)
+
+
 def metrics():
     for option in FOR_EVERY_METRIC:
         yield f"metric * option: {option}"

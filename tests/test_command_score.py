@@ -304,9 +304,8 @@ def test_without_the_extra_it_says_what_to_install(backend):
     }
     assert done["info"].returncode == 0 and f"backend: {backend}" in done["info"].stdout
     assert done["report"].returncode == 2
-    assert (
-        done["report"].stderr == "puma-fast: This needs polars: pip install 'puma-fast[report]'\n"
-    )
+    advice = "in a clone of puma_fast, run pip install '.[report]'"
+    assert done["report"].stderr == f"puma-fast: This needs polars; {advice}\n"
 
 
 def test_text_and_retrieval_columns(tmp_path):

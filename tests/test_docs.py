@@ -2,18 +2,26 @@
 
 import doctest
 import re
+import runpy
+import shlex
 import shutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
+from unittest.mock import patch
+
 import pytest
+from commands import run
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "python"
 
 
 def with_examples(paths):
-    found = [path for path in sorted(paths) if ">>> " in path.read_text(encoding="utf-8")]
+    found = [
+        path for path in sorted(paths) if re.search(">>> |```console", path.read_text("utf-8"))
+    ]
     return pytest.mark.parametrize("path", found, ids=lambda p: p.relative_to(ROOT).as_posix())
 
 
@@ -34,11 +42,32 @@ def check(tests):
     assert runner.tries
 
 
+def run_in_a_shell(command, last_code):
+    """The exit code and the output of one of the three commands that the guides use."""
+    program, *arguments = shlex.split(command.replace("\\\n", ""))
+    if program == "puma-fast":
+        outcome = run(arguments)
+        return outcome.code, outcome.out + outcome.err
+    if program == "python":
+        with patch.object(sys, "argv", arguments):
+            runpy.run_path(arguments[0], run_name="__main__")
+        return 0, ""
+    assert command == "echo $?"
+    return 0, f"{last_code}\n"
+
+
 @with_examples([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 def test_a_page(path):
-    # doctest would take a closing fence for output. A page's blocks share their names.
-    text = re.sub(r"(?m)^ *```$", "", path.read_text(encoding="utf-8"))
-    check([doctest.DocTestParser().get_doctest(text, {}, path.name, str(path), 0)])
+    """A page's commands run first, and then its Python blocks, which share their names."""
+    text, code = path.read_text(encoding="utf-8"), 0
+    for block in re.findall(r"(?ms)^```console\n(.*?)^```$", text):
+        for command, shown in re.findall(r"(?ms)^\$ (.*?)(?<!\\)\n(.*?)(?=^\$ |\Z)", block):
+            code, printed = run_in_a_shell(command, code)
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+    if ">>> " in text:
+        # doctest would take a closing fence for output.
+        text = re.sub(r"(?m)^ *```$", "", text)
+        check([doctest.DocTestParser().get_doctest(text, {}, path.name, str(path), 0)])
 
 
 @with_examples(SOURCE.rglob("*.py"))

@@ -266,7 +266,7 @@ def test_only_tables_need_the_extra(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.split() == ["4.5", "1"]
-    assert "pip install 'puma-fast[report]'" in done.stderr
+    assert "pip install '.[report]'" in done.stderr
 
 
 def test_requests_without_ids_stay_apart(tmp_path):

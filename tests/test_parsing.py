@@ -341,7 +341,7 @@ def test_bad_input(responses, options, error, message):
 )
 def test_a_missing_extra_says_what_to_install(monkeypatch, module, options):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=r"pip install 'puma-fast\[parse\]'"):
+    with pytest.raises(ImportError, match=r"pip install '\.\[parse\]'"):
         pf.parse_rate([None], **options)
 
 

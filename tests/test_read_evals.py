@@ -308,7 +308,7 @@ def test_an_archive_that_was_never_finished(tmp_path, frames):
 def test_zstd_without_its_library(tmp_path, monkeypatch):
     path = write_eval(tmp_path / "a.eval", inspect_log({1: ["C"]}))
     monkeypatch.setitem(sys.modules, "zstandard", None)
-    with pytest.raises(MissingExtraError, match=r"puma-fast\[evals\]"):
+    with pytest.raises(MissingExtraError, match=r"pip install '\.\[evals\]'"):
         read(path)
 
 

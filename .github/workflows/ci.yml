@@ -57,7 +57,7 @@ jobs:
           python-version: |
             3.10
             3.11
-      - run: make lint demo test-installs
+      - run: make lint docs demo test-installs
 
   benchmarks:
     runs-on: ubuntu-latest

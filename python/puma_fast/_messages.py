@@ -27,6 +27,11 @@ class MissingExtraError(ModuleNotFoundError):
     """An optional dependency is not installed."""
 
 
+def how_to_install(extra: str) -> str:
+    """From the source, because the name on PyPI is not this project's."""
+    return f"in a clone of puma_fast, run pip install '.[{extra}]'"
+
+
 class UndefinedMetricWarning(UserWarning):
     """A score, or a part of one, has no value on this data."""
 

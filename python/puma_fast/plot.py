@@ -17,7 +17,7 @@ from puma_fast._dropins import roc_curve
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps
 from puma_fast._inputs.options import flag
-from puma_fast._messages import InputError, InputTypeError, MissingExtraError, show
+from puma_fast._messages import InputError, InputTypeError, MissingExtraError, how_to_install, show
 from puma_fast._metrics.classes import declared_classes
 from puma_fast._results.base import with_interval
 from puma_fast._results.curve import NAMES, Curve
@@ -347,9 +347,7 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
         try:
             from matplotlib import pyplot
         except ImportError as error:
-            raise MissingExtraError(
-                "Plots need matplotlib: pip install 'puma-fast[report]'"
-            ) from error
+            raise MissingExtraError(f"Plots need matplotlib; {how_to_install('report')}") from error
         ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax

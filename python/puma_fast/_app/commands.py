@@ -12,7 +12,7 @@ from typing import Any
 import puma_fast as pf
 from puma_fast._app.extras import require
 from puma_fast._kernels.threads import thread_count
-from puma_fast._messages import InputError
+from puma_fast._messages import InputError, how_to_install
 from puma_fast._results.markup import terminal_text
 
 _VERDICTS = {"passed": 0, "regressed": 1, "inconclusive": 3}
@@ -72,7 +72,7 @@ def info() -> tuple[str, int]:
         f"threads: {thread_count()}",
     ]
     for extra, modules in extras.items():
-        advice = f"not installed; pip install 'puma-fast[{extra}]'"
+        advice = f"not installed; {how_to_install(extra)}"
         lines.append(f"{extra} extra: {'installed' if all(map(find_spec, modules)) else advice}")
     lines += textwrap.wrap(f"metrics: {', '.join(pf.list_metrics())}", 100, subsequent_indent="  ")
     return "\n".join(lines), 0

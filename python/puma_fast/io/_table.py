@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from puma_fast._base import cached_property
-from puma_fast._messages import InputTypeError, MissingExtraError, show, warn
+from puma_fast._messages import InputTypeError, MissingExtraError, how_to_install, show, warn
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
@@ -138,7 +138,7 @@ def _needing_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"Reading tables needs {error.name}: pip install 'puma-fast[report]'", name=error.name
+            f"Reading tables needs {error.name}; {how_to_install('report')}", name=error.name
         ) from None
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from puma_fast._base import Array, Bools, Ints
 from puma_fast._kernels import kernels
-from puma_fast._messages import InputError, MissingExtraError, counted, show
+from puma_fast._messages import InputError, MissingExtraError, counted, how_to_install, show
 
 _MOST_DEPTH = 100
 _MOST_YAML_CHARACTERS = 100_000  # ruamel.yaml can take seconds for this much.
@@ -30,9 +30,7 @@ def need(module: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f"{purpose} needs {module}: pip install 'puma-fast[parse]'"
-        ) from error
+        raise MissingExtraError(f"{purpose} needs {module}; {how_to_install('parse')}") from error
 
 
 # JSON

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from puma_fast._messages import InputError, MissingExtraError, show
+from puma_fast._messages import InputError, MissingExtraError, how_to_install, show
 from puma_fast.io._files import File
 
 # In characters. A line or sample is parsed whole, which can take twenty times its length.
@@ -253,8 +253,8 @@ class Archive:
             import zstandard
         except ImportError:
             raise MissingExtraError(
-                f"{self._path} is packed with zstd, which needs the zstandard package: "
-                "pip install 'puma-fast[evals]'"
+                f"{self._path} is packed with zstd, which needs the zstandard package; "
+                + how_to_install("evals")
             ) from None
         # zipfile knows zstd only from Python 3.14, and then stops at the first frame. So it is
         # asked for the bytes as they are stored.
