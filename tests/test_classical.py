@@ -193,3 +193,11 @@ def test_mean_ci(shared):
 def test_correlations_carry_a_word(p, word):
     y = [1, 2, 3, 4, 5]
     assert pf.spearmanr(y, p).magnitude == pf.bootstrap("spearman", y, p).magnitude == word
+
+
+@pytest.mark.parametrize("mode", ["exact", "approx"])
+def test_wilcoxon_takes_scipys_older_name_for_the_method(mode):
+    x = [1.5, -0.2, 2.1, 3.3, 0.7, -1.1, 2.8, 4.0, 0.9, 1.3]
+    assert pf.wilcoxon(x, mode=mode).pvalue == pytest.approx(stats.wilcoxon(x, mode=mode).pvalue)
+    with pytest.raises(TypeError, match="pass only method"):
+        pf.wilcoxon(x, method="asymptotic", mode="exact")

@@ -1,7 +1,6 @@
 """Dask columns, on a real cluster of worker processes on loopback."""
 
 import os
-import signal
 
 import dask
 import dask.array as da
@@ -143,7 +142,7 @@ def test_workers_change_no_bit_even_if_one_is_killed(
             reads.flush()
             if reads.tell() == fatal_read:
                 (tmp_path / "killed").touch()
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(9)
         return values
 
     with dask.config.set(scheduler="synchronous"):

@@ -406,3 +406,11 @@ def test_small_samples_get_the_permutation_p_value(name, seed):
         )
         result = getattr(pf, name)(x, y, alternative=alternative)
         assert result == pytest.approx((expected.statistic, expected.pvalue), abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["accuracy_score", "confusion_matrix", "classification_report"])
+@pytest.mark.parametrize("odd", [[np.inf, 1, 2], np.array([1, 2, -np.inf], object)])
+def test_infinity_is_no_label(name, odd):
+    for columns in ((odd, [1, 2, 3]), ([1, 2, 3], odd)):
+        with pytest.raises(ValueError, match=r"inf at row \d, which is no label"):
+            getattr(pf, name)(*columns)

@@ -294,6 +294,18 @@ def test_the_tightest_cgroup_quota_counts(tmp_path):
     assert cpu_quota(str(tmp_path), str(tmp_path / "self")) == 3
 
 
+@pytest.mark.parametrize("mount", ["cpu", "cpu,cpuacct"])
+@pytest.mark.parametrize(("tightest", "cpus"), [("a/b c", 2), ("a", 2), (".", 2), ("other", 8)])
+def test_a_nested_quota_of_version_1_counts(tmp_path, mount, tightest, cpus):
+    (tmp_path / "self").write_text("5:cpuset:/other\n4:cpu,cpuacct:/a/b c\n0::/\n")
+    quotas = {".": -1, "a": 800_000, "a/b c": -1, "other": -1} | {tightest: 150_000}
+    for folder, quota in quotas.items():
+        (group := tmp_path / mount / folder).mkdir(parents=True)
+        (group / "cpu.cfs_quota_us").write_text(f"{quota}\n")
+        (group / "cpu.cfs_period_us").write_text("100000\n")
+    assert cpu_quota(str(tmp_path), str(tmp_path / "self")) == cpus
+
+
 def test_sa_resamples_the_errors_of_a_trained_baseline():
     rng = np.random.default_rng(0)
     train, y = rng.choice([1, 2, 3, 5, 8, 40.0], (2, 200))

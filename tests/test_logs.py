@@ -223,6 +223,40 @@ def test_each_run_counts_once_and_pue_is_not_applied_again(tmp_path):
         assert (own.co2eq_kg, own.to_dict()["runs"][0]["pue"]) == (4, 1.5)
 
 
+def without_ids(tmp_path, times, header="run_id"):
+    """The first and the last row are totals of one run, which began 10 s before the first."""
+    rows = zip(times, ("10,1,4", "5,0.5,2", "130,3,12"), strict=True)
+    lines = [f"timestamp,{header},duration,emissions,energy_consumed"]
+    (tmp_path / "e.csv").write_text("\n".join([*lines, *(f"{t},,{row}" for t, row in rows)]))
+    return tmp_path / "e.csv"
+
+
+@pytest.mark.parametrize("header", ["run_id", "region"])
+@pytest.mark.parametrize(
+    "day", ["2024-05-31T", "31/05/2024 ", "5/31/2024 ", "03.05.2024 ", "31-May-2024 "]
+)
+def test_running_totals_without_ids_count_once_in_any_spelling_of_dates(tmp_path, day, header):
+    path = without_ids(tmp_path, [day + t for t in ("10:00:10", "10:01:35", "10:02:10")], header)
+    with pytest.warns(UserWarning, match="3 rows without a run_id"):
+        assert pf.io.read_codecarbon(path).co2eq_kg == 3.5
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (["31/05/2024 10:00", "31/05/2024 11:00", "31/05/2024 10:02"], "has no seconds"),
+        (["45443.41678", "45443.41777", "45443.41817"], "line 2.*cannot be read as a date"),
+        (["", "", ""], "cannot be read as a date"),
+        (["1/2/2024 23:59:10", "1/2/2024 1:00:00", "2/2/2024 0:01:10"], "day or the month first"),
+    ],
+)
+def test_times_that_cannot_tell_a_running_total_are_refused(tmp_path, times, message):
+    with pytest.raises(ValueError, match=message):
+        pf.io.read_codecarbon(without_ids(tmp_path, times))
+    with pytest.warns(UserWarning, match=message):
+        assert pf.io.read_codecarbon(without_ids(tmp_path, times, "region")).co2eq_kg == 4.5
+
+
 def test_a_run_without_a_duration_still_emits(tmp_path):
     (tmp_path / "emissions.csv").write_text(RUNS + "p,c,,2,4,4,,1\n")
     totals = pf.io.read_codecarbon(tmp_path / "emissions.csv").to_dict()

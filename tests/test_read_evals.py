@@ -15,6 +15,7 @@ from harness_logs import TIME, inspect_log, lm_eval_run, write_eval, write_json,
 
 import puma_fast as pf
 from puma_fast._messages import InputError, InputTypeError, MissingExtraError
+from puma_fast.io import _limits
 from puma_fast.io._evals import stream
 
 LATER = "2025-06-07T08-09-10.111213"
@@ -364,7 +365,7 @@ def test_a_bad_line(tmp_path, line, message):
 
 @pytest.mark.parametrize("frames", [0, 1])
 def test_a_zip_bomb(tmp_path, monkeypatch, frames):
-    monkeypatch.setattr(stream, "ALWAYS_UNPACKED", 0)
+    monkeypatch.setattr(_limits, "ALWAYS_UNPACKED", 0)
     path = write_zip(tmp_path / "a.eval", {"header.json": b" " * 3_000_000 + b"{}"}, frames)
     with pytest.raises(InputError, match="over 500 times its size"):
         read(path)

@@ -225,9 +225,42 @@ def test_an_accent_does_not_change_how_a_line_is_split(tmp_path):
     assert pf.io.read_qrels(tmp_path / "file") == {"q": {"e": 1, "é": 1}}
 
 
+BEIR = 'query-id\tcorpus-id\tscore\nq1\t007\t2\nq1\tThe Wall\t0\nq2\t"""Al""_Y"\t1\n'
+
+
+@pytest.mark.parametrize("text", [BEIR, BEIR.partition("\n")[2], BEIR.replace("\n", "\r\n")])
+def test_judgements_in_three_columns(tmp_path, text):
+    (tmp_path / "file").write_bytes(text.encode())
+    expected = {"q1": {"007": 2, "The Wall": 0}, "q2": {'"Al"_Y': 1}}
+    assert pf.io.read_qrels(tmp_path / "file") == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\ta\t1\n1\tb\t2\n1\tc\t3\n2\ta\t1\n",
+        "1 b 1\n2 a 0\n1 a 0\n1 c 2\n",
+        "1 a 1\n1 b 4\n1 c 9\n2 a 3\n",
+        "qid pid RANK\n1 c 30\n1 b 20\n1 a 10\n2 a 1\n",
+        "1 a 2.5\n1 b 2\n1 c -1\n2 a 1\n",
+        "query doc score\n1 c 1\n1 b 2\n1 a 3\n2 a 1\n",
+    ],
+)
+def test_runs_in_three_columns(tmp_path, text):
+    (tmp_path / "file").write_text(text)
+    run = pf.io.read_run(tmp_path / "file")
+    assert sorted(run["1"], key=run["1"].get, reverse=True) == ["a", "b", "c"]
+    assert pf.score("mrr", {"1": {"c": 1}, "2": {"a": 1}}, run) == pytest.approx((1 / 3 + 1) / 2)
+
+
 @pytest.mark.parametrize(
     ("reader", "content", "message"),
     [
+        ("read_run", b"q a 3\nq b 2\nq c 1", "could be a rank or a score"),
+        ("read_run", b"q a 0.1\nq b 0.4", "could be a rank or a score"),
+        ("read_run", b"q a 1\nq Q0 b 2 0.5 t", "line 2.*6 fields"),
+        ("read_qrels", b"q 0 12\nr 0 15", "only 3 fields"),
+        ("read_qrels", b"qid pid rank\nq a 1", "it is a run"),
         ("read_qrels", b"q 0 a 1\nq 0 a 1", "line 2: query 'q' has 'a' a second time"),
         ("read_qrels", b"q 0 a 0.5", "relevance '0.5'"),
         ("read_qrels", b"q Q0 a 1 2.5 tag", "6 fields"),
@@ -242,7 +275,7 @@ def test_an_accent_does_not_change_how_a_line_is_split(tmp_path):
         ("read_run", b"q Q0 a 1 1_0 t", "score '1_0'"),
         ("read_run", b"q Q0 my doc 1 0.5 t", "rank 'doc'"),
         ("read_run", b"q 0 a 1", "4 fields"),
-        ("read_run", gzip.compress(b"q Q0 a 1 2 t\n" * 2, mtime=0)[:15], "damaged gzip"),
+        ("read_run", gzip.compress(b"q Q0 a 1 2 t\n" * 2, mtime=0)[:15], "cut-off gzip"),
     ],
 )
 def test_bad_files(tmp_path, reader, content, message):

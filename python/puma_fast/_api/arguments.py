@@ -9,7 +9,7 @@ import numpy as np
 
 from puma_fast._api.frames import Frame, column_names, is_names, names_in
 from puma_fast._api.logs import Logged, LoggedSource, batch_of_logs, logged_systems
-from puma_fast._inputs.arrays import is_partitioned, rereadable
+from puma_fast._inputs.arrays import from_arrow, is_arrow_only, is_partitioned, rereadable
 from puma_fast._inputs.options import missing_policy
 from puma_fast._messages import InputError, InputTypeError, argument, keyword, nearest, show
 from puma_fast._metrics import find
@@ -199,7 +199,7 @@ def data_of(
     names, by_columns = _by_columns(by, frame, compared)
     design |= by_columns
     # With paired=False a design column is a dict by system.
-    seen: dict[int, list[Any]] = {}
+    seen: dict[int, Any] = {}
     for name, column in design.items():
         if isinstance(column, dict):
             design[name] = dict(zip(column, rereadable(column.values(), seen), strict=True))
@@ -265,6 +265,7 @@ def _by_columns(by: Any, frame: Frame | None, compared: bool) -> tuple[list[Any]
         return names, {
             key: {system: own[key] for system, (_, own) in each.items()} for key in first
         }
+    by = from_arrow(by) if is_arrow_only(by) else by
     if not isinstance(by, Mapping) and (held := column_names(by)):
         by, frame = held, Frame(by, iter(held))
     given = by if isinstance(by, list | tuple) and by and _are_columns(by, frame) else [by]

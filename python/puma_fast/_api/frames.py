@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array
-from puma_fast._inputs.arrays import as_column, check_lengths, is_partitioned, library, rereadable
+from puma_fast._inputs.arrays import (
+    as_column,
+    check_lengths,
+    from_arrow,
+    is_arrow_only,
+    is_partitioned,
+    library,
+    rereadable,
+)
 from puma_fast._messages import InputError, InputTypeError, nearest, show, show_some
 
 
@@ -47,6 +55,7 @@ class Frame:
 
     def __init__(self, data: Any, wanted: Iterator[str]) -> None:
         """Of a lazy frame, only those of the `wanted` columns that it has are computed."""
+        data = from_arrow(data) if is_arrow_only(data) else data
         if (names := column_names(data)) is None:
             raise InputTypeError(
                 f"data is the {type(data).__name__} {show(data)}; pass a pandas, polars, Arrow or "

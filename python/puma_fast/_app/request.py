@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from puma_fast._api.frames import column_names
 from puma_fast._app.vocabulary import setting, wording
+from puma_fast._inputs.arrays import from_arrow, is_arrow_only
 from puma_fast._inputs.options import flag, one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
 from puma_fast._metrics import find
@@ -142,6 +143,8 @@ class Request:
     def of(cls, **given: Any) -> Request:
         """From arguments as users give them: None for unset, and one name for a list of one."""
         given = {name: value for name, value in given.items() if value is not None}
+        if is_arrow_only(given.get("files")):
+            given["files"] = from_arrow(given["files"])
         if isinstance(data := given.get("files"), Evals | SystemEvals):
             given["evals"] = data if isinstance(data, Evals) else Evals([data], [])
             given["files"] = ()

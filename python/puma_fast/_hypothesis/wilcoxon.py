@@ -14,7 +14,7 @@ from puma_fast._inputs.arrays import check_indexes, check_lengths, numbers_with_
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.formulas import normal_cdf
 from puma_fast._intervals.settings import ALTERNATIVES
-from puma_fast._messages import InputError, Note, counted, show
+from puma_fast._messages import InputError, InputTypeError, Note, counted, show
 from puma_fast._results.base import WILCOXON_R, Significance, magnitude
 
 # Differences are equal within 16 units in the last place of the numbers they came from.
@@ -50,18 +50,24 @@ def wilcoxon(
     axis: int | None = 0,
     nan_policy: str = "raise",
     keepdims: bool = False,
+    mode: str | None = None,
 ) -> WilcoxonResult:
     """The signed-rank test of x - y, or of the differences x, with scipy's arguments.
 
     `method="auto"` is exact, with ties and zeros, up to 500 non-zero pairs. Differences within
     rounding of zero or of each other count as such, except under `method="asymptotic"`, which
-    reproduces scipy.
+    reproduces scipy. `mode` is scipy's older name for `method`.
 
     >>> statistic, pvalue = wilcoxon([1, 1, 2, 2, 3, -1, 0, 0])
     >>> statistic, pvalue
     (2.0, 0.125)
     """
     one_sample_only(axis, keepdims)
+    if mode is not None and method not in ("auto", mode):
+        raise InputTypeError(
+            f"method is {show(method)} and mode, its older name, {show(mode)}; pass only method."
+        )
+    name, method = ("method", method) if mode is None else ("mode", mode)
     x, y = paired_numbers(x, y, nan_policy)
     return signed_rank(
         x,
@@ -70,7 +76,7 @@ def wilcoxon(
         one_of(alternative, "alternative", ALTERNATIVES),
         one_of(
             "asymptotic" if method == "approx" else method,
-            "method",
+            name,
             ("auto", "exact", "asymptotic"),
         ),
         one_of(zero_method, "zero_method", ("wilcox", "pratt", "zsplit")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Mapping, Set, Sized
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from puma_fast._base import Array, Bools, Floats
 from puma_fast._messages import (
     InputError,
     InputTypeError,
+    MissingExtraError,
     argument,
     position_in,
     row_at,
@@ -47,11 +49,39 @@ def objects(items: Iterable[Any]) -> Array:
     return np.fromiter(items, dtype=object)
 
 
-def rereadable(values: Iterable[Any], seen: dict[int, list[Any]] | None = None) -> list[Any]:
-    """The values, with each iterator among them read into a list. One that repeats is read once."""
+def is_arrow_only(data: object) -> bool:
+    """Whether Arrow's C interface is the way to read this."""
+    kind = type(data)
+    return (hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")) and not (
+        hasattr(kind, "__array__") or is_partitioned(data) or library(data) == "polars"
+    )
+
+
+def from_arrow(data: Any) -> Any:
+    """A column, or for records a table, of pyarrow or else of polars. A stream is used up."""
+    with suppress(ImportError):
+        import pyarrow as pa
+
+        is_stream = hasattr(data, "__arrow_c_stream__")
+        column = pa.chunked_array(data if is_stream else [pa.array(data)])
+        return pa.Table.from_struct_array(column) if pa.types.is_struct(column.type) else column
+    with suppress(ImportError):
+        import polars as pl
+
+        series = pl.Series(data)
+        return series.struct.unnest() if series.dtype == pl.Struct else series
+    raise MissingExtraError(
+        f"Reading a {type(data).__name__} needs pyarrow or polars: pip install pyarrow"
+    )
+
+
+def rereadable(values: Iterable[Any], seen: dict[int, Any] | None = None) -> list[Any]:
+    """The values, with each iterator or stream among them read. One that repeats is read once."""
     seen, values = {} if seen is None else seen, list(values)
     for value in values:
-        if hasattr(value, "__next__") and id(value) not in seen:
+        if id(value) not in seen and is_arrow_only(value):
+            seen[id(value)] = from_arrow(value)
+        elif id(value) not in seen and hasattr(value, "__next__"):
             seen[id(value)] = list(value)
     return [seen.get(id(value), value) for value in values]
 
@@ -67,6 +97,8 @@ def as_array(data: Any, name: str) -> Array:
             array = np.where(data.mask, np.array("NaT", array.dtype), array)
         elif np.ma.is_masked(data):
             array = np.where(data.mask, np.array(None), array.astype(object))
+    elif is_arrow_only(data):
+        array = _from_library(from_arrow(data))
     elif isinstance(data, str | bytes | Mapping | Set) or not (
         isinstance(data, Iterable) or hasattr(data, "__array__")
     ):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -27,7 +28,7 @@ _workers: ContextVar[int | None] = ContextVar("workers", default=None)
 def _read(path: str) -> list[str]:
     try:
         with open(path) as file:
-            return file.read().split()
+            return file.read().splitlines()
     except (OSError, ValueError):
         return []
 
@@ -35,10 +36,19 @@ def _read(path: str) -> list[str]:
 @cache
 def cpu_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> int:
     """The tightest cgroup CPU limit on this process, in whole CPUs."""
-    limits = [_read(f"{root}/cpu/cpu.cfs_quota_us") + _read(f"{root}/cpu/cpu.cfs_period_us")]
-    group = next((line[3:] for line in _read(membership) if line.startswith("0::")), "").split("/")
-    for depth in range(len(group)):
-        limits.append(_read("/".join([root, *group[1 : depth + 1], "cpu.max"])))
+    # A line is "number:controllers:group". Version 2 has one line, which names no controller.
+    entries = (line.split(":", 2) for line in _read(membership) if line.count(":") > 1)
+    groups = {"": "", "cpu": ""} | {controllers: group for _, controllers, group in entries}
+    limits = []
+    for controllers, group in groups.items():
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        steps = group.split("/")
+        for mount, depth in product({controllers, controllers and "cpu"}, range(len(steps))):
+            folder = "/".join([root, mount, *steps[1 : depth + 1]])
+            texts = (line for name in files for line in _read(f"{folder}/{name}"))
+            limits.append(" ".join(texts).split())
     limited = [pair for pair in limits if len(pair) == 2 and pair[0].isdigit()]
     return min((math.ceil(int(a) / int(b)) for a, b in limited), default=MAX_THREADS)
 

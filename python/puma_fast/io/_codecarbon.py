@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from puma_fast._inputs.dates import parse_date
 from puma_fast._messages import InputError, counted, warn
 from puma_fast._results.base import Result
 from puma_fast.io._delimited import sniff, unfenced
 from puma_fast.io._files import File, PathLike, find_files
 from puma_fast.io._grid import Columns, find_name, read_grid
 from puma_fast.io._numbers import parse_numbers
+from puma_fast.io._starts import Stamp, first_lines
 
 _NEEDED = ("emissions", "energy_consumed", "duration")
 _PARTS = ("cpu_energy", "gpu_energy", "ram_energy")
@@ -47,8 +45,8 @@ class Emissions(Result):
 
 class _Reading(NamedTuple):
     run: Run
-    started: float
-    """NaN unless the row's run_id is blank, which leaves only this to tell its run by."""
+    key: object
+    """The same for all rows of one run."""
 
 
 def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
@@ -78,7 +76,7 @@ def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
         projects = list(dict.fromkeys(r.run.project for r in readings if r.run.project))
         project = find_name(project, projects, str(path), "project")
         readings = [reading for reading in readings if reading.run.project == project]
-    runs = _runs(readings, notes)
+    runs = _runs(readings)
     for note in notes:
         warn(note)
     if earlier := len(readings) - len(runs):
@@ -92,28 +90,17 @@ def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
     )
 
 
-def _runs(readings: list[_Reading], notes: list[str]) -> list[Run]:
+def _runs(readings: list[_Reading]) -> list[Run]:
     runs: dict[object, Run] = {}
-    key: object = None
-    for index, (run, started) in enumerate(readings):
-        before = readings[index - 1]
-        # Timestamps are cut to the second, and are written a little after the measurement.
-        goes_on = index and abs(started - before.started) <= 2 and run.project == before.run.project
-        if run.task is not None or not goes_on:
-            key = run.run_id if run.run_id and run.task is None else index
+    for run, key in readings:
         # The largest total is the last, also after a spreadsheet has sorted the rows.
         if key not in runs or run.energy_kwh >= runs[key].energy_kwh:
             runs[key] = run
-    if blank := sum(not math.isnan(reading.started) for reading in readings):
-        notes.append(
-            f"Found {counted(blank, 'row')} without a run_id; those that started at the same time "
-            "were taken as one run."
-        )
     return list(runs.values())
 
 
-def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
-    dialect, text = sniff(unfenced(file.text(notes)))
+def _readings(file: File, notes: list[str]) -> list[_Reading]:
+    dialect, text = sniff(unfenced(file.text(notes)), _NEEDED, notes)
     grid = read_grid(dialect.rows(text, file.name), None, file.name, notes)
     cells = {name.lower(): [c.strip() or None for c in grid.values[name]] for name in grid.names}
     for name in _NEEDED:
@@ -127,7 +114,7 @@ def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
     for name in (*_NEEDED, *_PARTS, "pue"):
         if name in cells:
             columns[name] = _amounts(cells[name], name, grid, file, decimal)
-    unmeasured = []
+    unmeasured, runs, stamps = [], {}, []
     for index, line in enumerate(grid.places):
         row = {name: column[index] for name, column in columns.items()}
         if line in short and not _is_in_place(row):
@@ -144,14 +131,43 @@ def _readings(file: File, notes: list[str]) -> Iterator[_Reading]:
         task = (row["task_name"] or "") if "task_name" in row else None
         co2eq, energy, duration = (row[name] for name in _NEEDED)
         run_id, project = row.get("run_id"), row.get("project_name")
-        yield _Reading(
-            Run(run_id, project, task, co2eq, energy, duration, row.get("pue")), _started(row)
-        )
+        runs[line] = Run(run_id, project, task, co2eq, energy, duration, row.get("pue"))
+        if run_id is None and task is None:
+            stamps.append(Stamp(line, project, row.get("timestamp") or "", duration))
     if unmeasured:
         notes.append(
             f"Skipped {counted(len(unmeasured), 'row')} of {file.name} without emissions or "
             f"energy, the first on line {unmeasured[0]}; the totals may be too low."
         )
+    first = _first_lines(stamps, cells, file, notes)
+    return [
+        _Reading(run, (run.task is None and run.run_id) or (file.name, first.get(line, line)))
+        for line, run in runs.items()
+    ]
+
+
+def _first_lines(
+    stamps: list[Stamp], cells: dict[str, list[str | None]], file: File, notes: list[str]
+) -> dict[int, int]:
+    """For each row without a run_id, the first line of its run."""
+    try:
+        first = first_lines(stamps, filter(None, cells.get("timestamp", ())))
+    except InputError as error:
+        if "run_id" in cells:
+            raise InputError(
+                f"{file.name}, {error} Without a run_id, that alone tells a running total from a "
+                "new run. Fill in the run_id, or use the file as CodeCarbon wrote it."
+            ) from None
+        # Version 1 had neither that column nor running totals.
+        if "timestamp" in cells:
+            notes.append(f"{file.name}, {error} With no run_id, each row was taken as a run.")
+        return {}
+    if len(set(first.values())) < len(first) or (stamps and "run_id" in cells):
+        notes.append(
+            f"Found {counted(len(stamps), 'row')} without a run_id; those that started at the "
+            "same time were taken as one run."
+        )
+    return first
 
 
 def _amounts(
@@ -175,15 +191,3 @@ def _is_in_place(row: dict[str, Any]) -> bool:
     """Whether a short row lost only cells after its energy."""
     total, parts = row["energy_consumed"], [row[name] for name in _PARTS if name in row]
     return None not in (total, *parts) and math.isclose(sum(parts), total, rel_tol=1e-3)
-
-
-def _started(row: dict[str, Any]) -> float:
-    if "run_id" not in row or row["run_id"] is not None:
-        return math.nan
-    if not math.isnan(row["duration"]):
-        with suppress(ValueError):
-            moment = parse_date(row.get("timestamp") or "").moment
-            day = moment.toordinal() * 86_400
-            clock = moment.hour * 3600 + moment.minute * 60 + moment.second
-            return float(day + clock - row["duration"])
-    return math.inf  # equal to no other start

@@ -14,13 +14,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from puma_fast._messages import InputError, InputTypeError, nearest, show
+from puma_fast.io._limits import Budget, Metered, check_held
 
 PathLike = str | os.PathLike[str]
 
 GZIP = b"\x1f\x8b"
+_REMEDY = "unpack it"
+_UNREAD = {
+    rb"BZh\d1AY": "packed with bzip2; unpack it, or pack it with gzip",
+    rb"\xfd7zXZ\x00": "packed with xz; unpack it, or pack it with gzip",
+    rb"\x28\xb5\x2f\xfd": "packed with zstd; unpack it, or pack it with gzip",
+    rb"\x1f\x8b": "packed with gzip twice; unpack it",
+    rb"(?s).{257}ustar[\x00 ][0 ][0\x00]": "a tar archive; unpack it",
+    rb"FEA1.{0,4}\x00": "in Feather's version 1; save it as version 2, or as Parquet",
+    rb"\x80[\x02-\x05]": "a pickle, which could run any code; save it as Parquet or CSV",
+    rb"\x93NUMPY": "a NumPy array; save it as Parquet or CSV",
+    rb"\x89HDF": "in HDF5; save it as Parquet or CSV",
+    rb"(RD[AX]\d\n)?X\n\x00\x00": "in R's own format; save it with write.csv",
+}
+"""By their first bytes, the formats that would otherwise be taken for damaged text."""
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -41,25 +56,31 @@ class File:
     """The content of an input that can be read only once."""
     folder: str = ""
     """Where a relative name starts, for a worker whose own folder is another."""
+    root: str | None = None
+    """The folder in which it was found, if it was not named by itself."""
 
     @property
     def path(self) -> str:
         return os.path.join(self.folder, self.name)
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> io.BufferedReader[Any]:
         """The bytes as stored."""
-        with open(self.path, "rb") if self.piped is None else io.BytesIO(self.piped) as stream:
-            yield stream
+        if self.piped is None:
+            return open(self.path, "rb")
+        return io.BufferedReader(io.BytesIO(self.piped))
 
     @contextmanager
-    def content(self) -> Iterator[IO[bytes]]:
+    def content(self) -> Iterator[io.BufferedReader[Any]]:
         """The bytes with gzip undone."""
         with self.open() as stream:
             zipped = stream.read(2) == GZIP
             stream.seek(0)
             try:
-                yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if zipped else stream
+                if zipped:
+                    budget = Budget(self.name, _REMEDY, stream.tell)
+                    yield io.BufferedReader(Metered(gzip.GzipFile(fileobj=stream), budget), 1 << 16)
+                else:
+                    yield stream
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(
                     f"{self.name} is a damaged or cut-off gzip file ({error}); copy it again."
@@ -68,7 +89,12 @@ class File:
     def read(self, size: int = -1) -> bytes:
         """The content, or its first `size` bytes, with gzip undone."""
         with self.content() as stream:
-            return stream.read(size)
+            if size >= 0 or not self.is_packed:
+                return stream.read(size)
+            content = io.BytesIO()
+            while content.write(stream.read(1 << 20)):
+                check_held(content.tell(), self.name, _REMEDY)
+            return content.getvalue()
 
     def is_longer_than(self, size: int) -> bool:
         """In bytes, with gzip undone."""
@@ -81,11 +107,31 @@ class File:
             raise InputError(f"{self.name} is empty; check the step that wrote it.")
         return text
 
+    @contextmanager
+    def text_stream(self) -> Iterator[IO[str]]:
+        """The same without holding it, and so without a guess at a Windows encoding."""
+        with self.content() as stream, decoded(stream, self.name) as text:
+            yield text
+
+    @property
+    def is_packed(self) -> bool:
+        with self.open() as stream:
+            return stream.read(2) == GZIP
+
     @property
     def is_plain(self) -> bool:
         """Whether another library can read it in place."""
-        with self.open() as stream:
-            return self.piped is None and stream.read(2) != GZIP
+        return self.piped is None and not self.is_packed
+
+    @property
+    def size(self) -> int:
+        """In bytes, as stored."""
+        return os.path.getsize(self.path) if self.piped is None else len(self.piped)
+
+
+def one_file(name: str) -> File:
+    """A pipe is read now, as it can be only once."""
+    return File(name, None if os.path.isfile(name) else Path(name).read_bytes())
 
 
 def find_files(path: PathLike) -> list[File]:
@@ -100,7 +146,7 @@ def find_files(path: PathLike) -> list[File]:
     if os.path.isdir(name):
         raise InputError(f"{name} is a folder; name a file, or a pattern such as 'folder/*.csv'.")
     if os.path.exists(name):
-        return [File(name, None if os.path.isfile(name) else Path(name).read_bytes())]
+        return [one_file(name)]
     matches = sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
     if not matches:
         folder, base = os.path.split(name)
@@ -109,13 +155,30 @@ def find_files(path: PathLike) -> list[File]:
     return [File(match) for match in matches]
 
 
-def decode(data: bytes, name: str, notes: list[str]) -> str:
-    stated = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
-    if stated is None and data.count(0, 0, 400) > len(data[:400]) / 5:
-        even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
+def _evident_encoding(start: bytes, name: str) -> str | None:
+    """The one that a byte order mark or the zeros of UTF-16 show, in the first 400 bytes."""
+    if kind := next((kind for mark, kind in _UNREAD.items() if re.match(mark, start)), None):
+        raise InputError(f"{name} is {kind}.")
+    stated = next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
+    if stated is None and start.count(0) > len(start) / 5:
+        even, odd = start[::2].count(0), start[1::2].count(0)
         if min(even, odd) * 4 > max(even, odd):
             raise InputError(f"{name} is not text, nor in a format that can be read.")
-        stated = "utf-16-le" if odd > even else "utf-16-be"
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return stated
+
+
+@contextmanager
+def decoded(stream: io.BufferedReader[Any], name: str) -> Iterator[IO[str]]:
+    encoding = _evident_encoding(stream.peek(400)[:400], name)
+    try:
+        yield io.TextIOWrapper(stream, encoding or "utf-8")
+    except UnicodeError as error:
+        raise InputError(f"{name} is not UTF-8 text ({error}); save it as UTF-8.") from None
+
+
+def decode(data: bytes, name: str, notes: list[str]) -> str:
+    stated = _evident_encoding(data[:400], name)
     try:
         return data.decode(stated or "utf-8")
     except UnicodeDecodeError as error:

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from puma_fast._messages import InputError, InputTypeError, counted, nearest, show, show_some
+from puma_fast._messages import (
+    InputError,
+    InputTypeError,
+    counted,
+    keyword,
+    nearest,
+    show,
+    show_some,
+)
 from puma_fast.io._numbers import readings
 
 Row = tuple[int, Sequence[Any]]
@@ -37,7 +45,13 @@ class Columns:
     """The lines that have fewer cells than the header."""
 
 
-def _folded(name: str) -> str:
+class NotFound(InputError):
+    """A column or a table is not there."""
+
+    wanted = ""
+
+
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -47,23 +61,35 @@ def find_name(wanted: str, names: Sequence[str], source: str, kind: str = "colum
         raise InputTypeError(f"The {kind} is {show(wanted)}; pass its name as a string.")
     if wanted in names:
         return wanted
-    matches = [name for name in names if _folded(name) == _folded(wanted)]
+    matches = [name for name in names if folded(name) == folded(wanted)]
     if len(matches) > 1:
         raise InputError(
             f"{source} has several {kind}s like {show(wanted)}: {show_some(matches)}. "
             "Spell one of them exactly."
         )
     if not matches:
-        raise InputError(
+        error = NotFound(
             f"{source} has no {kind} {show(wanted)}.{nearest(wanted, names)} "
             f"Its {kind}s are {show_some(names, 20)}."
         )
+        error.wanted = wanted
+        raise error
     return matches[0]
 
 
 def choose(wanted: Sequence[str] | None, names: Sequence[str], source: str) -> dict[str, str]:
     """From each wanted name to the file's own."""
     return {name: find_name(name, names, source) for name in (names if wanted is None else wanted)}
+
+
+def choose_table(table: str | None, names: Sequence[str], source: str, kind: str) -> str:
+    if not names:
+        raise InputError(f"{source} is empty; check the step that wrote it.")
+    if table is None and len(names) > 1:
+        raise InputError(
+            f"{source} has the {kind}s {show_some(names, 20)}; choose one with {keyword('table')}."
+        )
+    return names[0] if table is None else find_name(table, names, source, kind)
 
 
 def name_columns(header: Iterable[Any], notes: list[str]) -> list[str]:
@@ -97,7 +123,7 @@ def find_header(head: Sequence[Row], wanted: Sequence[str] | None) -> int:
     ]
     if wanted:
         for index, cells, _ in rows[:30]:
-            if set(map(_folded, wanted)) <= {_folded(str(cell)) for cell in cells}:
+            if set(map(folded, wanted)) <= {folded(str(cell)) for cell in cells}:
                 return index
     counts = Counter(place for _, _, used in rows for place in used)
     # The second half lies below any title, however short the table.
@@ -169,8 +195,8 @@ def read_grid(
         elif len(cells) > width and filled(cells[width:]):
             raise InputError(
                 f"{source}, line {line}, column {width + min(filled(cells[width:])) + 1}: the row "
-                f"has more cells than the header's {width}. Name the column, or put quotes "
-                "around any cell that holds the separator."
+                f"has more cells than the header's {width}. Name every column, also one of "
+                "row names, or put quotes around any cell that holds the separator."
             )
         elif len(cells) > width:
             odd["long"].append(line)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import partial
@@ -13,14 +13,17 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from puma_fast._messages import InputError, argument, show
+from puma_fast.io._database import read_database
 from puma_fast.io._delimited import sniff, unfenced
 from puma_fast.io._files import File
-from puma_fast.io._grid import Columns, choose, name_columns, read_grid
+from puma_fast.io._folders import folder_columns
+from puma_fast.io._grid import Columns, NotFound, choose, folded, name_columns, read_grid
 from puma_fast.io._json import is_json, read_json
+from puma_fast.io._limits import MOST_EXPANSION, check_held
 from puma_fast.io._number_columns import witnesses
 from puma_fast.io._numbers import SHORT_CELL, decimal_mark
 from puma_fast.io._plain import PlainCsv, plain_csv
-from puma_fast.io._stores import read_database, read_workbook
+from puma_fast.io._workbook import read_workbook
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,9 +35,12 @@ BATCH_ROWS = 1 << 20
 _SIGNATURES = {
     b"SQLite format 3\x00": "sqlite",
     b"PAR1\x15": "parquet",
+    b"ARROW1\x00\x00": "arrow",
+    b"\xff\xff\xff\xff": "arrow stream",
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
 }
+_COLUMNAR = {"parquet": "Parquet", "arrow": "Arrow", "arrow stream": "Arrow"}
 
 
 def no_decimal() -> None:
@@ -65,9 +71,8 @@ class Part:
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         """Run one of the `queries`, or a query built on one."""
-        if format_of(self.file) == "parquet":
-            return _collect_parquet(self.file, query)
-        return query.collect()
+        with _blamed_on(self.file):
+            return query.collect()
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """The rows as stored, in order."""
@@ -92,7 +97,7 @@ class Part:
             yield rows[:, :-1], rows[:, -1].cast(pl.Int64)
 
     def _short_queries(self, rows: int) -> Iterator[pl.LazyFrame]:
-        if format_of(self.file) != "parquet":
+        if format_of(self.file) not in _COLUMNAR:
             return self.queries()
         (query,) = self.queries()
         return (query.slice(offset, rows) for offset in range(0, self.rows, rows))
@@ -100,6 +105,9 @@ class Part:
     def read(self) -> pl.DataFrame:
         import polars as pl
 
+        # A few bytes of Parquet can stand for billions of equal rows.
+        if (size := 8 * self.rows * len(self.schema)) > MOST_EXPANSION * self.file.size:
+            check_held(size, self.name, "split it into several files")
         return pl.concat(map(self.collect, self.queries()))
 
 
@@ -116,10 +124,52 @@ def format_of(file: File) -> str:
 
 
 def open_part(file: File, wanted: Sequence[str] | None, table: str | None) -> Part:
+    """A folder such as model=a gives the column `model` to a file that lacks it."""
+    if wanted is None:
+        part = _stored(file, None, table)
+        below = "" if file.root is None else file.name.removeprefix(file.root)
+        own = set(map(folded, part.names))
+        added = {name: v for name, v in folder_columns(below).items() if folded(name) not in own}
+        return _with_columns(part, added, [*part.names, *added])
+    offered = {folded(name): value for name, value in folder_columns(file.name).items()}
+    added = {}
+    while True:
+        try:
+            part = _stored(file, [name for name in wanted if name not in added] or None, table)
+            return _with_columns(part, added, wanted)
+        except NotFound as error:
+            if error.wanted in added or folded(error.wanted) not in offered:
+                raise
+            added[error.wanted] = offered[folded(error.wanted)]
+
+
+def _with_columns(part: Part, added: dict[str, str | None], order: Sequence[str]) -> Part:
+    import polars as pl
+
+    if not added:
+        return part
+    places = {name: place for place, name in enumerate(part.schema)}
+
+    def column(name: str) -> pl.Expr:
+        if name in added:
+            return pl.repeat(added[name], pl.len(), dtype=pl.String).alias(name)
+        return pl.nth(places[name]).alias(name)
+
+    schema = pl.Schema({name: part.schema.get(name, pl.String()) for name in order})
+    return replace(
+        part,
+        names=[*part.names, *added],
+        schema=schema,
+        queries=lambda: (query.select(map(column, schema)) for query in part.queries()),
+    )
+
+
+def _stored(file: File, wanted: Sequence[str] | None, table: str | None) -> Part:
     kind = format_of(file)
-    if kind == "parquet":
+    if kind in _COLUMNAR:
         _refuse_table(table, file.name)
-        return _parquet(file, wanted)
+        with _blamed_on(file):
+            return _columnar(file, kind, wanted)
     is_large_text = kind == "text" and table is None and file.is_longer_than(SMALL_BYTES)
     if is_large_text and (plain := plain_csv(file, wanted)):
         return _plain(plain, wanted)
@@ -146,16 +196,18 @@ def _refuse_table(table: str | None, name: str) -> None:
         )
 
 
-def _parquet(file: File, wanted: Sequence[str] | None) -> Part:
+def _columnar(file: File, kind: str, wanted: Sequence[str] | None) -> Part:
     import polars as pl
 
     def scan() -> pl.LazyFrame:
+        if kind == "arrow stream":
+            return pl.read_ipc_stream(file.read()).lazy()
         source = os.path.abspath(file.path) if file.is_plain else file.read()
-        return pl.scan_parquet(source, glob=False)
+        return (pl.scan_parquet if kind == "parquet" else pl.scan_ipc)(source, glob=False)
 
     notes: list[str] = []
     whole = scan()
-    stored = _collect_parquet(file, whole.head(0))
+    stored = whole.head(0).collect()
     names = name_columns(stored.columns, notes)
     chosen = {name: names.index(own) for name, own in choose(wanted, names, file.name).items()}
     return Part(
@@ -164,21 +216,25 @@ def _parquet(file: File, wanted: Sequence[str] | None) -> Part:
         names,
         notes,
         pl.Schema({name: stored.dtypes[place] for name, place in chosen.items()}),
-        _collect_parquet(file, whole.select(pl.len())).item(),
+        whole.select(pl.len()).collect().item(),
         lambda: iter([scan().select(pl.nth(place).alias(name) for name, place in chosen.items())]),
         lambda row: f"{file.name}, row {row + 1}",
     )
 
 
-def _collect_parquet(file: File, query: pl.LazyFrame) -> pl.DataFrame:
+@contextmanager
+def _blamed_on(file: File) -> Iterator[None]:
+    """Where polars reads a file that we have not checked, its errors are the file's."""
     import polars as pl
 
     try:
-        return query.collect()
-    except (pl.exceptions.PolarsError, OSError) as error:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if (kind := _COLUMNAR.get(format_of(file))) is None:
+            raise
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{file.name} is a damaged or cut-off Parquet file ({cause}); copy it again."
+            f"{file.name} is a damaged or cut-off {kind} file ({cause}); copy it again."
         ) from None
 
 
@@ -232,9 +288,9 @@ def _whole(file: File, kind: str, wanted: Sequence[str] | None, table: str | Non
         found, unit = read_json(text, wanted, table, name, notes)
     else:
         _refuse_table(table, name)
-        dialect, text = sniff(text)
+        dialect, text = sniff(text, wanted, notes)
         found = read_grid(dialect.rows(text, name), wanted, name, notes)
-        unit, decimal = "line", partial(_text_decimal, file)
+        unit, decimal = "line", partial(_text_decimal, file, wanted)
     frame, places = _frame(found), found.places
     return Part(
         file,
@@ -251,8 +307,8 @@ def _whole(file: File, kind: str, wanted: Sequence[str] | None, table: str | Non
     )
 
 
-def _text_decimal(file: File) -> str | None:
-    dialect, text = sniff(unfenced(file.text([])))
+def _text_decimal(file: File, wanted: Sequence[str] | None) -> str | None:
+    dialect, text = sniff(unfenced(file.text([])), wanted)
     return dialect.decimal(text)
 
 

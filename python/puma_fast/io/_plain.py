@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import codecs
 import io
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -78,7 +77,7 @@ class PlainCsv:
 
     def _batches(self) -> Iterator[bytes]:
         with self.file.content() as stream:
-            stream.seek(len(self.preamble))
+            stream.read(len(self.preamble))
             for span in self.spans:
                 yield stream.read(span.size)
 
@@ -160,8 +159,8 @@ def _head(
     text = start.decode("utf-8-sig")
     if "```" in text[:100] or is_json(file.name, text):
         return None
-    dialect, text = sniff(text)
-    if dialect.spaced or not dialect.quoted or not re.fullmatch(r"[\t\x1f;,|]", dialect.separator):
+    dialect, text = sniff(text, wanted)
+    if dialect != Dialect(dialect.separator) or dialect.separator not in "\t\x1f;,| ":
         return None
     if _in_quotes(np.frombuffer(text.encode(), np.uint8), ord(dialect.separator)) is None:
         return None

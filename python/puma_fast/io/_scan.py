@@ -10,7 +10,8 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from puma_fast._messages import InputError, keyword, show, show_some
-from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._files import File, PathLike
+from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import (
     Witnesses,
@@ -105,7 +106,7 @@ def scan_table(
 
     Parquet and plain CSV are never held whole. Any other file must fit in memory by itself.
     """
-    files = [file for path in paths for file in find_files(path)]
+    files = [file for path in paths for file in find_tables(path)]
     if mapper is not map:
         files = [replace(file, folder=os.getcwd()) for file in files]
     # Rows that a worker has read would otherwise all travel here.

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 
 from puma_fast._base import cached_property
 from puma_fast._messages import InputTypeError, MissingExtraError, how_to_install, show, warn
-from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._database import connect, database_tables
+from puma_fast.io._files import File, PathLike
+from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
 from puma_fast.io._numbers import shared_mark
 from puma_fast.io._parts import Part, format_of, no_decimal, open_part
 from puma_fast.io._scan import as_type, notes_of, place_in, shared_schema
-from puma_fast.io._stores import connect, database_tables
 
 if TYPE_CHECKING:
     import polars as pl
@@ -81,7 +82,7 @@ class FileTable:
 def read_table(
     path: PathLike, *, columns: Sequence[str] | None = None, table: str | None = None
 ) -> pl.DataFrame:
-    """Read CSV, TSV, JSON, JSON Lines, Parquet, a workbook or SQLite as a polars DataFrame.
+    """Read CSV, TSV, JSON, JSON Lines, Parquet, Arrow, a workbook or SQLite as a polars DataFrame.
 
     The format, gzip, the encoding, the separator and the header row are found from the content.
     Cells of CSV and TSV stay text, so `NA` is a label and `007` is not `7`; only an empty cell is
@@ -90,7 +91,7 @@ def read_table(
     Parameters
     ----------
     path
-        A file, a pattern such as `"runs/*.csv"`, or `"-"` for standard input.
+        A file, a data set's folder, a pattern such as `"runs/*.csv"`, or `"-"` for standard input.
     columns
         The columns to read, in any letter case. The result has them as they are spelled here.
     table
@@ -114,7 +115,7 @@ def open_table(
     with _needing_extra():
         if isinstance(path, File):
             return _read(open_part(path, wanted, table))
-        parts = [_read(open_part(file, wanted, table)) for file in find_files(path)]
+        parts = [_read(open_part(file, wanted, table)) for file in find_tables(path)]
     return parts[0] if len(parts) == 1 else stacked(os.fspath(path), parts)
 
 

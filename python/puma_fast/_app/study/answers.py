@@ -19,7 +19,7 @@ from puma_fast._app.study.replies import read_replies
 from puma_fast._app.study.study import BLANK, Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
-from puma_fast.io._files import find_files
+from puma_fast.io._folders import find_tables
 from puma_fast.io._table import FileTable, open_table, stacked
 
 # PUMA's JSON result files, by their columns.
@@ -65,10 +65,9 @@ def open_sources(
 
 
 def expanded(paths: Sequence[str]) -> list[str]:
-    """With each pattern replaced by its files. Pipes are left unread."""
-    named = [
-        [p] if p == "-" or Path(p).exists() else [f.name for f in find_files(p)] for p in paths
-    ]
+    """With each pattern or folder replaced by its files. Pipes are left unread."""
+    whole = [p for p in paths if p == "-" or (Path(p).exists() and not Path(p).is_dir())]
+    named = [[p] if p in whole else [f.name for f in find_tables(p)] for p in paths]
     return [path for group in named for path in group]
 
 

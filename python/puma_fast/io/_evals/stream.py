@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import copy
 import io
 import json
@@ -10,18 +9,16 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from puma_fast._messages import InputError, MissingExtraError, how_to_install, show
-from puma_fast.io._files import File
+from puma_fast.io._files import File, decoded
+from puma_fast.io._limits import Budget, Checksummed
 
 # In characters. A line or sample is parsed whole, which can take twenty times its length.
 LONGEST_VALUE = 1 << 28
-# Summaries of many epochs, which repeat their inputs, pack about a hundredfold.
-MOST_EXPANSION = 500
-ALWAYS_UNPACKED = 1 << 24
 
 _CHUNK = 1 << 20
 # What was parsed, or failed, this near the end of the buffer may only have been cut by it.
@@ -32,54 +29,8 @@ _DECODER = json.JSONDecoder()
 _DAMAGED = "The file is damaged or cut off; copy it again"
 
 
-class _Budget:
-    """How many bytes one file may still unpack to."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.left = path, ALWAYS_UNPACKED + MOST_EXPANSION * path.stat().st_size
-
-    def spend(self, size: int) -> None:
-        self.left -= size
-        if self.left < 0:
-            raise InputError(
-                f"{self.path} unpacks to over {MOST_EXPANSION} times its size, which is the limit; "
-                "if you trust it, store it uncompressed."
-            )
-
-
-class _Metered(io.RawIOBase):
-    def __init__(self, source: IO[bytes], budget: _Budget) -> None:
-        self.source, self.budget, self.crc = source, budget, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.source.read(len(buffer))
-        self.budget.spend(len(data))
-        self.crc = zlib.crc32(data, self.crc)
-        buffer[: len(data)] = data
-        return len(data)
-
-
-@contextmanager
-def _decoded(source: _Metered, name: str) -> Iterator[IO[str]]:
-    stream = io.BufferedReader(source, 1 << 16)
-    wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    try:
-        yield io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig")
-    except UnicodeError as error:
-        raise InputError(f"{name} is not UTF-8 text ({error}); save it as UTF-8.") from None
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[IO[str]]:
-    """The file's text, with gzip undone."""
-    with (
-        File(str(path)).content() as stream,
-        _decoded(_Metered(stream, _Budget(path)), str(path)) as text,
-    ):
-        yield text
+def opened(path: Path) -> AbstractContextManager[IO[str]]:
+    return File(str(path)).text_stream()
 
 
 def start_of(path: Path) -> str:
@@ -226,7 +177,8 @@ class Archive:
     """A zip archive of JSON. Nothing in it is ever written to disk."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
-        self._path, self._archive, self._budget = path, archive, _Budget(path)
+        self._path, self._archive, size = path, archive, path.stat().st_size
+        self._budget = Budget(str(path), "store it uncompressed", lambda: size)
         self.names = list(dict.fromkeys(archive.namelist()))
 
     @contextmanager
@@ -234,7 +186,8 @@ class Archive:
         """As `json_file`."""
         info, place = self._archive.getinfo(name), f"{self._path}, member {show(name)}"
         with self._unpacked(info, place) as stream:
-            with _decoded(metered := _Metered(stream, self._budget), place) as text:
+            metered = Checksummed(stream, self._budget)
+            with decoded(io.BufferedReader(metered, 1 << 16), place) as text:
                 yield (cursor := Json(text, place))
                 cursor.end()
             if metered.crc != info.CRC:
