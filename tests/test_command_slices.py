@@ -117,7 +117,7 @@ def test_a_trec_run_has_no_weights(tmp_path):
     (tmp_path / "run").write_text("q Q0 a 1 2.5 t\n")
     (tmp_path / "qrels").write_text("q 0 a 1\n")
     outcome = run("score", tmp_path / "run", "--metric mrr --weight w --qrels", tmp_path / "qrels")
-    assert "--weight names a column, and a TREC run has none" in outcome.refusal()
+    assert "--weight is for a table, not for a TREC run" in outcome.refusal()
 
 
 def study_of(data, **flags):

@@ -19,7 +19,7 @@ _VERDICTS = {"passed": 0, "regressed": 1, "inconclusive": 3}
 
 
 def score(json: bool, scheduler: str | None, **flags: Any) -> tuple[str, int]:
-    request = _request(**_with_metric(flags))
+    request = _scoring(**flags)
     from puma_fast._app.score import score, to_text
 
     scores = score(request, scheduler)
@@ -29,11 +29,11 @@ def score(json: bool, scheduler: str | None, **flags: Any) -> tuple[str, int]:
 
 
 def compare(json: bool, better: str | None, scheduler: str | None, **flags: Any) -> tuple[str, int]:
-    request = _request(**_with_metric(flags))
+    request = _scoring(**flags)
     from puma_fast._app.compare import compare
 
-    board = compare(request, better, scheduler)
-    return _json(board.to_dict()) if json else board.to_text(request.against), 0
+    boards = compare(request, better, scheduler)
+    return _json(boards.to_dict()) if json else boards.to_text(request.against), 0
 
 
 def report(out: str | None, **flags: Any) -> tuple[str, int]:
@@ -56,7 +56,7 @@ def gate(
     json: bool,
     **flags: Any,
 ) -> tuple[str, int]:
-    request = _request(files=[base, new], **_with_metric(flags))
+    request = _scoring(files=[base, new], **flags)
     from puma_fast._app.gate.decide import gate
 
     decision = gate(request, margin, min_spr, better, strict)
@@ -78,11 +78,16 @@ def info() -> tuple[str, int]:
     return "\n".join(lines), 0
 
 
-def _with_metric(flags: dict[str, Any]) -> dict[str, Any]:
-    """With no truth, the items are already scored."""
-    if flags["metric"] is None and any(flags[name] for name in ("truth", "response", "qrels")):
+def _scoring(**flags: Any) -> Any:
+    """With no truth, the items are already scored. PUMA's data sets each have their own metric."""
+    request = _request(**flags)
+    from puma_fast._app.study.puma.database import is_puma
+
+    if request.metric or is_puma(request):
+        return request
+    if request.truth or request.response or request.qrels:
         raise InputError("Name a metric with --metric; `puma-fast info` lists them.")
-    return flags | {"metric": flags["metric"] or "mean"}
+    return _request(**flags | {"metric": "mean"})
 
 
 def _request(options: Any, **flags: Any) -> Any:

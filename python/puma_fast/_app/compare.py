@@ -10,8 +10,10 @@ from typing import Any
 from puma_fast._app.gate.scale import check_direction
 from puma_fast._app.request import Request, kinds_of
 from puma_fast._app.study import streaming
+from puma_fast._app.study.inputs import Input, check_scheduler, input_of
 from puma_fast._app.study.layouts import load
-from puma_fast._app.study.logs import are_logs
+from puma_fast._app.study.loaded import Faults
+from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.study.unanswered import NO_SCORE, nothing_to_score, unanswered
 from puma_fast._app.study.workers import workers_at
@@ -50,17 +52,43 @@ class Board:
         return "\n\n".join(filter(None, parts))
 
 
-def compare(request: Request, better: str | None, scheduler: str | None) -> Board:
+@dataclass(frozen=True)
+class Boards:
+    """One for each of PUMA's data sets."""
+
+    boards: dict[str, Board]
+    faults: Faults
+
+    def to_dict(self) -> dict[str, Any]:
+        board, *others = self.boards.values()
+        if others:
+            raise InputError(
+                f"--json prints one leaderboard, and there is one for each of "
+                f"{show_some(self.boards)}; choose with --dataset."
+            )
+        found = board.to_dict()
+        return found | {"notes": [*self.faults.sentences(), *found["notes"]]}
+
+    def to_text(self, against: str | None) -> str:
+        parts = [
+            f"== {terminal_text(name)} ==\n\n{board.to_text(against)}"
+            for name, board in self.boards.items()
+        ]
+        return "\n\n".join([*parts, *map(terminal_text, self.faults.sentences())])
+
+
+def compare(request: Request, better: str | None, scheduler: str | None) -> Board | Boards:
     if len(request.metric) > 1:
         raise InputError("A leaderboard has one metric; give --metric once.")
+    kind = input_of(request)
+    check_scheduler(kind, scheduler)
+    if kind is Input.PUMA:
+        return _of_database(request, better)
     (metric,) = request.metric
     check_direction(metric, better, "leaderboard")
     request.check_options([metric])
-    kinds, logs = kinds_of(metric), are_logs(request)
-    if logs and scheduler is not None:
-        raise InputError("--scheduler is for tables, not for a harness's logs; leave it out.")
-    higher = None if better is None else better == "higher"
-    if not logs and streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
+    kinds, higher = kinds_of(metric), None if better is None else better == "higher"
+    if kind is Input.TABLE and streaming.is_chosen(request, kinds, scheduler is not None):
         try:
             with workers_at(scheduler) as mapper:
                 stream = streaming.Stream(request, kinds, mapper)
@@ -68,12 +96,21 @@ def compare(request: Request, better: str | None, scheduler: str | None) -> Boar
         except streaming.NeedsStudy:
             if scheduler is not None:
                 raise
-    loaded, *others = load(request, kinds)
-    if others:
-        names = show_some([one.name for one in (loaded, *others)])
-        raise InputError(f"The input holds the data sets {names}; `puma-fast report` ranks each.")
-    study = loaded.study
-    higher = study.higher_is_better if higher is None else higher
+    return _of_study(load(request, kinds).study, request, better)
+
+
+def _of_database(request: Request, better: str | None) -> Boards:
+    boards, faults = {}, Faults()
+    for one in puma.to_score(request, faults):
+        with faults.of(one.name):
+            check_direction(one.request.metric[0], better, "leaderboard")
+            boards[str(one.name)] = _of_study(one.study, one.request, better)
+    faults.check_some_left(boards)
+    return Boards(boards, faults)
+
+
+def _of_study(study: Study, request: Request, better: str | None) -> Board:
+    higher = study.higher_is_better if better is None else better == "higher"
     return _board(study, list(study.answers), unanswered(study), request, higher)
 
 

@@ -124,6 +124,7 @@ def _columns(subparser: ArgumentParser) -> Any:
     add("--pos-label", metavar="LABEL", help="the positive class")
     add("--qrels", metavar="FILE", help="TREC judgements; without --pred, files are TREC runs")
     add("--table", metavar="NAME", help="the table of a database, or the sheet of a workbook")
+    add("--dataset", metavar="NAME", help="one data set of PUMA's database")
     add("--skip-unlabelled", action="store_true", help="leave out items with no true value")
     add = subparser.add_argument_group("logs of lm-eval or Inspect").add_argument
     add("--eval-metric", action="append", metavar="NAME", help="the metric or scorer; repeats")

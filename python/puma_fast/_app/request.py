@@ -122,6 +122,7 @@ class Request:
     emissions: str | None = None
     qrels: str | None = None
     table: str | None = None
+    dataset: str | None = None
     per_file: bool = False
     skip_unlabelled: bool = False
     against: str | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -14,9 +14,11 @@ from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.report.prose import remarks
 from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study import streaming
+from puma_fast._app.study.inputs import Input, check_scheduler, input_of
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import load
-from puma_fast._app.study.logs import are_logs
+from puma_fast._app.study.loaded import Faults
+from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.study import Entry, Study, metric_options
 from puma_fast._app.study.unanswered import (
     NO_SCORE,
@@ -42,14 +44,21 @@ class Score:
     by: str | None = None
     """The column, if this is the score of one of its groups."""
     slice: str | None = None
+    dataset: str | None = None
+    """If the input has several."""
 
     def to_dict(self) -> dict[str, Any]:
         own = [entry.to_dict() for entry in self.audit]
-        whose = {"system": self.system, "by": self.by, "slice": self.slice}
+        system = self.system if self.dataset is None else f"{self.dataset}: {self.system}"
+        whose = {"system": system, "by": self.by, "slice": self.slice}
         return {**whose, **self.result.to_dict(), "n": self.items, "audit": own}
 
 
 def score(request: Request, scheduler: str | None = None) -> list[Score]:
+    kind = input_of(request)
+    check_scheduler(kind, scheduler)
+    if kind is Input.PUMA:
+        return _of_database(request)
     metrics = list(request.metric)
     kinds = kinds_of(metrics[0])
     for metric in metrics:
@@ -58,10 +67,7 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
                 f"{metrics[0]} and {metric} take different data; score each by itself."
             )
     request.check_options(metrics)
-    if are_logs(request):
-        if scheduler is not None:
-            raise InputError("--scheduler is for tables, not for a harness's logs; leave it out.")
-    elif streaming.is_chosen(request, kinds, on_workers=scheduler is not None):
+    if kind is Input.TABLE and streaming.is_chosen(request, kinds, scheduler is not None):
         try:
             with workers_at(scheduler) as mapper:
                 stream = streaming.Stream(request, kinds, mapper)
@@ -69,14 +75,27 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
         except streaming.NeedsStudy:
             if scheduler is not None:
                 raise
-    studies = load(request, kinds)
+    study = load(request, kinds).study
     if not _counts_failures(metrics):
-        check_some_answer([one.study for one in studies])
-    return [
-        found
-        for one in studies
-        for found in _scores(one.study, request, f"{one.name}: " * (len(studies) > 1))
-    ]
+        check_some_answer([study])
+    return list(_scores(study, request))
+
+
+def _of_database(request: Request) -> list[Score]:
+    """A system's name starts with its data set, if there are several."""
+    faults, scores = Faults(), []
+    studies = puma.to_score(request, faults)
+    several = len({one.name for one in studies}) > 1
+    for one in studies:
+        with faults.of(one.name):
+            if not _counts_failures(list(one.request.metric)):
+                check_some_answer([one.study])
+            found = list(_scores(one.study, one.request))
+            scores += [replace(own, dataset=one.name if several else None) for own in found]
+    faults.check_some_left(scores)
+    failed = [Entry("note", None, 0, text) for text in faults.sentences()]
+    scores.sort(key=lambda one: (one.dataset or "", one.system))
+    return [replace(one, audit=[*one.audit, *failed]) if one.by is None else one for one in scores]
 
 
 def _counts_failures(metrics: list[str]) -> bool:
@@ -104,27 +123,27 @@ def _streamed_scores(stream: streaming.Stream, request: Request) -> Iterator[Sco
                 yield from (Score(system, r, r.n, [], column, value) for r in results)
 
 
-def _scores(study: Study, request: Request, prefix: str = "") -> Iterator[Score]:
+def _scores(study: Study, request: Request) -> Iterator[Score]:
     metrics = list(request.metric)
     silent = [] if _counts_failures(metrics) else unanswered(study)
     for system, rows in study.answers.items():
         if system in silent:
             level = study.settings["confidence_level"]
-            yield from _no_scores(prefix + system, metrics, level, _about(system, study.audit))
+            yield from _no_scores(system, metrics, level, _about(system, study.audit))
             continue
         # Repeated runs are not more items.
-        repeated, name = len(rows) > study.size, prefix + system
+        repeated = rows["item"].is_duplicated().any()
         for metric in metrics:
             result = study.bootstrap(metric, system)
             items = len(_scored_items(rows, metric)) if repeated else result.n
-            yield Score(name, result, items, _about(system, study.audit))
+            yield Score(system, result, items, _about(system, study.audit))
         for column in request.by:
             each = {metric: study.breakdown(metric, system, column) for metric in metrics}
             sizes = {m: counts_of(_scored_items(rows, m), f"by:{column}") for m in metrics}
             for value, metric in product(each[metrics[0]], metrics):
                 result = each[metric][value]
                 items = sizes[metric][value] if repeated else result.n
-                yield Score(name, result, items, [], column, value)
+                yield Score(system, result, items, [], column, value)
 
 
 def _scored_items(rows: pl.DataFrame, metric: str) -> pl.DataFrame:
@@ -138,13 +157,24 @@ def _about(system: str, audit: list[Entry]) -> list[Entry]:
 
 
 def _on_different_items(scores: list[Score]) -> bool:
-    leaving = [one for one in scores if one.items and not find(one.result.metric).counts_missing]
-    failures = any(entry.kind in ("failed", "absent") for one in leaving for entry in one.audit)
-    uneven = len({one.items for one in leaving}) > 1
-    return len({one.system for one in leaving}) > 1 and (failures or uneven)
+    for metric in {one.result.metric for one in scores}:
+        own = [one for one in scores if one.items and one.result.metric == metric]
+        failures = any(entry.kind in ("failed", "absent") for one in own for entry in one.audit)
+        uneven = failures or len({one.items for one in own}) > 1
+        if len(own) > 1 and uneven and not find(metric).counts_missing:
+            return True
+    return False
 
 
 def to_text(scores: list[Score], confidence: float) -> str:
+    parts = []
+    for name in dict.fromkeys(one.dataset for one in scores):
+        parts += [] if name is None else [f"== {terminal_text(name)} =="]
+        parts.append(_of_data_set([one for one in scores if one.dataset == name], confidence))
+    return "\n\n".join(parts)
+
+
+def _of_data_set(scores: list[Score], confidence: float) -> str:
     """The scores on all items, and then each breakdown."""
     overall, parts = [one for one in scores if one.by is None], []
     for column in dict.fromkeys(one.by for one in scores):

@@ -45,12 +45,17 @@ def calls_of(request: Request, metric: str) -> Calls:
     answers, request, _ = answers_in(request, kinds, ["base", "new"])
     if list(answers.frames) != ["base", "new"]:
         raise InputError("A gate compares one column of each file; give --pred once.")
-    study = audited(answers, request, kinds)
+    return calls_in(audited(answers, request, kinds), metric, runs_are_due=True)
+
+
+def calls_in(study: Study, metric: str, runs_are_due: bool = False) -> Calls:
+    """Unless runs are due, as where every call has its row, one system may have fewer."""
     for system in ("base", "new"):
         study = _with_failures_marked(study, metric, system)
     base, new = (study.answers[s].filter(_ANSWERED)["item"].unique() for s in ("base", "new"))
     unmatched = (~new.is_in(base.implode())).sum() / max(len(new), 1)
-    study = _with_missing_runs(_on_the_bases_items(study))
+    study = _on_the_bases_items(study)
+    study = _with_missing_runs(study) if runs_are_due else study
     paired = pair_runs([study.answers["base"], study.answers["new"].with_row_index("place")])
     old, fresh = paired.frames
     lost = fresh["place"].filter(old["pred"].is_not_null() & fresh["pred"].is_null())

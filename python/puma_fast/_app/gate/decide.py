@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from puma_fast._app.gate.calls import Calls, calls_of
+from puma_fast._app.gate.calls import Calls, calls_in, calls_of
 from puma_fast._app.gate.changes import changes
 from puma_fast._app.gate.charges import charged
 from puma_fast._app.gate.no_loss import as_compared, changed_items, is_below, none_got_worse
@@ -13,6 +13,8 @@ from puma_fast._app.gate.scale import Scale, check_direction, scale_of
 from puma_fast._app.gate.verdict import Verdict
 from puma_fast._app.report.prose import remarks, title
 from puma_fast._app.request import SCORED, Request, kinds_of, predicts
+from puma_fast._app.study.inputs import Input, input_of
+from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.runs import pair_runs
 from puma_fast._app.study.study import Study
 from puma_fast._app.study.unanswered import no_score
@@ -26,13 +28,17 @@ from puma_fast._results.difference import Difference
 def gate(
     request: Request, margin: float, min_spr: float | None, better: str | None, strict: bool
 ) -> Verdict:
+    study = None
+    if input_of(request) is Input.PUMA:
+        loaded = puma.to_gate(request)
+        request, study = loaded.request, loaded.study
     (metric,) = request.metric
     margin = real_number(margin, "--margin", 0)
     least_spr = real_number(min_spr or 0, "--min-spr", 0, 1)
     check_direction(metric, better)
     _check_margin(margin, metric, find(metric).bounds)
     request.check_options([metric])
-    calls = calls_of(request, metric)
+    calls = calls_of(request, metric) if study is None else calls_in(study, metric)
     found = _unscored(calls, metric, margin, request.confidence)
     if not calls.study.answers["new"]["pred"].count():
         found = _with_base_score(found, calls.study)

@@ -40,6 +40,7 @@ def report(
     emissions: Path | None = None,
     qrels: Path | None = None,
     table: str | None = None,
+    dataset: str | None = None,
     per_file: bool = False,
     skip_unlabelled: bool = False,
     metric: Columns = None,

@@ -168,7 +168,7 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
         own = ("mean",)
     for metric in request.metric:
         if task == "classification" and kinds_of(metric).of_scores:
-            if not request.score:
+            if not (request.score or metric in loaded.score_metrics):
                 raise InputError(f"{metric} needs scores; name them with {how_to_set('score')}.")
         elif kinds_of(metric) != kinds_of(own[0]) or find(metric).per_label:
             raise InputError(
@@ -192,6 +192,7 @@ def _metrics(loaded: Loaded, task: str) -> list[str]:
                 "whose score?"
             )
         metrics = list(dict.fromkeys([*metrics, "roc_auc_ovr" if tabled else "roc_auc"]))
+    metrics = list(dict.fromkeys([*metrics, *loaded.score_metrics]))
     request.check_options(metrics)
     return metrics
 
@@ -362,7 +363,7 @@ def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
         # One score must not have two intervals in a report, from two sets of resamples.
         same = all(own[system].n == score.n for system, score in comparison.scores.items())
         analysis._board = replace(comparison, scores=own) if same else comparison
-    repeated = any(len(rows) > study.size for rows in study.answers.values())
+    repeated = any(rows["item"].is_duplicated().any() for rows in study.answers.values())
     if analysis.task == "classification":
         test, metric = "wilcoxon_per_class", "f1_macro"
     elif analysis.task == "estimation" and not (
@@ -379,5 +380,7 @@ def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
 def error_gaps(study: Study, pair: list[str]) -> pl.Series:
     """The first system's absolute error less the second's, on the items that both answered."""
     error = (pl.col("truth") - pl.col("pred")).abs()
-    first, second = (study.answers[system].select(error).to_series() for system in pair)
+    first, second = (
+        rows.select(error).to_series() for rows in study.on_shared_items(pair).answers.values()
+    )
     return (first - second).drop_nulls()

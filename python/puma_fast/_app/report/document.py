@@ -16,7 +16,8 @@ from puma_fast._app.report.analysis import Analysis, analyse, scored_kinds
 from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
 from puma_fast._app.report.write import write_files
 from puma_fast._app.request import Request
-from puma_fast._app.study.layouts import Loaded, load
+from puma_fast._app.study.layouts import to_report
+from puma_fast._app.study.loaded import Faults, Loaded
 from puma_fast._app.study.unanswered import check_some_answer, unanswered, without_unanswered
 from puma_fast._app.vocabulary import how_to_set, wording
 from puma_fast._base import VERSION, cached_property
@@ -46,9 +47,10 @@ class Report:
     """What `report` returns."""
 
     def __init__(self, request: Request) -> None:
+        self._faults = faults = Faults()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
-            studies = load(request, scored_kinds(request))
+            studies = to_report(request, scored_kinds(request), faults)
         _check_scores(studies[0])
         check_some_answer([one.study for one in studies])
         studies = [
@@ -67,13 +69,18 @@ class Report:
             self._title += " and others"
         self._chapters = []
         for loaded in studies:
-            # The library's warnings are also in its results' notes, which the report shows.
-            with progress_bar("Scoring", None) as bar, warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                analysis = analyse(loaded, bar or (lambda done: None))
-            finding, cautions = prose.finding(analysis, loaded), prose.cautions(analysis, loaded)
-            methods = prose.methods(analysis, loaded, self._hashes)
-            self._chapters.append(Chapter(loaded, analysis, finding, cautions, methods))
+            with faults.of(loaded.name):
+                self._chapters.append(self._chapter(loaded))
+        faults.check_some_left(self._chapters)
+
+    def _chapter(self, loaded: Loaded) -> Chapter:
+        # The library's warnings are also in its results' notes, which the report shows.
+        with progress_bar("Scoring", None) as bar, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            analysis = analyse(loaded, bar or (lambda done: None))
+        finding, cautions = prose.finding(analysis, loaded), prose.cautions(analysis, loaded)
+        methods = prose.methods(analysis, loaded, self._hashes)
+        return Chapter(loaded, analysis, finding, cautions, methods)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
@@ -90,6 +97,9 @@ class Report:
                     "methods": c.methods,
                 }
                 for c in self._chapters
+            ],
+            "failed_studies": [
+                {"name": name, "reason": reason} for name, reason in self._faults.reasons.items()
             ],
         }
 
@@ -108,6 +118,7 @@ class Report:
             lines = [f"Audit: {entry}" for entry in prose.audit(chapter.analysis)]
             lines += [f"Warning: {warning}" for warning in chapter.warnings]
             parts.append("\n".join(map(terminal_text, lines)))
+        parts += map(terminal_text, self._faults.sentences())
         return "\n\n".join(filter(None, parts))
 
     __repr__ = __str__
@@ -120,7 +131,9 @@ class Report:
     @cached_property
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = []
-        several = len(self._chapters) > 1
+        if failed := self._faults.sentences():
+            blocks.append(Bullets(failed, "warnings"))
+        several = len(self._chapters) + len(failed) > 1
         with progress_bar("Drawing", None) as bar, warnings.catch_warnings():
             # matplotlib warns of each letter that its font lacks. The browser has other fonts.
             warnings.simplefilter("ignore")

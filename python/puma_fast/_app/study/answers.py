@@ -40,6 +40,8 @@ class Answers:
     """These two are what a harness's logs say."""
     parts: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """What each system's name is made of, where several columns name it."""
+    own_samples: bool = False
+    """Whether an item that a system lacks was never put to it, and so is no failure."""
 
     def note(self, text: str, system: str | None = None) -> None:
         if (entry := Entry("note", system, 0, text)) not in self.audit:

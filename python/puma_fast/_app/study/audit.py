@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import polars as pl
 
 from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import Answers
 from puma_fast._app.study.labels import Classes, counts_of, respelled
+from puma_fast._app.study.samples import are_alike, items_of
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set, setting, wording
 from puma_fast._messages import InputError, counted, show, show_some
@@ -38,11 +40,17 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
         frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
     else:
         frames = {s: _without_duplicates(s, rows, answers, audit) for s, rows in frames.items()}
-        frames = _joined(frames, _items(frames, answers))
+        items = _items(frames, answers)
+        if not answers.own_samples:
+            _check_ids_meet(frames, items)
+        frames = _joined(frames, items, answers.own_samples)
     if kinds.truth is not None and not request.partly_labelled:
         frames = _labelled(frames, answers, request, audit)
     if request.weight is not None:
         _check_weights(frames, answers, request.weight)
+    own_samples = answers.own_samples and not are_alike(list(frames.values()))
+    if own_samples:
+        audit.append(_samples_entry(frames))
     for system, rows in frames.items():
         audit += _failures(system, rows)
     audit.sort(key=lambda entry: entry.system or "")
@@ -55,7 +63,21 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
         answers.places,
         answers.higher_is_better,
         answers.average,
+        own_samples,
     )
+
+
+def _samples_entry(frames: dict[str, pl.DataFrame]) -> Entry:
+    systems: dict[int, list[str]] = {}
+    for system, rows in frames.items():
+        systems.setdefault(rows["item"].n_unique(), []).append(system)
+    sizes = "; ".join(f"{size:,} for {show_some(own, 3)}" for size, own in sorted(systems.items()))
+    text = (
+        f"The systems were given different items ({sizes}). Each is scored on its own, and an item "
+        "that it never got is no failure. Two systems are compared on the items that they share, "
+        "or unpaired if those are under half."
+    )
+    return Entry("note", None, 0, text)
 
 
 def _without_duplicates(
@@ -107,14 +129,20 @@ def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
     return items.sort("id").with_row_index("item")
 
 
-def _joined(frames: dict[str, pl.DataFrame], items: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def _check_ids_meet(frames: dict[str, pl.DataFrame], items: pl.DataFrame) -> None:
     if len(frames) > 1 and sum(rows["id"].n_unique() for rows in frames.values()) == len(items):
         examples = ", ".join(f"{show(s)} has {show(rows['id'][0])}" for s, rows in frames.items())
         raise InputError(
             f"The systems share no id ({examples}); {setting('id')} must name the item."
         )
+
+
+def _joined(
+    frames: dict[str, pl.DataFrame], items: pl.DataFrame, own_samples: bool
+) -> dict[str, pl.DataFrame]:
+    how: Literal["inner", "left"] = "inner" if own_samples else "left"
     return {
-        system: items.join(rows.drop(items.columns[2:], strict=False), on="id", how="left")
+        system: items.join(rows.drop(items.columns[2:], strict=False), on="id", how=how)
         .with_columns(absent=pl.col("row").is_null())
         .sort("item", *(["run"] if "run" in rows else []))
         for system, rows in frames.items()
@@ -126,7 +154,7 @@ def _labelled(
 ) -> dict[str, pl.DataFrame]:
     """Without the items that have no true value, if those may be left out."""
     unknown = pl.col("truth").is_null()
-    items = next(iter(frames.values())).filter(pl.col("item").is_first_distinct())
+    items = items_of(list(frames.values()), answers.own_samples)
     if not len(lacking := items.filter(unknown)):
         return frames
 

@@ -3,54 +3,42 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import polars as pl
 
 from puma_fast._app.request import SCORED, TASKS, Kinds, Request, kinds_of
-from puma_fast._app.study import puma
 from puma_fast._app.study.answers import Answers, expanded, file_names, gather, open_sources
 from puma_fast._app.study.audit import audited
-from puma_fast._app.study.emissions import Emission, of_codecarbon
-from puma_fast._app.study.logs import are_logs, from_logs
-from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.emissions import of_codecarbon
+from puma_fast._app.study.inputs import Input, input_of
+from puma_fast._app.study.loaded import Faults
+from puma_fast._app.study.loaded import Loaded as Loaded
+from puma_fast._app.study.logs import from_logs
+from puma_fast._app.study.puma import studies as puma
+from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show_some
 from puma_fast.io import read_qrels, read_run
 from puma_fast.io._files import File
-from puma_fast.io._table import FileTable
 
 
-@dataclass(frozen=True)
-class Loaded:
-    name: str | None
-    """The data set, if the input can hold several."""
-    request: Request
-    """With the columns and the task filled in."""
-    study: Study
-    files: list[File]
-    emissions: list[Emission] = field(default_factory=list)
-    perturbed: dict[tuple[str, str], Study] = field(default_factory=dict)
-    """For a system and a perturbation, a study of "perturbed" against "original"."""
-    parts: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """Each system's values, such as (model, strategy), if several columns name the systems.
-
-    A blank one is "". The file's name comes first, and the column's last, where the name has them.
-    """
-
-
-def load(request: Request, kinds: Kinds | None = None) -> list[Loaded]:
-    """Cells are read as `kinds` says, or else as the task needs."""
-    if not are_logs(request) and puma.is_puma(request):
-        if studies := list(_from_puma(request, kinds)):
-            return studies
-        raise InputError(f"{request.files[0]} has no data set that fits this task or metric.")
+def load(request: Request, kinds: Kinds | None = None) -> Loaded:
+    """Any input that is one study. Cells are read as `kinds` says, or else as the task needs."""
     answers, request, files = answers_in(request, kinds)
     study = audited(answers, request, kinds or _kinds(request))
     if kinds == SCORED:
         study = replace(study, audit=list(map(_as_left_out, study.audit)))
-    return [_measured(Loaded(None, request, study, files, parts=answers.parts))]
+    return Loaded(None, request, study, files, parts=answers.parts)
+
+
+def to_report(request: Request, kinds: Kinds | None, faults: Faults) -> list[Loaded]:
+    """The studies that could be read, which are at least one. `faults` gets the others."""
+    if input_of(request) is not Input.PUMA:
+        return [_measured(load(request, kinds))]
+    studies = puma.to_report(request, faults)
+    faults.check_some_left(studies)
+    return list(map(_measured, studies))
 
 
 def _as_left_out(entry: Entry) -> Entry:
@@ -64,20 +52,13 @@ def answers_in(
     request: Request, kinds: Kinds | None, names: list[str] | None = None
 ) -> tuple[Answers, Request, list[File]]:
     """Also the request with its blanks filled. With `names`, each path is the system so named."""
-    if are_logs(request):
+    if (kind := input_of(request)) is Input.LOGS:
         return from_logs(request, kinds or _kinds(request), names)
-    trec = request.qrels is not None and not (request.pred or request.response)
-    trec = trec and request.frame is None
-    paths = list(request.files)
+    trec, paths = kind is Input.TREC, list(request.files)
     if names is None and (request.per_file or trec):
         paths = expanded(paths)
         names = file_names(paths)
     if trec and names:
-        for name in ("by", "cluster", "weight"):
-            if getattr(request, name):
-                raise InputError(
-                    f"{setting(name)} names a column, and a TREC run has none; leave it out."
-                )
         request = replace(request, task=request.task or "retrieval", id="query")
         answers, files = _from_runs(dict(zip(names, paths, strict=True))), list(map(File, paths))
     else:
@@ -105,35 +86,6 @@ def _kinds(request: Request) -> Kinds:
     if request.task is None:
         raise InputError(f"Say what was predicted with {how_to_set('task')}: {', '.join(TASKS)}.")
     return kinds_of(TASKS[request.task][0])
-
-
-def _from_puma(request: Request, wanted: Kinds | None) -> Iterator[Loaded]:
-    def study(source: FileTable, request: Request, classes: Sequence[str] = ()) -> Study:
-        kinds = _kinds(request)
-        return audited(gather({"": source}, request, kinds), request, kinds, classes)
-
-    for data in puma.data_sets(request):
-        if request.task in (None, data.request.task) and wanted in (None, _kinds(data.request)):
-            answers = gather({"": data.original}, data.request, _kinds(data.request))
-            original = audited(answers, data.request, _kinds(data.request))
-            original.audit[:0] = data.audit
-            by_input = replace(data.request, system=("input",))
-            perturbed = {
-                key: study(source, by_input, original.classes)
-                for key, source in data.perturbed.items()
-            }
-            files = list(data.original.files)
-            yield _measured(
-                Loaded(
-                    data.name,
-                    data.request,
-                    original,
-                    files,
-                    data.emissions,
-                    perturbed,
-                    answers.parts,
-                )
-            )
 
 
 def _from_runs(paths: dict[str, str]) -> Answers:

@@ -56,6 +56,12 @@ def pair_runs(frames: list[pl.DataFrame]) -> Paired:
     return Paired([rows[at] for rows, at in zip(frames, places, strict=True)], True, weights)
 
 
+def without_gaps(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Without the runs that lack a value, so that an item's others share all of its weight."""
+    given = pl.col(column).is_not_null()
+    return rows.filter(given | (~given.any().over("item") & pl.col("item").is_first_distinct()))
+
+
 def _equal_pieces(counts: Ints, pieces: int) -> Ints:
     """One system's row for each piece, when every item is cut into as many equal pieces."""
     return np.repeat(np.arange(counts.sum()), np.repeat(pieces // counts, counts))

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 from typing import Any
 
@@ -15,7 +15,8 @@ import polars as pl
 import puma_fast as pf
 from puma_fast._app.request import kinds_of, options_of, predicts
 from puma_fast._app.study.call import Call
-from puma_fast._app.study.runs import pair_runs
+from puma_fast._app.study.runs import pair_runs, without_gaps
+from puma_fast._app.study.samples import are_alike, compare_in_pairs, items_of, shared_items
 from puma_fast._app.study.scored import by_item, with_tasks
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._inputs.multilabel import label_sets
@@ -48,7 +49,8 @@ class Study:
 
     A row is one answer: `pred`, which is null for a failure, and `absent`, which marks a failure
     that the input had no row for. `truth`, `cluster`, `weight` and the `by:` columns are the
-    item's. `run`, `parsed`, `score`, `latency` and `tokens` are there if the input has them.
+    item's. `run`, `parsed`, `score`, `latency` and `tokens` are there if the input has them. A
+    column such as `score:ece` takes the place of `score` for that metric.
     """
 
     answers: dict[str, pl.DataFrame]
@@ -64,11 +66,12 @@ class Study:
     higher_is_better: bool | None = None
     average: str | None = None
     """These two are what a harness's logs say. Their frames also have each item's `task`."""
+    own_samples: bool = False
+    """If so, the systems were given different items, and each frame has only its own."""
 
     @property
     def items(self) -> pl.DataFrame:
-        first = next(iter(self.answers.values()))
-        return first.filter(pl.col("item").is_first_distinct())
+        return items_of(list(self.answers.values()), self.own_samples)
 
     @property
     def size(self) -> int:
@@ -85,6 +88,14 @@ class Study:
         systems = self.answers if system is None else [system]
         return self._subset({name: self.answers[name].filter(condition) for name in systems})
 
+    def on_shared_items(self, systems: Sequence[str]) -> Study:
+        """Of these systems alone, whose frames then hold the same items."""
+        answers = {system: self.answers[system] for system in systems}
+        if self.own_samples:
+            shared = pl.col("item").is_in(shared_items(list(answers.values())).implode())
+            answers = {system: rows.filter(shared) for system, rows in answers.items()}
+        return replace(self, answers=answers, own_samples=False)
+
     def by_run(self, system: str) -> dict[str, Study]:
         """Each of the system's runs by itself, in the order of their names."""
         parts = self.answers[system].drop_nulls("run").partition_by("run", as_dict=True)
@@ -98,9 +109,14 @@ class Study:
 
     def scored_for(self, metric: str) -> Study:
         """With the scores in the place of the predictions, if the metric is of those."""
-        if not (kinds_of(metric).of_scores and "score" in next(iter(self.answers.values()))):
+        first = next(iter(self.answers.values()))
+        column = next((c for c in (f"score:{find(metric).name}", "score") if c in first), None)
+        if column is None or not kinds_of(metric).of_scores:
             return self
-        answers = {name: rows.with_columns(pred="score") for name, rows in self.answers.items()}
+        answers = {
+            name: without_gaps(rows, column).with_columns(pred=column)
+            for name, rows in self.answers.items()
+        }
         return replace(self, answers=answers)
 
     def with_answers(self, system: str, rows: pl.DataFrame) -> Study:
@@ -149,6 +165,11 @@ class Study:
     def compare(
         self, metric: str, systems: Sequence[str], by: str | None = None, **keywords: Any
     ) -> Any:
+        if self.own_samples and by is None:
+            frames = {system: self.answers[system] for system in systems}
+            if not are_alike(list(frames.values())):
+                call_of = partial(self._call, metric)
+                return compare_in_pairs(frames, call_of, self.settings, **keywords)
         call = self._call(metric, systems, by=by)
         if by is not None:
             keywords["by"] = call.rows[f"by:{by}"].alias(by)
@@ -182,7 +203,7 @@ class Study:
     ) -> Call:
         """The call that scores one system's predictions, or compares several systems'."""
         kinds = kinds_of(metric)
-        answers = self.scored_for(metric).answers
+        answers = self.on_shared_items(systems).scored_for(metric).answers
         frames, sampled = (
             [answers[system] for system in systems],
             find(metric).family.counts_samples,
@@ -217,6 +238,10 @@ class Study:
             predictions = list(map(_with_empty_rows, predictions))
         if len(systems) > 1:
             data = [*truth, dict(zip(systems, predictions, strict=True))]
+            if truth and not find(metric).family.truth:
+                # The first column, such as a count of tokens, is each system's own too.
+                firsts = (_values(frame["truth"], str(kinds.truth)) for frame in paired.frames)
+                data = [dict(zip(systems, zip(firsts, predictions, strict=True), strict=True))]
             # Systems that are joined by id have their rows in different places.
             place = None if "id" in rows else self.places.get(systems[0])
             return Call(metric, data, options, rows, None, place)

@@ -1,0 +1,1 @@
+"""PUMA's database: a study for each of its data sets."""
