@@ -125,7 +125,10 @@ def flags(command, name):
 
 
 def describe():
-    return {*names(), *metrics(), *flags(parser(), "puma-fast"), *json_keys()}
+    found = {*names(), *metrics(), *flags(parser(), "puma-fast"), *json_keys()}
+    # A flag that has become optional still serves the programs that had to give it.
+    listed = LIST.read_text(encoding="utf-8").splitlines()
+    return found | {line for line in listed if line.removesuffix(", required") in found}
 
 
 if __name__ == "__main__":
