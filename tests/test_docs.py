@@ -8,11 +8,12 @@ import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
-
 from unittest.mock import patch
 
 import pytest
 from commands import run
+
+import puma_fast as pf
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "python"
@@ -82,6 +83,6 @@ def test_docstrings(path):
         [
             test
             for thing in [module, *own]
-            for test in doctest.DocTestFinder().find(thing, extraglobs=vars(module))
+            for test in doctest.DocTestFinder().find(thing, extraglobs={**vars(module), "pf": pf})
         ]
     )

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from puma_fast._api.frames import Frame, column_names, is_names, names_in
 from puma_fast._api.logs import Logged, LoggedSource, batch_of_logs, logged_systems
 from puma_fast._inputs.arrays import from_arrow, is_arrow_only, is_partitioned, rereadable
@@ -16,13 +14,16 @@ from puma_fast._metrics import find
 from puma_fast._metrics.custom import Metric, define_function, define_sum, takes_keyword
 from puma_fast._metrics.definition import Definition, Family, keywords
 from puma_fast._results.several import ByMetric
+from puma_fast._sources.evals import SystemEvals
 from puma_fast._sources.groups import by_names
 from puma_fast._sources.source import Batch, InMemory, Source
 from puma_fast._sources.tally import Tally, split_systems
+from puma_fast._types import ColumnLike
 
-One = str | Metric | Callable[..., Any]
-Several = list[str] | list[One] | tuple[One, ...]
-Seed = int | np.random.Generator | None
+MetricLike = str | Metric | Callable[..., Any]
+# To a type checker a list[str] is no list[MetricLike], and names mixed with functions are objects.
+MetricList = list[Any] | tuple[MetricLike, ...]
+Data = ColumnLike | Tally | SystemEvals
 
 FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
 # These came after plain functions did, so one that has such a parameter still gets it.

@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, overload
+from typing import Any, get_args, overload
 
 import numpy as np
 
-from puma_fast._api.arguments import One, Seed, Several, as_asked, by_family, request_of, source_of
+from puma_fast._api.arguments import (
+    Data,
+    MetricLike,
+    MetricList,
+    as_asked,
+    by_family,
+    request_of,
+    source_of,
+)
 from puma_fast._api.comparisons import Question, comparisons
 from puma_fast._api.logs import Logged
 from puma_fast._api.slices import Wanted, as_sliced, score_slices, warn_once
 from puma_fast._engine.slices import WHOLE
-from puma_fast._hypothesis.choice import TESTS
-from puma_fast._hypothesis.corrections import CORRECTIONS
 from puma_fast._inputs.arrays import as_array, is_partitioned
 from puma_fast._inputs.multilabel import is_sparse
 from puma_fast._inputs.options import flag, one_of
@@ -27,69 +33,144 @@ from puma_fast._metrics import find
 from puma_fast._metrics.definition import UNIT, Definition, Family
 from puma_fast._metrics.values import VALUES
 from puma_fast._results.comparison import Comparison
+from puma_fast._results.several import ByMetric
 from puma_fast._results.slices import Slices
 from puma_fast._sources.collect import collect
 from puma_fast._sources.groups import in_order
 from puma_fast._sources.source import Batch, Source
+from puma_fast._types import (
+    Alternative,
+    ColumnLike,
+    ComparisonTest,
+    Correction,
+    CorrectionName,
+    FrameLike,
+    IntervalMethod,
+    MissingPolicy,
+    Seed,
+)
 
 _SPELLINGS = {"None": "none", "fdr_bh": "bh", "benjamini-hochberg": "bh"}
 
 
+# fmt: off
 @overload
 def compare(
-    metric: Several, *columns: Any, by: None = None, **options: Any
-) -> dict[str, Comparison]: ...
+    metric: MetricLike, *columns: Data, data: FrameLike | None = None, by: None = None,
+    item: ColumnLike | None = None, against: str | None = None, paired: bool = True,
+    test: ComparisonTest = "auto", correction: Correction | None = "holm",
+    higher_is_better: bool | None = None, n_resamples: int = 9999, confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided", method: IntervalMethod = "auto",
+    exact: bool | None = None, strata: ColumnLike | None = None, cluster: ColumnLike | None = None,
+    rng: Seed = None, workers: int | None = None, progress: bool | None = None,
+    sample_weight: ColumnLike | None = None, missing: MissingPolicy = ..., **options: Any,
+) -> Comparison: ...
 @overload
-def compare(metric: One, *columns: Any, by: None = None, **options: Any) -> Comparison: ...
-@overload
-def compare(metric: One | Several, *columns: Any, by: Any, **options: Any) -> Slices[Any]: ...
 def compare(
-    metric: One | Several,
-    *columns: Any,
-    data: Any = None,
-    by: Any = None,
-    item: Any = None,
+    metric: MetricList, *columns: Data, data: FrameLike | None = None, by: None = None,
+    item: ColumnLike | None = None, against: str | None = None, paired: bool = True,
+    test: ComparisonTest = "auto", correction: Correction | None = "holm",
+    higher_is_better: bool | None = None, n_resamples: int = 9999, confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided", method: IntervalMethod = "auto",
+    exact: bool | None = None, strata: ColumnLike | None = None, cluster: ColumnLike | None = None,
+    rng: Seed = None, workers: int | None = None, progress: bool | None = None,
+    sample_weight: ColumnLike | None = None, missing: MissingPolicy = ..., **options: Any,
+) -> ByMetric[Comparison]: ...
+@overload
+def compare(
+    metric: MetricLike, *columns: Data, data: FrameLike | None = None, by: ColumnLike,
+    item: ColumnLike | None = None, against: str | None = None, paired: bool = True,
+    test: ComparisonTest = "auto", correction: Correction | None = "holm",
+    higher_is_better: bool | None = None, n_resamples: int = 9999, confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided", method: IntervalMethod = "auto",
+    exact: bool | None = None, strata: ColumnLike | None = None, cluster: ColumnLike | None = None,
+    rng: Seed = None, workers: int | None = None, progress: bool | None = None,
+    sample_weight: ColumnLike | None = None, missing: MissingPolicy = ..., **options: Any,
+) -> Slices[Comparison]: ...
+@overload
+def compare(
+    metric: MetricList, *columns: Data, data: FrameLike | None = None, by: ColumnLike,
+    item: ColumnLike | None = None, against: str | None = None, paired: bool = True,
+    test: ComparisonTest = "auto", correction: Correction | None = "holm",
+    higher_is_better: bool | None = None, n_resamples: int = 9999, confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided", method: IntervalMethod = "auto",
+    exact: bool | None = None, strata: ColumnLike | None = None, cluster: ColumnLike | None = None,
+    rng: Seed = None, workers: int | None = None, progress: bool | None = None,
+    sample_weight: ColumnLike | None = None, missing: MissingPolicy = ..., **options: Any,
+) -> Slices[ByMetric[Comparison]]: ...
+# fmt: on
+def compare(
+    metric: MetricLike | MetricList,
+    *columns: Data,
+    data: FrameLike | None = None,
+    by: ColumnLike | None = None,
+    item: ColumnLike | None = None,
     against: str | None = None,
     paired: bool = True,
-    test: str = "auto",
-    correction: str | None = "holm",
+    test: ComparisonTest = "auto",
+    correction: Correction | None = "holm",
     higher_is_better: bool | None = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
-    alternative: str = "two-sided",
-    method: str = "auto",
+    alternative: Alternative = "two-sided",
+    method: IntervalMethod = "auto",
     exact: bool | None = None,
-    strata: Any = None,
-    cluster: Any = None,
+    strata: ColumnLike | None = None,
+    cluster: ColumnLike | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
     **options: Any,
-) -> Any:
-    """Each system's score, and their differences with intervals, p-values and effect sizes.
+) -> Comparison | ByMetric[Comparison] | Slices[Any]:
+    """Score two systems or more, and test the differences between them.
 
-    Args:
-        metric: As for `score`. A list gives a dict of comparisons.
-        *columns: The shared data, then a dict from each system's name to its own column, or to
-            a tuple of them. With `data`, a list of names may stand for the dict. What
-            `pf.io.read_evals` gives stands for all of it.
-        by: As for `bootstrap`. The correction is then over all slices and pairs together.
-        against: Compare every other system with this one, instead of all pairs.
-        paired: Whether the systems answered the same items. If not, `by`, `item`, `strata`,
-            `cluster` and `sample_weight` are dicts by system.
-        test: "auto" gives the level at which `method="auto"`'s interval reaches zero, so that the
-            two agree. "permutation" swaps the systems' answers, and "bootstrap" uses the plain
-            resamples. "t", "wilcoxon" and "mcnemar" test the per-item scores, and
-            "wilcoxon_per_class" the per-class F1.
-        correction: "holm", "bh" (Benjamini-Hochberg) or "none", over this metric's pairs.
-        higher_is_better: The direction, for a metric that has none. A mean of values from 0 to 1
-            counts as higher is better, and a harness's scores go as its log says.
-        alternative: "greater" or "less" tests, and bounds, first minus second on one side.
+    Parameters
+    ----------
+    metric
+        As for `score`.
+    *columns
+        The data that the systems share, such as the truth, and then a dict from each system's name
+        to its own column, or to a tuple of them. With `data`, a list of column names may stand for
+        the dict. A `Tally` of systems, or what `io.read_evals` gives, stands for all of it.
+    data, by, item
+        As for `bootstrap`. With `by`, the correction is over all slices and pairs together.
+    against
+        The name of a baseline, with which every other system is compared. By default all pairs are
+        compared.
+    paired
+        Whether the systems answered the same items, row for row, as is the default. If not, `by`,
+        `item`, `strata`, `cluster` and `sample_weight` are dicts by system.
+    test
+        Where the p-values come from. "auto" (the default) gives the level at which the interval of
+        `method="auto"` reaches zero, so that the two agree. "permutation" swaps the systems'
+        answers, and "bootstrap" uses the plain resamples. "t", "wilcoxon" and "mcnemar" test the
+        items' own scores, and "wilcoxon_per_class" the F1 of each class.
+    correction
+        How the p-values allow for the number of this metric's pairs: "holm" (the default), "bh" for
+        Benjamini and Hochberg's method, or "none".
+    higher_is_better
+        Which way the metric improves, if it does not say so itself. A mean of values from 0 to 1
+        counts as higher is better, and a harness's scores go as its log says.
+    alternative
+        "two-sided" (the default) looks for any difference. "greater" and "less" test, and bound,
+        the first system's score minus the second's on one side.
+    n_resamples, confidence_level, method, exact, strata, cluster, rng, workers, progress
+        As for `bootstrap`.
+    **options
+        As for `score`: `sample_weight=`, `missing=`, and the metric's own options.
 
-    The other keywords are those of `bootstrap`.
+    Returns
+    -------
+    Comparison, dict or Slices
+        Each system's score, and for each pair a `Difference` with its interval, p-value and effect
+        size. A list of metrics gives a dict of comparisons by their names, and `by` gives a
+        `Slices` with one such comparison or dict for each slice.
 
-    >>> c = compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 3]}, test="permutation")
-    >>> c["old", "new"].difference, c["old", "new"].pvalue
+    Examples
+    --------
+    >>> guesses = {"old": [2, 4, 6], "new": [1, 2, 3]}
+    >>> comparison = pf.compare("mae", [1, 2, 3], guesses, test="permutation")
+    >>> comparison["old", "new"].difference, comparison["old", "new"].pvalue
     (2.0, 0.25)
     """
     _refuse_rankings(metric)
@@ -106,8 +187,9 @@ def compare(
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact
     )
-    test, paired = one_of(test, "test", TESTS), flag(paired, "paired")
-    correction = one_of(_SPELLINGS.get(str(correction), correction), "correction", CORRECTIONS)
+    test, paired = one_of(test, "test", get_args(ComparisonTest)), flag(paired, "paired")
+    spelled = _SPELLINGS.get(str(correction), correction)
+    corrected: str = one_of(spelled, "correction", get_args(CorrectionName))
     names = list(map(str, given.systems))
     pairs, each = _pairs(names, against), {}
     with np.errstate(all="ignore"), using_threads(settings.workers):
@@ -123,7 +205,7 @@ def compare(
         for start in range(0, len(wanted), len(names)):
             of_metric = {key: own[start : start + len(names)] for key, own in scores.items()}
             direction = _direction(next(iter(of_metric.values())), higher_is_better, given)
-            question = Question(names, pairs, paired, test, correction, direction, options)
+            question = Question(names, pairs, paired, test, corrected, direction, options)
             each[wanted[start].definition.name] = comparisons(question, of_metric, settings)
     results = {
         key: as_asked(metric, definitions, {name: found[key] for name, found in each.items()})

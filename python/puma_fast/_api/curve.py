@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal, overload
+from typing import Any, get_args, overload
 
 import numpy as np
 
-from puma_fast._api.arguments import Seed, request_of
+from puma_fast._api.arguments import Data, request_of
 from puma_fast._api.results import design_notes, stated_options
 from puma_fast._api.score import scores_of
 from puma_fast._api.slices import (
@@ -29,40 +29,66 @@ from puma_fast._metrics.calibration import CALIBRATION
 from puma_fast._metrics.thresholds import PRECISION_RECALL, ROC
 from puma_fast._results.curve import Curve, CurvesBySlice
 from puma_fast._results.slices import Slices
+from puma_fast._types import (
+    Alternative,
+    Band,
+    ColumnLike,
+    CurveKind,
+    FrameLike,
+    IntervalMethod,
+    MissingPolicy,
+    Seed,
+)
 
-Kind = Literal["roc", "pr", "calibration"]
 _CURVES = {definition.name: definition for definition in (ROC, PRECISION_RECALL, CALIBRATION)}
-_BANDS = ("pointwise", "simultaneous")
 
 
+# fmt: off
 @overload
-def curve(kind: Kind, *columns: Any, by: None = None, **options: Any) -> Curve: ...
-@overload
-def curve(kind: Kind, *columns: Any, by: Any, **options: Any) -> Slices[Curve]: ...
 def curve(
-    kind: Kind,
-    *columns: Any,
-    data: Any = None,
-    by: Any = None,
-    item: Any = None,
-    band: Literal["pointwise", "simultaneous"] = "pointwise",
+    kind: CurveKind, *columns: Data, data: FrameLike | None = None, by: None = None,
+    item: ColumnLike | None = None, band: Band = "pointwise", n_resamples: int = 9999,
+    confidence_level: float = 0.95, alternative: Alternative = "two-sided",
+    method: IntervalMethod = "auto", exact: bool | None = None, strata: ColumnLike | None = None,
+    cluster: ColumnLike | None = None, rng: Seed = None, workers: int | None = None,
+    progress: bool | None = None, sample_weight: ColumnLike | None = None,
+    missing: MissingPolicy = ..., **options: Any,
+) -> Curve: ...
+@overload
+def curve(
+    kind: CurveKind, *columns: Data, data: FrameLike | None = None, by: ColumnLike,
+    item: ColumnLike | None = None, band: Band = "pointwise", n_resamples: int = 9999,
+    confidence_level: float = 0.95, alternative: Alternative = "two-sided",
+    method: IntervalMethod = "auto", exact: bool | None = None, strata: ColumnLike | None = None,
+    cluster: ColumnLike | None = None, rng: Seed = None, workers: int | None = None,
+    progress: bool | None = None, sample_weight: ColumnLike | None = None,
+    missing: MissingPolicy = ..., **options: Any,
+) -> Slices[Curve]: ...
+# fmt: on
+def curve(
+    kind: CurveKind,
+    *columns: Data,
+    data: FrameLike | None = None,
+    by: ColumnLike | None = None,
+    item: ColumnLike | None = None,
+    band: Band = "pointwise",
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
-    alternative: str = "two-sided",
-    method: str = "auto",
+    alternative: Alternative = "two-sided",
+    method: IntervalMethod = "auto",
     exact: bool | None = None,
-    strata: Any = None,
-    cluster: Any = None,
+    strata: ColumnLike | None = None,
+    cluster: ColumnLike | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
     **options: Any,
-) -> Any:
-    """A ROC, precision-recall or calibration curve, with a confidence band.
+) -> Curve | Slices[Curve]:
+    """Compute a ROC, precision-recall or calibration curve, with a confidence band.
 
     Parameters
     ----------
-    kind : {"roc", "pr", "calibration"}
+    kind
         "roc" gives the true positive rate at false positive rates of 0, 0.01, ..., 1. "pr" gives
         the precision of the highest threshold that reaches a recall of 0.01, 0.02, ..., 1.
         "calibration" gives, for each bin of the probabilities that holds any rows, their mean and
@@ -72,11 +98,12 @@ def curve(
     data, by, item
         As for `bootstrap`: a frame whose columns strings name, the columns to slice by, and the
         item that each row is a sample of.
-    band : {"pointwise", "simultaneous"}, default "pointwise"
-        Whether the confidence level holds at each point by itself, or at all of them at once.
+    band
+        Whether the confidence level holds at each point by itself ("pointwise", the default), or at
+        all of them at once ("simultaneous").
     n_resamples, confidence_level, alternative, method, strata, cluster, rng, workers, progress
         As for `bootstrap`.
-    exact : bool, optional
+    exact
         Whether every resample must draw every row. By default, 10,000 rows or more may be
         resampled in bins of their scores. The result's `exact` says which.
     **options
@@ -91,12 +118,19 @@ def curve(
 
     Examples
     --------
-    >>> found = curve("roc", [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6], rng=0)
+    >>> found = pf.curve("roc", [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6], rng=0)
     >>> found.x[[10, 50]].tolist(), found.y[[10, 50]].round(2).tolist()
     ([0.1, 0.5], [0.67, 1.0])
     """
-    definition, chosen = _CURVES[one_of(kind, "kind", _CURVES)], one_of(band, "band", _BANDS)
-    keywords = {"data": data, "by": by, "item": item, "strata": strata, "cluster": cluster}
+    definition = _CURVES[one_of(kind, "kind", _CURVES)]
+    chosen = one_of(band, "band", get_args(Band))
+    keywords: dict[str, Any] = {
+        "data": data,
+        "by": by,
+        "item": item,
+        "strata": strata,
+        "cluster": cluster,
+    }
     definitions, given, options, _ = request_of(curve, definition, columns, options, **keywords)
     settings = Settings.checked(
         n_resamples, confidence_level, alternative, method, rng, workers, progress, exact

@@ -31,7 +31,7 @@ _PLACEHOLDER = "97"
 
 
 def describe(metric: str | Metric) -> Description:
-    """A metric's formula, data, options, range and direction.
+    """Look up a metric's formula, data, options, range and direction.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ def describe(metric: str | Metric) -> Description:
 
     Examples
     --------
-    >>> describe("perplexity")
+    >>> pf.describe("perplexity")
     perplexity: The exponential of the mean negative log-probability of a token.
       Formula  exp(-sum(logprobs) / tokens), over the tokens of all texts together
       Data     logprobs: a list of numbers

@@ -199,12 +199,12 @@ def _public(key: Key) -> Any:
 
 
 def as_sliced(
-    results: Mapping[Key, Any],
+    results: Mapping[Key, T],
     scores: Scores,
     definitions: Sequence[Definition],
     by: Sequence[Any],
     bare: bool = False,
-) -> Any:
+) -> T | Slices[T]:
     """The one result, or with `by` all of them. `bare` ones have no notes of their own."""
     if WHOLE in results:
         return results[WHOLE]

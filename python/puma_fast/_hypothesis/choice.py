@@ -15,7 +15,6 @@ from puma_fast._intervals.pairs import members_of
 from puma_fast._messages import InputError, argument, keyword
 
 _OF_THE_METRIC = ("auto", "permutation", "bootstrap")
-TESTS = (*_OF_THE_METRIC, *ITEM_TESTS, "wilcoxon_per_class")
 
 
 def run_tests(test: str, batches: Sequence[Estimate], options: Mapping[str, Any]) -> list[Outcome]:

@@ -6,8 +6,6 @@ import numpy as np
 
 from puma_fast._base import Floats
 
-CORRECTIONS = ("holm", "bh", "none")
-
 
 def adjust(pvalues: Floats, correction: str) -> Floats:
     """Holm's or Benjamini and Hochberg's adjusted p-values. NaN is no test, and is not counted."""

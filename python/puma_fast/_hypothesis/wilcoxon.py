@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from puma_fast._engine.ranks import rank
 from puma_fast._inputs.arrays import check_indexes, check_lengths, numbers_with_gaps, refuse_gaps
 from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.formulas import normal_cdf
-from puma_fast._intervals.settings import ALTERNATIVES
 from puma_fast._messages import InputError, InputTypeError, Note, counted, show
 from puma_fast._results.base import WILCOXON_R, Significance, magnitude
+from puma_fast._types import Alternative
 
 # Differences are equal within 16 units in the last place of the numbers they came from.
 TOLERANCE = 2.0**-48
@@ -73,7 +73,7 @@ def wilcoxon(
         x,
         y,
         None,
-        one_of(alternative, "alternative", ALTERNATIVES),
+        one_of(alternative, "alternative", get_args(Alternative)),
         one_of(
             "asymptotic" if method == "approx" else method,
             name,

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Collection
+from typing import TypeVar, get_args
 
 import numpy as np
 
 from puma_fast._messages import InputError, InputTypeError, Note, argument, counted, nearest, show
+from puma_fast._types import MissingPolicy
+
+Choice = TypeVar("Choice", bound=str)
 
 
-def one_of(value: object, name: str, choices: Collection[str]) -> str:
+def one_of(value: object, name: str, choices: Collection[Choice]) -> Choice:
     """The choice that `value` names, in any letter case."""
     for choice in choices:
         if isinstance(value, str) and value.lower() == choice.lower():
@@ -69,8 +73,9 @@ def as_seed(rng: object) -> int:
     return int(rng)
 
 
-def missing_policy(value: object) -> str:
-    return one_of(value, "missing", ("raise", "drop", "wrong"))
+def missing_policy(value: object) -> MissingPolicy:
+    policies: tuple[MissingPolicy, ...] = get_args(MissingPolicy)
+    return one_of(value, "missing", policies)
 
 
 def missing_note(count: int, policy: str) -> Note:

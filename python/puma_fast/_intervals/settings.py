@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from puma_fast._inputs.options import as_seed, flag, one_of, probability, whole_
 from puma_fast._intervals.formulas import normal_quantiles
 from puma_fast._kernels.threads import MAX_THREADS
 from puma_fast._messages import InputError, argument, show
+from puma_fast._types import Alternative, MethodName
 
-METHODS = ("auto", "percentile", "basic", "BCa", "normal", "studentized")
-ALTERNATIVES = ("two-sided", "less", "greater")
 # The distributions that one call keeps, in numbers: 800 MB.
 MOST_VALUES = 10**8
 
@@ -56,8 +55,8 @@ class Settings:
         return cls(
             whole_number(n_resamples, "n_resamples", 2, MOST_VALUES),
             probability(confidence_level, "confidence_level"),
-            one_of(alternative, "alternative", ALTERNATIVES),
-            one_of(method, "method", METHODS),
+            one_of(alternative, "alternative", get_args(Alternative)),
+            one_of(method, "method", get_args(MethodName)),
             as_seed(rng),
             None if workers in (None, -1) else whole_number(workers, "workers", 1, MAX_THREADS),
             None if progress is None else flag(progress, "progress"),

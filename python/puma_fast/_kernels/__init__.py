@@ -6,20 +6,33 @@ import os
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from puma_fast._messages import InputError
 
-_MODULES = {"rust": "puma_fast._core", "numba": "puma_fast._kernels.twins"}
+Backend = Literal["rust", "numba"]
+_MODULES: dict[Backend, str] = {"rust": "puma_fast._core", "numba": "puma_fast._kernels.twins"}
 
 
-def backend() -> str:
-    """The kernels in use: "rust" or "numba". Set PUMA_FAST_BACKEND to force one."""
+def backend() -> Backend:
+    """Say which compiled kernels are in use.
+
+    Returns
+    -------
+    str
+        "rust" if the package was built with its Rust extension, and otherwise "numba". The
+        environment variable `PUMA_FAST_BACKEND` forces either.
+
+    Examples
+    --------
+    >>> pf.backend() in ("rust", "numba")
+    True
+    """
     return _choose(os.environ.get("PUMA_FAST_BACKEND"))
 
 
 @cache
-def _choose(forced: str | None) -> str:
+def _choose(forced: str | None) -> Backend:
     built = find_spec(_MODULES["rust"]) is not None
     if not forced:
         return "rust" if built else "numba"

@@ -58,7 +58,19 @@ _NUMBERED |= attempts.NUMBERED
 
 
 def list_metrics() -> list[str]:
-    """The names that `score`, `bootstrap` and `compare` take. A number goes in place of k or N."""
+    """List the names of the metrics that `score`, `bootstrap` and `compare` take.
+
+    Returns
+    -------
+    list of str
+        The names. Where one ends in k or N, put a number in its place, as in "ndcg@10". `describe`
+        explains each of them.
+
+    Examples
+    --------
+    >>> [name for name in pf.list_metrics() if name.startswith("pass")]
+    ['pass@k', 'pass^k']
+    """
     return [*_NAMED, *_NUMBERED]
 
 

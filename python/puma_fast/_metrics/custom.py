@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from puma_fast._base import Array, Floats
 from puma_fast._engine.cells import Cells, Opaque, column
@@ -32,25 +33,37 @@ _OF_FEW_ROWS = (ValueError, ArithmeticError, LookupError)
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """A metric that is a formula of the means of some numbers per row.
+    """A metric of your own that is a formula of the means of some numbers per row.
 
-    It is resampled in the compiled kernels, like the built-in ones. It registers nothing:
-    pass the object where a metric's name would go.
+    It is resampled in the compiled kernels, like the built-in ones. It registers nothing: pass the
+    object where a metric's name would go.
 
-    Args:
-        name: What results call it.
-        rows: From the data to an (n, d) array of numbers, each row from its own data alone.
-            It gets read-only NumPy arrays, with numbers as float64.
-        formula: From (..., d) means of those numbers to (...) scores. By default the mean of
-            the only column. It may be called from several threads.
-        higher_is_better: Its direction, or None if it has none.
-        bounds: The least and greatest score there can be.
+    Parameters
+    ----------
+    name
+        What results call it.
+    rows
+        A function from the data to an (n, d) array of numbers, in which each row depends on its own
+        data alone. It gets read-only NumPy arrays, with numbers as float64.
+    formula
+        A function from the means of those numbers, of shape (..., d), to scores of shape (...). It
+        may be called from several threads. The default is the mean of the only column.
+    higher_is_better
+        Whether a higher score is better, as is the default, or None if the metric has no direction.
+    bounds
+        The least and the greatest score that there can be. By default there is no limit.
+
+    Examples
+    --------
+    >>> close = pf.Metric("close", rows=lambda y, p: abs(y - p) <= 1, bounds=(0, 1))
+    >>> pf.score(close, [1, 2, 3, 5], [1, 3, 8, 5])
+    0.75
     """
 
     name: str
     _: KW_ONLY
-    rows: Callable[..., Any]
-    formula: Callable[[Any], Any] | None = None
+    rows: Callable[..., ArrayLike]
+    formula: Callable[[Floats], ArrayLike] | None = None
     higher_is_better: bool | None = True
     bounds: tuple[float, float] = ANY
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from puma_fast._types import FloatOrArray
+
 # The usual words for the size of an effect, each with the least size that earns it.
 COHENS_D = {"negligible": 0.0, "small": 0.2, "medium": 0.5, "large": 0.8}
 COHENS_G = {"negligible": 0.0, "small": 0.05, "medium": 0.15, "large": 0.25}
@@ -24,10 +26,18 @@ def magnitude(effect: float, words: Mapping[str, float]) -> str | None:
 
 
 class ConfidenceInterval(NamedTuple):
-    """An interval's two ends: numbers, or for a per-class metric arrays."""
+    """An interval's two ends, which unpack as `low, high`.
 
-    low: Any
-    high: Any
+    Attributes
+    ----------
+    low
+        The lower end: a float, or for a per-class metric an array.
+    high
+        The upper end, in the same form.
+    """
+
+    low: FloatOrArray
+    high: FloatOrArray
 
 
 def plain(value: Any) -> Any:
@@ -51,9 +61,18 @@ class Result:
     """A dataclass that can be stored as JSON."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes in plain JSON types, with None for NaN and infinity.
+        """Give the result in plain types, to store as JSON or YAML.
 
-        An interval's ends are also given as `low` and `high`. Distributions are left out.
+        Returns
+        -------
+        dict
+            The attributes by name, with None for NaN and infinity. An interval's ends are also
+            given as `low` and `high`. Distributions are left out.
+
+        Examples
+        --------
+        >>> pf.mean_ci([1, 2, 3]).to_dict()["estimate"]
+        2.0
         """
         names = [f.name for f in fields(self) if f.repr]  # type: ignore[arg-type]
         values: dict[str, Any] = plain({name: getattr(self, name) for name in names})

@@ -15,42 +15,79 @@ from puma_fast._results.rank import Rank
 from puma_fast._results.rows import Row, rows_by_label, with_exactness
 from puma_fast._results.tables import ranking_table
 from puma_fast._results.tabular import Estimated
+from puma_fast._types import FloatOrArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BootstrapResult(Estimated, Result):
-    """A score with its interval. For a per-class metric the numbers are arrays, as `labels`.
+    """A score with its confidence interval, as `bootstrap` returns it.
 
-    `float(result)` and a format spec, as in `f"{result:.3f}"`, give the estimate.
+    `float(result)` and a format spec, as in `f"{result:.3f}"`, give the estimate. For a per-class
+    metric the numbers are arrays, in the order of `labels`.
+
+    Attributes
+    ----------
+    metric
+        The metric's name.
+    estimate
+        The score on the data itself.
+    confidence_interval
+        The interval, whose ends are also `low` and `high`.
+    standard_error
+        How much the score varies from sample to sample, as a standard deviation.
+    confidence_level
+        The share of such intervals that should hold the true value.
+    n
+        The number of rows that were scored, or with `item=` the number of items.
+    magnitude
+        For a correlation, "weak", "moderate" or "strong". Otherwise it is None.
+    labels
+        What the entries of the arrays stand for, or None if the score is one number.
+    method
+        The kind of interval that was really used.
+    notes
+        Sentences on anything unusual, such as rows that were left out. Each also has a `code`.
+    signature
+        The version, settings and seed, which say how to get the same numbers again.
+    bootstrap_distribution
+        The resamples' scores, on the last axis, with NaN for an undefined one.
+    exact
+        False if the resamples took the shortcut for large samples. The estimate is always exact.
+    ranks
+        If the labels are systems, as for "bradley_terry", each one's rank with the best first.
+        Otherwise it is None.
     """
 
     metric: str
-    estimate: Any
+    estimate: FloatOrArray
     confidence_interval: ConfidenceInterval
-    standard_error: Any
+    standard_error: FloatOrArray
     confidence_level: float
     n: int
-    """The rows that were scored."""
     magnitude: str | None
-    """For a correlation: "weak", "moderate" or "strong"."""
     labels: list[Any] | None
     method: str
-    """The method that was really used."""
     notes: list[Note]
     signature: str
-    """The version, settings and seed."""
     bootstrap_distribution: Floats = field(repr=False)
-    """Resamples on the last axis, with NaN for an undefined one."""
     exact: bool = True
-    """False if the resamples took the shortcut for large samples. The estimate is always exact."""
     ranks: dict[Any, Rank] | None = field(default=None, repr=False)
-    """If the labels are systems, as for `bradley_terry`: each one's rank, the best first."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes in plain JSON types, with None for NaN and infinity.
+        """Give the result in plain types, to store as JSON or YAML.
 
-        The interval's ends are also given as `low` and `high`, and `ranks` if there are any. The
-        resamples are left out.
+        Returns
+        -------
+        dict
+            The attributes by name, with None for NaN and infinity. The interval's ends are also
+            given as `low` and `high`, and `ranks` only if there are any. The resamples are left
+            out.
+
+        Examples
+        --------
+        >>> stored = pf.bootstrap("accuracy", [1, 1, 0, 0], [1, 1, 0, 1]).to_dict()
+        >>> stored["estimate"], stored["method"]
+        (0.75, 'Wilson')
         """
         return super().to_dict() | ({"ranks": plain(self.ranks)} if self.ranks else {})
 

@@ -25,7 +25,36 @@ _MOST_PAIRS = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Tabular, Result):
-    """Each system's score, and the differences: `comparison["a", "b"]` is a minus b."""
+    """Each system's score and the differences between them, as `compare` returns them.
+
+    `comparison["a", "b"]` is the `Difference` of a minus b, in either order, and iterating gives
+    every difference.
+
+    Attributes
+    ----------
+    metric
+        The metric's name.
+    scores
+        A dict of each system's `BootstrapResult`, which also has `to_pandas` and `to_polars`.
+    differences
+        A `Difference` for each pair that was compared.
+    higher_is_better
+        Which way the metric improves, or None if that is not known.
+    paired
+        Whether the systems were taken to have answered the same items.
+    confidence_level
+        The level of all the intervals.
+    alternative
+        "two-sided", or the side that was tested: "less" or "greater".
+    correction
+        How the p-values were adjusted: "holm", "bh" or "none".
+    notes
+        Sentences on anything unusual, such as rows that were left out. Each also has a `code`.
+    signature
+        The version, settings and seed, which say how to get the same numbers again.
+    exact
+        False if any resamples took the shortcut for large samples.
+    """
 
     metric: str
     scores: BySystem[BootstrapResult]
@@ -38,7 +67,6 @@ class Comparison(Tabular, Result):
     notes: list[Note]
     signature: str
     exact: bool = True
-    """False if any resamples took the shortcut for large samples."""
     _ranks: dict[str, Rank] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -88,9 +116,19 @@ class Comparison(Tabular, Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes in plain JSON types, with None for NaN and infinity.
+        """Give the comparison in plain types, to store as JSON or YAML.
 
-        `ranks` is None if the metric has no direction. The resamples are left out.
+        Returns
+        -------
+        dict
+            The attributes by name, with None for NaN and infinity. `ranks` is None if the metric
+            has no direction. The resamples are left out.
+
+        Examples
+        --------
+        >>> comparison = pf.compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 4]}, rng=0)
+        >>> comparison.to_dict()["scores"]["old"]["estimate"]
+        2.0
         """
         return super().to_dict() | {"ranks": plain(self._ranks)}
 
@@ -126,9 +164,34 @@ class Comparison(Tabular, Result):
         return self._page(whole=True).to_text()
 
     def to_markdown(self) -> str:
-        """The scores, every pair, and the notes."""
+        """Write the comparison as Markdown.
+
+        Returns
+        -------
+        str
+            A table of the scores, one of every pair, and the notes.
+
+        Examples
+        --------
+        >>> comparison = pf.compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 4]}, rng=0)
+        >>> print(comparison.to_markdown())
+        | System ...
+        """
         return self._both_tables().to_markdown()
 
     def to_latex(self) -> str:
-        """The scores, every pair, and the notes. The tables need the booktabs package."""
+        """Write the comparison as LaTeX.
+
+        Returns
+        -------
+        str
+            A table of the scores, one of every pair, and the notes. The tables need the booktabs
+            package.
+
+        Examples
+        --------
+        >>> comparison = pf.compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 4]}, rng=0)
+        >>> "toprule" in comparison.to_latex()
+        True
+        """
         return self._both_tables().to_latex()

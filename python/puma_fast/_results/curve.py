@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from puma_fast._results.markup import Table
 from puma_fast._results.rows import by_columns
 from puma_fast._results.slices import Slices
 from puma_fast._results.tables import Page
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 NAMES = {
     "roc": ("ROC curve", "False positive rate", "True positive rate"),
@@ -28,27 +32,34 @@ _MOST_SLICES = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(Result):
-    """A ROC, precision-recall or calibration curve, with a confidence band.
+    """A ROC, precision-recall or calibration curve with a confidence band, as `curve` returns it.
 
     Attributes
     ----------
-    kind : {"roc", "pr", "calibration"}
-    x, y : ndarray
-        The points, by rising `x`.
-    low, high : ndarray
-        The band: bounds on `y` at each `x`.
-    band : {"pointwise", "simultaneous"}
-        Whether the confidence level holds at each point by itself, or at all of them at once.
-    confidence_level : float
-    n : int
-        The rows that were scored.
-    method : str
-        The method that was really used.
-    notes : list of str
-        What was unusual.
-    signature : str
-        The version, settings and seed.
-    exact : bool
+    kind
+        "roc", "pr" or "calibration".
+    x
+        The points' false positive rates, recalls or predicted probabilities, in rising order.
+    y
+        The true positive rate, precision or observed frequency at each `x`.
+    low
+        The band's lower bound on `y` at each `x`.
+    high
+        Its upper bound.
+    band
+        Whether the confidence level holds at each point by itself ("pointwise"), or at all of them
+        at once ("simultaneous").
+    confidence_level
+        The level of the band.
+    n
+        The number of rows that were scored.
+    method
+        The kind of interval that was really used.
+    notes
+        Sentences on anything unusual, such as rows that were left out. Each also has a `code`.
+    signature
+        The version, settings and seed, which say how to get the same numbers again.
+    exact
         False if the resamples took the shortcut for large samples. `x` and `y` are always exact.
     """
 
@@ -68,12 +79,36 @@ class Curve(Result):
     def _columns(self) -> dict[str, Any]:
         return {"x": self.x, "y": self.y, "low": self.low, "high": self.high}
 
-    def to_pandas(self) -> Any:
-        """A pandas frame with a row for each point: `x`, `y`, `low` and `high`."""
+    def to_pandas(self) -> pandas.DataFrame:
+        """Give the curve as a pandas frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each point, with its bounds.
+
+        Examples
+        --------
+        >>> found = pf.curve("roc", [0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], n_resamples=99)
+        >>> list(found.to_pandas())
+        ['x', 'y', 'low', 'high']
+        """
         return pandas_frame(self._columns())
 
-    def to_polars(self) -> Any:
-        """The same as a polars frame."""
+    def to_polars(self) -> polars.DataFrame:
+        """Give the curve as a polars frame.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each point, with its bounds.
+
+        Examples
+        --------
+        >>> found = pf.curve("roc", [0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], n_resamples=99)
+        >>> found.to_polars().columns
+        ['x', 'y', 'low', 'high']
+        """
         return polars_frame(self._columns())
 
     def _page(self) -> Page:
@@ -110,11 +145,11 @@ class CurvesBySlice(Slices[Curve]):
                 columns.setdefault(name, []).extend(values)
         return columns
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> pandas.DataFrame:
         """A pandas frame with a row a point: the `by` columns, `x`, `y`, `low` and `high`."""
         return pandas_frame(self._columns())
 
-    def to_polars(self) -> Any:
+    def to_polars(self) -> polars.DataFrame:
         """The same as a polars frame."""
         return polars_frame(self._columns())
 

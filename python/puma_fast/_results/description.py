@@ -16,15 +16,32 @@ _WIDTH = 88
 
 @dataclass(frozen=True, repr=False)
 class Description(Result):
-    """What a metric measures, what it takes, and how to read its score."""
+    """What a metric measures, what it takes, and how to read its score.
+
+    Attributes
+    ----------
+    name
+        The metric's name.
+    summary
+        What it measures, in a sentence.
+    formula
+        How it is computed, in terms of its data and options.
+    data
+        Each form that the positional data may take: by argument, what it holds for an item.
+    options
+        Each option's default. None leaves it to the data, unless the formula says that it is
+        needed.
+    range
+        The least and the greatest score that there can be.
+    higher_is_better
+        Which way it improves, or None if it has no direction.
+    """
 
     name: str
     summary: str
     formula: str
     data: list[dict[str, str]]
-    """Each form that the positional data may take: by argument, what it holds for an item."""
     options: dict[str, Any]
-    """Each option's default. None leaves it to the data, unless the formula says it is needed."""
     range: tuple[float, float]
     higher_is_better: bool | None
 

@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from puma_fast._results.markup import terminal_text
 from puma_fast._results.rows import Row, rows_by_label, with_exactness
 from puma_fast._results.tables import p_text
 from puma_fast._results.tabular import Estimated
+from puma_fast._types import FloatOrArray
 
 _REVERSED = {"less": "greater", "greater": "less"}
 _PER_LABEL = (
@@ -118,35 +119,65 @@ class Context(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Difference(Estimated, Result):
-    """`first`'s score minus `second`'s. For a per-class metric the numbers are arrays.
+    """One system's score minus another's, with its interval, p-value and effect size.
 
-    `float(d)` and a format spec, as in `f"{d:+.3f}"`, give the difference.
+    `float(d)` and a format spec, as in `f"{d:+.3f}"`, give the difference. For a per-class metric
+    the numbers are arrays.
+
+    Attributes
+    ----------
+    first
+        The name of the first system.
+    second
+        The name of the system whose score is subtracted.
+    difference
+        The first system's score minus the second's.
+    confidence_interval
+        The interval of the difference, whose ends are also `low` and `high`.
+    standard_error
+        How much the difference varies from sample to sample, as a standard deviation.
+    method
+        The kind of interval that was really used.
+    pvalue
+        The p-value of this pair by itself.
+    adjusted_pvalue
+        The p-value after the correction for the number of pairs.
+    test
+        The test that gave the p-value.
+    alternative
+        "two-sided", or whether the test was of the first being "less" or "greater" than the second.
+    effect_size
+        The size of the difference on a standard scale.
+    effect_size_name
+        Which measure that is.
+    magnitude
+        The usual word for an effect of this size, or None for a measure that has no such words.
+    minimum_detectable
+        The true difference that this sample would detect with 80% power, after the correction. It
+        is NaN if the data shows no spread, or if no difference could be significant on so few
+        units.
+    notes
+        Sentences on anything unusual, such as rows that were left out. Each also has a `code`.
+    exact
+        False if the resamples took the shortcut for large samples.
     """
 
     first: str
     second: str
-    difference: Any
+    difference: FloatOrArray
     confidence_interval: ConfidenceInterval
-    standard_error: Any
+    standard_error: FloatOrArray
     method: str
-    """The interval's method."""
-    pvalue: Any
-    adjusted_pvalue: Any
+    pvalue: FloatOrArray
+    adjusted_pvalue: FloatOrArray
     test: str
     alternative: str
-    """Two-sided, or whether the test was of first being "less" or "greater" than second."""
-    effect_size: Any
+    effect_size: FloatOrArray
     effect_size_name: str
     magnitude: Any
-    """The usual word for an effect of this size; None for a measure that has no such words."""
-    minimum_detectable: Any
-    """The true difference that this sample would detect with 80% power, after the correction.
-
-    NaN if the data shows no spread, or if no difference could be significant on so few units.
-    """
+    minimum_detectable: FloatOrArray
     notes: list[Note]
     exact: bool
-    """False if the resamples took the shortcut for large samples."""
     _basis: Basis = field(repr=False)
     _context: Context | None = field(default=None, repr=False)
 
@@ -161,7 +192,7 @@ class Difference(Estimated, Result):
         differences = basis.first - basis.second + basis.offset
         return 0 - differences if basis.reversed else differences
 
-    def verdict(self, margin: float) -> str:
+    def verdict(self, margin: float) -> Literal["passed", "regressed", "inconclusive"]:
         """Whether `first`, the new system, is worse than `second` by less than a margin.
 
         The bounds allow for one more unit that goes wholly against the verdict, so they are wider
@@ -178,6 +209,13 @@ class Difference(Estimated, Result):
         str
             "passed" if so large a loss is ruled out, "regressed" if a larger one is shown, and
             otherwise "inconclusive".
+
+        Examples
+        --------
+        >>> answers = {"new": [1] * 90 + [0] * 10, "old": [1] * 80 + [0] * 20}
+        >>> comparison = pf.compare("accuracy", [1] * 100, answers, rng=0)
+        >>> comparison["new", "old"].verdict(0.02)
+        'passed'
         """
         _check(margin, "margin", 0 <= _real(margin) < math.inf, "a number from 0 up")
         low, high = self._gain_bounds()
@@ -195,7 +233,7 @@ class Difference(Estimated, Result):
         bounds = ConfidenceInterval(*self._basis.cautious()[:, 0].tolist())
         return bounds if self._basis.higher_is_better != self._basis.reversed else _negated(bounds)
 
-    def items_needed(self, difference: float, power: float = 0.8) -> Any:
+    def items_needed(self, difference: float, power: float = 0.8) -> FloatOrArray:
         """How many sampling units, in all, it takes to detect a true difference of this size.
 
         That is at this comparison's level and correction, on data that varies as this does.
@@ -205,13 +243,20 @@ class Difference(Estimated, Result):
         difference
             The true difference, in the metric's units. Its sign does not matter.
         power
-            The chance of detecting it, from 0.5 to under 1.
+            The chance of detecting it, from 0.5 to under 1. The default is 0.8.
 
         Returns
         -------
         int or numpy.ndarray
             Rows, or clusters if there are any; if unpaired, those of both systems together. NaN
             if the data shows no spread to go by. A per-class metric gives an array.
+
+        Examples
+        --------
+        >>> answers = {"new": [1] * 90 + [0] * 10, "old": [1] * 80 + [0] * 20}
+        >>> comparison = pf.compare("accuracy", [1] * 100, answers, rng=0)
+        >>> comparison["new", "old"].items_needed(0.05)
+        319
         """
         _check(
             difference, "difference", 0 < abs(_real(difference)) < math.inf, "a number other than 0"

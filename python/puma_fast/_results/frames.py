@@ -6,17 +6,21 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from puma_fast._messages import MissingExtraError
 
+if TYPE_CHECKING:
+    from pandas import DataFrame as PandasFrame
+    from polars import DataFrame as PolarsFrame
+
 # A datetime is also a date, and a bool an int, so the order matters.
 _TYPES = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta)
 
 
-def pandas_frame(columns: Mapping[str, Sequence[Any]]) -> Any:
+def pandas_frame(columns: Mapping[str, Sequence[Any]]) -> PandasFrame:
     pandas = _library("pandas")
 
     def series(values: Any, kind: type) -> Any:
@@ -28,7 +32,7 @@ def pandas_frame(columns: Mapping[str, Sequence[Any]]) -> Any:
     return pandas.DataFrame({name: series(*_of_one_type(c)) for name, c in columns.items()})
 
 
-def polars_frame(columns: Mapping[str, Sequence[Any]]) -> Any:
+def polars_frame(columns: Mapping[str, Sequence[Any]]) -> PolarsFrame:
     polars = _library("polars")
 
     def series(values: Any, kind: type) -> Any:
@@ -37,7 +41,8 @@ def polars_frame(columns: Mapping[str, Sequence[Any]]) -> Any:
             return polars.Series(values, dtype=polars.Float64).fill_nan(None)
         return polars.Series(values, dtype=polars.String if kind is str else None)
 
-    return polars.DataFrame({name: series(*_of_one_type(c)) for name, c in columns.items()})
+    frame: PolarsFrame = polars.DataFrame({n: series(*_of_one_type(c)) for n, c in columns.items()})
+    return frame
 
 
 def _library(name: str) -> Any:

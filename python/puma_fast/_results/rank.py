@@ -13,12 +13,20 @@ Name = TypeVar("Name", bound=Hashable)
 
 @dataclass(frozen=True)
 class Rank(Result):
-    """1 is best, and equal scores share a rank. The intervals hold for all systems at once."""
+    """A system's place among others, with an interval. The intervals hold for all systems at once.
+
+    Attributes
+    ----------
+    rank
+        1 is best, and equal scores share a rank. It is None if the score is undefined.
+    low
+        The best rank that the data leaves open.
+    high
+        The worst such rank.
+    """
 
     rank: int | None
-    """None if the score is undefined."""
     low: int
-    """The best rank that the data leaves open."""
     high: int
 
     def __str__(self) -> str:

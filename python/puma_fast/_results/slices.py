@@ -93,6 +93,12 @@ class Slices(Tabular, Mapping[Any, T]):
         dict
             `by` names the columns as a frame does, and `metrics` and `labels` are the attributes.
             `slices` is a list with each one's `key` (a dict by column), `n`, `notes` and `result`.
+
+        Examples
+        --------
+        >>> slices = pf.score("mean", [1, 3, 8], by=["web", "web", "api"])
+        >>> slices.to_dict()["slices"][0]
+        {'key': {'slice': 'api'}, 'n': 1, 'notes': [], 'result': 8.0}
         """
         columns = by_columns(self.by)
         slices = [

@@ -9,6 +9,7 @@ import numpy as np
 from puma_fast._results.base import ConfidenceInterval
 from puma_fast._results.rows import Row, columns_of
 from puma_fast._results.tables import Page, page_of
+from puma_fast._types import FloatOrArray
 
 if TYPE_CHECKING:
     import pandas
@@ -35,6 +36,13 @@ class Tabular:
             Of these columns, those that apply: the `by` columns; `metric`; `system`, or `first`
             and `second`; `label`; `estimate` or `difference`; `low`, `high`, `pvalue`,
             `adjusted_pvalue`, `n`, `method` and `notes`.
+
+        Examples
+        --------
+        >>> result = pf.bootstrap("accuracy", [1, 1, 0, 0], [1, 1, 0, 1])
+        >>> result.to_pandas()[["metric", "estimate", "n"]]
+             metric  estimate  n
+        0  accuracy      0.75  4
         """
         from puma_fast._results.frames import pandas_frame
 
@@ -47,11 +55,16 @@ class Tabular:
         -------
         polars.DataFrame
             With the columns of `to_pandas`, and null in place of NaN.
+
+        Examples
+        --------
+        >>> result = pf.bootstrap("accuracy", [1, 1, 0, 0], [1, 1, 0, 1])
+        >>> result.to_polars().columns
+        ['metric', 'estimate', 'low', 'high', 'n', 'method', 'notes']
         """
         from puma_fast._results.frames import polars_frame
 
-        frame: polars.DataFrame = polars_frame(columns_of(self._rows()))
-        return frame
+        return polars_frame(columns_of(self._rows()))
 
     def __repr__(self) -> str:
         return self._page().to_text()
@@ -70,12 +83,12 @@ class Estimated(Tabular):
         raise NotImplementedError
 
     @property
-    def low(self) -> Any:
+    def low(self) -> FloatOrArray:
         """The interval's lower end."""
         return self.confidence_interval.low
 
     @property
-    def high(self) -> Any:
+    def high(self) -> FloatOrArray:
         """The interval's upper end."""
         return self.confidence_interval.high
 

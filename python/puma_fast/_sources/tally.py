@@ -32,6 +32,7 @@ from puma_fast._sources.tally_columns import (
     with_label_sets,
 )
 from puma_fast._sources.tally_file import MOST_ROWS, Layout
+from puma_fast._types import ColumnLike, FilePath
 
 
 def split_systems(data: Sequence[Any]) -> dict[str | None, Sequence[Any]]:
@@ -58,12 +59,14 @@ def _is_empty(data: Any) -> bool:
 
 
 class Tally:
-    """The distinct rows of some data, with their counts.
+    """The distinct rows of some data, with their counts, for data that comes in batches.
 
     `score`, `bootstrap` and `compare` take one in place of the arrays, and give the same bits
     however the rows were batched or ordered. `a + b` merges two, and `len` counts the rows.
 
-    >>> tally = Tally()
+    Examples
+    --------
+    >>> tally = pf.Tally()
     >>> tally.update(["bug", "bug"], ["bug", "bug"])
     >>> tally.update(["task"], ["bug"], counts=[3])
     >>> tally
@@ -77,11 +80,25 @@ class Tally:
         self._layout: Layout | None = None
         self._batches: list[Counted] = []
 
-    def update(self, *data: Any, counts: Any = None) -> None:
-        """Add rows, given as for `score`, or with `compare`'s dict of systems.
+    def update(self, *data: ColumnLike, counts: ColumnLike | None = None) -> None:
+        """Add a batch of rows.
 
-        Columns hold numbers, bools, strings or sets of labels, and may have gaps. `counts` says how
-        often each row occurs, for data that is already grouped.
+        Parameters
+        ----------
+        *data
+            The columns as `score` takes them, or ending in `compare`'s dict of systems. They hold
+            numbers, bools, strings or sets of labels, and may have gaps. Every batch must have the
+            same columns and systems.
+        counts
+            How often each row occurs, for data that is already grouped. By default each occurs
+            once.
+
+        Examples
+        --------
+        >>> tally = pf.Tally()
+        >>> tally.update(["bug", "task"], ["bug", "bug"], counts=[90, 10])
+        >>> pf.score("accuracy", tally)
+        0.9
         """
         if not data:
             raise InputTypeError("update needs the data, as in update(y_true, y_pred).")
@@ -180,13 +197,44 @@ class Tally:
         self._layout, columns, counts = tally_file.decode(state, name)
         self._batches = [merge_batches([(columns, counts)])] if self._layout else []
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the tally as plain data. The file is replaced whole or not at all."""
+    def save(self, path: FilePath) -> None:
+        """Write the tally to a file of plain data, which later versions can also read.
+
+        Parameters
+        ----------
+        path
+            Where to write. A file that is there is replaced whole or not at all.
+
+        Examples
+        --------
+        >>> tally = pf.Tally()
+        >>> tally.update([1, 2, 2])
+        >>> tally.save("monday.tally")
+        """
         tally_file.write(path, self.__getstate__())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Tally:
-        """Read a file that `save` wrote. A damaged or newer file is a ValueError."""
+    def load(cls, path: FilePath) -> Tally:
+        """Read a tally from a file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote. A damaged one, or one in a newer format, is a `ValueError`.
+
+        Returns
+        -------
+        Tally
+            The tally as it was saved.
+
+        Examples
+        --------
+        >>> tally = pf.Tally()
+        >>> tally.update([1, 2, 2])
+        >>> tally.save("monday.tally")
+        >>> pf.Tally.load("monday.tally")
+        <Tally of 3 rows, 2 distinct>
+        """
         tally = cls()
         with open(path, "rb") as file:
             tally.__setstate__(file.read(), repr(os.fspath(path)))
