@@ -27,7 +27,8 @@ from puma_fast._messages import (
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows, if_any
 from puma_fast._metrics.statistic import Statistic, all_columns, of_means
 
-# What OpenAI-style servers send for a token whose probability they do not report.
+# What OpenAI-style servers send for a token whose probability they do not report. llama.cpp
+# sends the lowest float32 for a probability that underflowed.
 _PLACEHOLDER = -9999.0
 
 
@@ -65,7 +66,7 @@ def _read(metrics: list[str], logprobs: Any) -> Rows:
     counts = {
         "unscored_tokens": np.bincount(owner[~scored], minlength=len(items)),
         "unscored_items": empty,
-        "placeholders": np.bincount(owner[values == _PLACEHOLDER], minlength=len(items)),
+        "placeholders": np.bincount(owner[values <= _PLACEHOLDER], minlength=len(items)),
     }
     return Rows((loss, tokens), if_any(absent), if_any(empty), counts=counts)
 
@@ -80,8 +81,9 @@ def _describe(reading: Reading) -> list[Note]:
         notes.append(Note("unscored_items", text, rows=rows))
     if tokens := reading.counts["placeholders"]:
         text = (
-            f"{argument('logprobs')} has -9999 for {counted(tokens, 'token')}. Servers send that "
-            "in place of a real value, and it inflates the perplexity; "
+            f"{argument('logprobs')} has -9999 for {counted(tokens, 'token')}, or a lower value "
+            "such as llama.cpp's -3.4e38. Servers send those in place of a real value, and they "
+            "inflate the perplexity; "
             f"put {vocabulary().null()} to leave such tokens out."
         )
         notes.append(Note("placeholders", text, UserWarning, tokens=tokens))

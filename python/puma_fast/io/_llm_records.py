@@ -6,11 +6,22 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from puma_fast._messages import InputError, show
 
 Record = dict[str, Any]
+
+
+class Chunk(NamedTuple):
+    """A record of Ollama's, until it is known which request it is of."""
+
+    position: int
+    text: str | None
+    logprobs: list[float | None]
+    created_at: object
+    whole: bool
+    """Whether it looks like a whole reply, and not like one token."""
 
 
 @dataclass
@@ -27,6 +38,12 @@ class Request:
     logprobs: list[float | None] = field(default_factory=list)
     error: str | None = None
     finished: bool = True
+    id: str | None = None
+    position: int = 0
+    """The number of its first record in the log."""
+    chunks: list[Chunk] = field(default_factory=list)
+    doubtful: bool = False
+    """Whether it may hold the text of an aborted request as well."""
 
     def add_text(self, text: object) -> None:
         if isinstance(text, str):
@@ -46,28 +63,42 @@ def amount(record: Record, *keys: str, absent: float = math.nan) -> float:
     return absent
 
 
-def error_text(error: Any) -> str:
-    return str(error.get("message") or error) if isinstance(error, dict) else str(error)
+def logprobs_of(tokens: Any) -> list[float | None]:
+    """From a list of numbers, or of records that hold one each."""
+    values = [token["logprob"] if isinstance(token, dict) else token for token in tokens or ()]
+    for value in values:
+        if value is not None and type(value) not in (int, float):
+            raise InputError(f"a log-probability is {show(value)}; it must be a number or null")
+    return values
 
 
-def add_ollama(request: Request, record: Record) -> None:
-    request.add_text(record.get("response", (record.get("message") or {}).get("content")))
-    request.logprobs += [token["logprob"] for token in record.get("logprobs") or ()]
-    request.finished = record["done"] in (True, "true")
-    if request.finished:
-        # Ollama leaves out a field that is zero. An absent prompt count means a cache hit.
-        request.input_tokens = amount(record, "prompt_eval_count")
-        request.output_tokens = amount(record, "eval_count", absent=0)
-        request.generation_s = amount(record, "eval_duration") / 1e9
-        request.latency_s = amount(record, "total_duration") / 1e9
+def error_of(record: Record) -> str | None:
+    """Why the request failed, if the record says that it did."""
+    is_error = "error" in (record.get("object"), record.get("type"))
+    error = record.get("error") or (record if is_error else None)
+    while isinstance(error, dict) and error.get("error"):
+        error = error["error"]
+    if isinstance(error, dict):
+        error = error.get("message") or error
+    return str(error) if error else None
+
+
+def _add_content(request: Request, content: Any) -> None:
+    """Text, or a list of parts, of which thinking and tool calls are no answer."""
+    request.add_text(content)
+    for part in content if isinstance(content, list) else ():
+        if part.get("type") in ("text", "output_text", "text_delta"):
+            request.add_text(part.get("text"))
+            request.logprobs += logprobs_of(part.get("logprobs"))
 
 
 def add_llama_cpp(request: Request, record: Record) -> None:
     """The server's own /completion reply."""
     request.add_text(record.get("content"))
     tokens = record.get("completion_probabilities") or ()
-    request.logprobs += [token["logprob"] for token in tokens if "logprob" in token]
+    request.logprobs += logprobs_of(token for token in tokens if "logprob" in token)
     request.finished = bool(record.get("stop", True))
+    request.output_tokens = amount(record, "tokens_predicted")
     _add_timings(request, record)
 
 
@@ -88,29 +119,73 @@ def _add_timings(request: Request, record: Record) -> None:
     request.generation_s = seconds
 
 
+def first_choice(record: Record) -> Record:
+    return next((choice for choice in record.get("choices") or () if not choice.get("index")), {})
+
+
 def add_openai(request: Request, record: Record) -> None:
-    """A chat or text completion, whole or a chunk. Of several choices, the first is kept."""
+    """A chat or text completion or a Response, whole or a chunk. The first choice is kept."""
     chunk = str(record.get("object")).endswith(".chunk")
-    choices = [c for c in record.get("choices") or () if not c.get("index")]
-    for choice in choices[:1]:
+    if choice := first_choice(record):
         message = choice.get("delta") or choice.get("message") or {}
-        request.add_text(choice.get("text", message.get("content")))
+        _add_content(request, choice.get("text", message.get("content")))
         logprobs = choice.get("logprobs") or {}
-        request.logprobs += logprobs.get("token_logprobs") or ()
-        request.logprobs += [token["logprob"] for token in logprobs.get("content") or ()]
+        request.logprobs += logprobs_of(logprobs.get("token_logprobs") or logprobs.get("content"))
         partial = chunk or "delta" in choice or ("text" in choice and "finish_reason" in choice)
         request.finished |= bool(choice.get("finish_reason")) or not partial
-    for item in record.get("output") or ():  # the Responses API
-        for part in item.get("content") or ():
-            if part.get("type") == "output_text":
-                request.add_text(part.get("text"))
-                request.logprobs += [token["logprob"] for token in part.get("logprobs") or ()]
+        if (reason := choice.get("finish_reason")) in ("error", "abort") or error_of(choice):
+            request.error = error_of(choice) or f"the finish reason is {reason}"
+    if "output" in record:  # each state of a Response repeats the text so far
+        request.pieces, request.logprobs = [], []
+    for item in record.get("output") or ():
+        if item.get("phase") != "commentary":
+            _add_content(request, item.get("content"))
     if usage := record.get("usage"):
         request.input_tokens = amount(usage, "prompt_tokens", "input_tokens")
         request.output_tokens = amount(usage, "completion_tokens", "output_tokens")
     if not chunk and not record.get("choices") and (usage or "output" in record):
         request.finished = record.get("status") not in ("in_progress", "queued")
+    if (status := record.get("status")) in ("failed", "cancelled"):
+        request.error = request.error or f"the status is {status}"
     _add_timings(request, record)
+
+
+def is_anthropic(record: Record) -> bool:
+    kind = str(record.get("type"))
+    whole = isinstance(record.get("content"), list) and "stop_reason" in record
+    return whole or kind == "message" or kind.startswith(("message_", "content_block_"))
+
+
+def add_anthropic(request: Request, record: Record) -> None:
+    """A message, or an event of its stream."""
+    kind = record.get("type", "message")
+    message, delta = record.get("message") or record, record.get("delta") or {}
+    _add_content(request, message.get("content") or [record.get("content_block") or delta])
+    request.model = message.get("model") or request.model
+    usage = message.get("usage") or {}
+    request.output_tokens = amount(usage, "output_tokens", absent=request.output_tokens)
+    cached = ("cache_creation_input_tokens", "cache_read_input_tokens")
+    total = amount(usage, "input_tokens") + sum(amount(usage, key, absent=0) for key in cached)
+    # The counts only grow, but a later event may leave some out.
+    if math.isnan(request.input_tokens) or total > request.input_tokens:
+        request.input_tokens = total
+    request.finished |= kind in ("message", "message_stop") or bool(delta.get("stop_reason"))
+
+
+def batch_result(record: Record) -> tuple[Any, str | None] | None:
+    """The reply and the error in a line of a batch's output. None for any other record."""
+    if isinstance(result := record.get("result"), dict) and "custom_id" in record:  # Anthropic's
+        if result["type"] == "succeeded":
+            return result["message"], None
+        return None, error_of(result) or f"the result is {result['type']}"
+    response = record.get("response")
+    if not (isinstance(response, dict) and ("body" in response or "status_code" in response)):
+        return None
+    body, error = response.get("body"), error_of(record)
+    if (status := amount(response, "status_code")) >= 400:
+        stated = error_of(body) if isinstance(body, dict) else None
+        error = error or stated or f"the status code is {status:.0f}"
+    return body, error
 
 
 def from_vllm(record: Record) -> Iterator[Request]:
@@ -128,7 +203,7 @@ def from_vllm(record: Record) -> Iterator[Request]:
             record.get("model_id"), amount(one, "input_lens"), tokens, seconds, seconds, ttft
         )
         request.add_text(one.get("generated_texts"))
-        request.error = one.get("errors") or (None if tokens else "no output")
+        request.error = error_of({"error": one.get("errors")}) or (None if tokens else "no output")
         yield request
 
 
@@ -146,25 +221,3 @@ def from_llama_bench(record: Record) -> Iterator[Request]:
     for sample in record["samples_ns"]:
         seconds = amount({"samples_ns": sample}, "samples_ns") / 1e9
         yield Request(record.get("model_type"), 0, amount(record, "n_gen"), seconds, seconds)
-
-
-_VERBOSE = re.compile(r"(total duration|(?:prompt )?eval (?:count|duration)): +(\d[\w.µμ]*)")
-_GO_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "μs": 1e-6, "us": 1e-6, "ns": 1e-9}
-
-
-def from_ollama_verbose(text: str) -> Iterator[Request]:
-    """What `ollama run --verbose` prints after each reply."""
-    request = Request()
-    for name, value in _VERBOSE.findall(text):
-        parts = re.findall(r"(\d+(?:\.\d+)?)([mµμun]s|[hms]|$)", value)
-        number = math.fsum(float(part) * _GO_UNITS.get(unit, 1) for part, unit in parts)
-        if name == "total duration":
-            request = Request(latency_s=number)
-        elif name == "prompt eval count":
-            request.input_tokens = number
-        elif name == "eval count":
-            request.output_tokens = number
-        elif name == "eval duration":
-            request.generation_s = number
-            yield request
-            request = Request()
