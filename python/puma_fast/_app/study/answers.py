@@ -15,7 +15,7 @@ from puma_fast._app.request import MILLISECONDS, SCORED, Kinds, Request
 from puma_fast._app.study import cells
 from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
-from puma_fast._app.study.replies import read_replies
+from puma_fast._app.study.replies import AUDIT_COLUMNS, read_replies
 from puma_fast._app.study.study import BLANK, Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
@@ -212,6 +212,7 @@ def _answer_columns(
         columns["pred"] = cells.of_kind(taken, replies.name, kinds.pred, strict=False)
         columns["parsed"] = columns["pred"].is_not_null()
         columns["strict"] = read["strict"] & columns["parsed"]
+        columns |= {name: read[name] for name in AUDIT_COLUMNS}
     if request.pred:
         name = request.pred[place]
         if kinds.of_scores:

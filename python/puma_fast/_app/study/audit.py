@@ -11,6 +11,7 @@ import polars as pl
 from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import Answers
 from puma_fast._app.study.labels import Classes, counts_of, respelled
+from puma_fast._app.study.replies import AUDIT_COLUMNS, unread
 from puma_fast._app.study.samples import are_alike, items_of
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set, setting, wording
@@ -52,7 +53,8 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     if own_samples:
         audit.append(_samples_entry(frames))
     for system, rows in frames.items():
-        audit += _failures(system, rows)
+        audit += _failures(system, rows) + unread(system, rows)
+        frames[system] = rows.drop(AUDIT_COLUMNS, strict=False)
     audit.sort(key=lambda entry: entry.system or "")
     return Study(
         frames,
@@ -87,7 +89,8 @@ def _without_duplicates(
     keys = [name for name in ("id", "run") if name in rows]
     if rows.n_unique(keys) == len(rows):
         return rows
-    distinct = rows.unique(rows.drop("row").columns, keep="first", maintain_order=True)
+    compared = rows.drop("row", *AUDIT_COLUMNS, strict=False).columns
+    distinct = rows.unique(compared, keep="first", maintain_order=True)
     clashes = distinct.filter(pl.len().over(keys) > 1).sort(*keys, "row")
     if len(clashes):
         place = answers.places[system]

@@ -1,110 +1,238 @@
-"""Predictions from raw replies. A reply that does not plainly give one answer is a failure."""
+"""Predictions from a column of raw replies, and the audit of those that gave none."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import polars as pl
 
 import puma_fast as pf
+from puma_fast._app.study.evidence import (
+    ANSWER_NAMES,
+    LONGEST,
+    Evidence,
+    Found,
+    Prose,
+    fields,
+    is_aside,
+)
 from puma_fast._app.study.labels import Classes, folded
+from puma_fast._app.study.reply_values import Expected, number
+from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set
-from puma_fast._messages import InputError, show, show_some
+from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast._metrics.replies.extraction import without_thinking
-from puma_fast.io._numbers import readings
+from puma_fast._metrics.replies.parser import FORMAT_FAILURE, OK, PARSE_FAILURE
 
-_DECORATION = " \t\r*_`'\"“”.!"
-# An answer fills a line, or ends one after a colon or "is". A mere mention is none: "not a bug".
-_LEAD = re.compile(r"\A|:|\bis(?: an?)?\b", re.I)
-_POINTS = re.compile(r"(?<=\d)\s*(story points?|points?|sp)\Z", re.I)
-_NO_ANSWER = re.compile(r"\b(confidence|probability|certainty)\W*\Z", re.I)
-_DOUBT = re.compile(r"\b((?<!no )doubt|whether|if|unless)\b[^,.;:]*\Z|\bnot\Z", re.I)
+AUDIT_COLUMNS = ("reading", "excerpt")
+"""They are null where a reply plainly gave its answer."""
+_IMPLIED = "implied"
+_READINGS = {
+    PARSE_FAILURE: ("parse failure", "where a reply is empty, broken or has no single answer"),
+    FORMAT_FAILURE: ("format failure", "where a reply has the wrong fields or kind of value"),
+    _IMPLIED: ("answer", "not stated, but taken from how a reply opens or a line ends"),
+}
+
+
+class _Reply(NamedTuple):
+    text: str
+    """Without its thinking. Empty if it was cut off there."""
+    value: Any
+    """The JSON in it, if any."""
+    is_json: bool
+    """Whether it is that and nothing else."""
+    is_whole: bool
+    """Whether it had no thinking."""
+
+
+class _Reading(NamedTuple):
+    answer: str | None
+    status: str | None = None
+    """A key of `_READINGS`, if there is something to say."""
+    strict: bool = False
 
 
 def read_replies(
     replies: pl.Series, kind: str, classes: Classes, key: str | None, hint: str | None
 ) -> tuple[pl.DataFrame, str | None]:
-    """Each reply's `answer` as text and whether it was `strict`ly formed; and the JSON key used.
+    """Each reply's `answer` as text, whether it was `strict`ly formed, and the `AUDIT_COLUMNS`.
 
-    `hint` is the key to prefer if several could hold the answer.
+    Also the JSON key that was read. `hint` is the one to prefer if several could hold the answer.
     """
-
-    def fits(value: Any) -> bool:
-        if kind == "label":
-            return value is not None and classes.find(value) is not None
-        return bool(readings(str(value))) if kind == "number" else False
-
     texts = replies.to_list()
     parsed = pf.parse_rate(texts)
-    objects = [value for value in parsed.values if isinstance(value, dict)]
-    field = key or _likely_key(objects, fits, hint, replies.name)
-    answers, strict = [], []
-    for text, value, status in zip(texts, parsed.values, parsed.strict_statuses, strict=True):
-        if field is not None and isinstance(value, dict):
-            answer = next((v for k, v in value.items() if folded(k) == folded(field)), None)
-            answer = None if kind != "ids" and isinstance(answer, dict | list) else answer
-        elif kind == "ids":
-            answer = value if isinstance(value, list) else None
-        else:
-            answer = None if text is None or key else _in_prose(text, kind, fits)
-            status = "ok" if text is not None and answer == text.strip() else "extracted"
-        answer = _number(answer) if kind == "number" else answer
-        answers.append(answer if answer is None or isinstance(answer, str) else json.dumps(answer))
-        strict.append(answer is not None and status == "ok")
-    # JSON can spell half of a surrogate pair, which polars cannot hold.
-    answers = [answer and answer.encode("utf-8", "replace").decode() for answer in answers]
-    return pl.DataFrame({"answer": pl.Series(answers, dtype=pl.String), "strict": strict}), field
+    found = list(map(_as_reply, texts, parsed.values, parsed.strict_statuses))
+    if kind in ("label", "number"):
+        column = _Column(found, Expected(classes if kind == "label" else None), key, hint)
+        key = key or column.likely_key(replies.name)
+        readings = [column.read(reply, key) for reply in found]
+        readings = list(map(_as_number, readings)) if kind == "number" else readings
+    else:
+        readings = [_whole(reply, kind, key) for reply in found]
+    frame = {
+        # JSON can spell half of a surrogate pair, which polars cannot hold.
+        "answer": [r.answer and r.answer.encode("utf-8", "replace").decode() for r in readings],
+        "strict": [reading.strict for reading in readings],
+        "reading": [reading.status for reading in readings],
+        "excerpt": [r.status and _excerpt(t or "") for r, t in zip(readings, texts, strict=True)],
+    }
+    schema = {name: pl.Boolean if name == "strict" else pl.String for name in frame}
+    return pl.DataFrame(frame, schema), key
 
 
-def _number(answer: Any) -> float | None:
-    """Each reply has its own decimal mark. 1.250 is taken at face value; 1,250 could be either."""
-    values = readings(str(answer))
-    if len(values) == 2:
-        return values["."] if abs(values["."]) <= abs(values[","]) else None
-    return next(iter(values.values()), None)
+def unread(system: str, rows: pl.DataFrame) -> list[Entry]:
+    """The replies that gave no answer, or only implied one, with the most common as examples."""
+    entries = []
+    for status, (noun, meaning) in _READINGS.items() if "reading" in rows else ():
+        if excerpts := Counter(rows.filter(pl.col("reading") == status)["excerpt"]):
+            examples = show_some([text for text, _ in excerpts.most_common()], 3)
+            text = f"{counted(excerpts.total(), noun)}, {meaning}: {examples}."
+            entries.append(Entry(status, system, excerpts.total(), text))
+    return entries
 
 
-def _likely_key(
-    objects: list[dict[str, Any]], fits: Callable[[Any], bool], hint: str | None, column: str
-) -> str | None:
-    votes = Counter(
-        folded(key)
-        for one in objects
-        for key, value in one.items()
-        if fits(value) and not _NO_ANSWER.search(key)
-    )
-    keys = sorted(key for key, count in votes.items() if 2 * count > max(votes.values()))
-    if hint is not None and folded(hint) in keys:
-        return folded(hint)
-    if len(keys) > 1:
-        raise InputError(
-            f"The replies in column {show(column)} could hold their answer under "
-            f"{show_some(keys)}; choose with {how_to_set('key')}."
-        )
-    return keys[0] if keys else None
+def _excerpt(text: str) -> str:
+    """Its start and its end, where answers stand."""
+    text = " ".join(text.split())
+    return text if len(text) <= 52 else f"{text[:20]} … {text[-29:]}"
 
 
-def _in_prose(text: str, kind: str, fits: Callable[[Any], bool]) -> str | None:
+def _as_reply(raw: str | None, value: Any, status: str) -> _Reply:
     try:
-        text = without_thinking(text).strip()
+        text = without_thinking(raw or "")
     except ValueError:
+        text = ""
+    return _Reply(text.strip(), value, status == OK, text == raw)
+
+
+def _at_key(reply: _Reply, key: str | None) -> Any:
+    if key is None or not isinstance(reply.value, dict):
         return None
-    if kind == "text" or fits(text):
-        return text or None
-    if "{" in text:  # broken JSON, of which no part can be trusted
+    return next((value for name, value in reply.value.items() if folded(name) == folded(key)), None)
+
+
+def _as_text(value: Any) -> str | None:
+    """Of one JSON value. A list or an object is not one."""
+    if value is None or isinstance(value, dict | list):
         return None
-    answers = {}
-    for line in text.splitlines():
-        tail = line[-200:]
-        for lead in _LEAD.finditer(tail):
-            answer = tail[lead.end() :].lstrip(_DECORATION.replace(".", "")).rstrip(_DECORATION)
-            answer = _POINTS.sub("", answer) if kind == "number" else answer
-            before = tail[: lead.start()]
-            if fits(answer) and not (_NO_ANSWER.search(before) or _DOUBT.search(before)):
-                answers[folded(answer)] = answer
-                break
-    return answers.popitem()[1] if len(answers) == 1 else None
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _failure(reply: _Reply) -> _Reading:
+    is_data = isinstance(reply.value, dict) or (reply.is_json and isinstance(reply.value, list))
+    return _Reading(None, FORMAT_FAILURE if is_data else PARSE_FAILURE)
+
+
+def _as_number(reading: _Reading) -> _Reading:
+    if reading.answer is None:
+        return reading
+    value = number(reading.answer)
+    return _Reading(None, FORMAT_FAILURE) if value is None else reading._replace(answer=repr(value))
+
+
+def _whole(reply: _Reply, kind: str, key: str | None) -> _Reading:
+    """A text or a list of ids: all of the reply, or what its JSON has at the key."""
+    value, strict = _at_key(reply, key), reply.is_json
+    if kind == "ids":
+        value = reply.value if isinstance(reply.value, list) else value
+        answer = json.dumps(value) if isinstance(value, dict | list) else _as_text(value)
+    elif kind == "text" and key is None:
+        answer, strict = reply.text or None, reply.is_whole
+    else:
+        answer = _as_text(value)
+    return _failure(reply) if answer is None else _Reading(answer, strict=strict)
+
+
+class _Column:
+    """Replies that should each give a class or a number. Together they show where it stands."""
+
+    def __init__(
+        self, replies: list[_Reply], expected: Expected, key: str | None, hint: str | None
+    ) -> None:
+        self._replies, self._expected = replies, expected
+        self._hint = None if hint is None else folded(hint)
+        self._answer_keys = {*ANSWER_NAMES, self._hint, key and folded(key)}
+        texts = Counter(reply.text for reply in replies if reply.text and not _is_data(reply))
+        self._prose = Prose(expected, [key] if key else self._likely_names(texts), bool(key))
+        self._in_prose = {text: self._prose.read(text) for text in texts}
+
+    def read(self, reply: _Reply, key: str | None) -> _Reading:
+        """JSON comes first, and then the prose by its own order."""
+        found = self._in_prose.get(reply.text)
+        answer = _as_text(_at_key(reply, key)) or ""
+        if key is not None and answer.strip() and not self._is_quoted(key, answer, found):
+            return _Reading(self._in_json(answer), strict=reply.is_json)
+        if found is None:
+            return _failure(reply)
+        if len(found.answers) > 1:
+            return _Reading(None, PARSE_FAILURE)
+        (answer,) = found.answers
+        status = _IMPLIED if found.evidence == Evidence.IMPLIED else None
+        return _Reading(answer, status, strict=reply.is_whole and answer == reply.text)
+
+    def _in_json(self, value: str) -> str:
+        """A label in JSON is as written, but a letter or a number may be dressed: "(B)"."""
+        if self._expected.numbers or self._expected.letters:
+            answers = self._prose.in_value(value) if len(value) <= LONGEST else []
+            return answers[0] if len(answers) == 1 else value
+        return value
+
+    def _is_quoted(self, key: str, value: str, found: Found | None) -> bool:
+        """Whether JSON is only a sample, in a reply that states its answer elsewhere."""
+        if found is None or found.evidence > Evidence.NAMED:
+            return False
+        return not (folded(key) in self._answer_keys and self._fits(value))
+
+    def _fits(self, value: str) -> bool:
+        return len(value) <= LONGEST and self._expected.find(value) is not None
+
+    def likely_key(self, column: str) -> str | None:
+        """The key of the JSON replies that mostly holds an expected answer."""
+        votes: Counter[str] = Counter()
+        present: set[str] = set()
+        for reply in self._replies:
+            for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
+                text, found = _as_text(value), self._in_prose.get(reply.text)
+                if text is not None and not (is_aside(key) or self._is_quoted(key, text, found)):
+                    present.add(folded(key))
+                    votes.update([folded(key)] if self._fits(self._in_json(text)) else [])
+        keys = self._leading(votes) or sorted(present.intersection(ANSWER_NAMES))[:1]
+        if len(keys) > 1:
+            raise InputError(
+                f"The replies in column {show(column)} could hold their answer under "
+                f"{show_some(keys)}; choose with {how_to_set('key')}."
+            )
+        return keys[0] if keys else None
+
+    def _likely_names(self, texts: Counter[str]) -> list[str]:
+        """What most replies write before their answer, as in "Priority: high"."""
+        votes: Counter[str] = Counter()
+        seen: defaultdict[str, set[str]] = defaultdict(set)
+        for text, count in texts.items():
+            for name, value in dict(fields(text)).items():
+                if answer := self._expected.find(value):
+                    votes[name] += count
+                    seen[name].add(answer)
+        # A field that never varies is no evidence of being the answer.
+        return [
+            name
+            for name in self._leading(votes)
+            if 2 * votes[name] >= texts.total() and (len(seen[name]) > 1 or name == self._hint)
+        ]
+
+    def _leading(self, votes: Counter[str]) -> list[str]:
+        """Those with over half the most votes. The truth's name or an answer's breaks a tie."""
+        most = max(votes.values(), default=0)
+        names = sorted(name for name, count in votes.items() if 2 * count > most)
+        return _among(names, [self._hint]) or _among(names, ANSWER_NAMES) or names
+
+
+def _among(names: list[str], wanted: Iterable[str | None]) -> list[str]:
+    return [name for name in wanted if name is not None and name in names]
+
+
+def _is_data(reply: _Reply) -> bool:
+    return reply.is_json and isinstance(reply.value, dict)

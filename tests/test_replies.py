@@ -1,0 +1,193 @@
+"""Answers in raw replies, by the order of evidence. Replies written here are synthetic."""
+
+import json
+import sqlite3
+import zipfile
+from collections import Counter
+from contextlib import closing
+
+import polars as pl
+import pytest
+from commands import run, write_csv
+
+from puma_fast._app.study.labels import Classes
+from puma_fast._app.study.replies import read_replies
+
+PARSE, FORMAT = "parse_failure", "format_failure"
+ISSUES, LETTERS, SUMS = ["bug", "feature"], ["A", "B", "C"], ["16", "1250"]
+
+
+def answers(replies, classes, key=None, hint="y"):
+    """Each reply's class or other answer, or else its kind of failure. No classes mean numbers."""
+    known = Classes(Counter(classes or ()))
+    kind = "label" if classes else "number"
+    rows, _ = read_replies(pl.Series("r", replies, pl.String), kind, known, key, hint)
+    return [
+        status if answer is None else (known.find(answer) or answer) if classes else float(answer)
+        for answer, status in rows.select("answer", "reading").rows()
+    ]
+
+
+def check(table, classes):
+    """Each reply alone, and among the others."""
+    assert {reply: answers([reply], classes)[0] for reply in table} == table
+    assert dict(zip(table, answers(list(table), classes), strict=True)) == table
+
+
+def test_code_and_quoted_json_do_not_void_an_answer():
+    replies = [
+        "The loop `while (ok) { i++; }` never ends.\nLabel: bug",
+        "It prints {name} for the name. It is a bug.",
+        'With {"retries": 3} it hangs. Label: bug',
+        'The file starts {"a": [1, 2 and stops.\nLabel: bug',
+        '{"kind": "feature"} is what the form sends.\nLabel: bug',
+        'It renders {"label": "OK"} twice.\n**Label:** bug',
+        "```yaml\nlabel: feature\n```\nThe label is bug.",
+        "Passing `label: feature` crashes it.\nLabel: `bug`",
+        "```\nLabel: bug\n```",
+    ]
+    check(dict.fromkeys(replies, "bug"), ISSUES)
+
+
+def test_a_stated_answer_beats_any_mention_though_it_is_wrong():
+    replies = [
+        "Label: question\nThe runner-up is bug.",
+        "Label: question (the closest is bug)",
+        "At first sight it is a bug.\nFinal answer: question",
+        "The answer is question. The next best is bug.",
+        "The correct label for this issue is a question.\nAlternative label: bug",
+        "bug\n<answer>question</answer>",
+        "**Answer:**\n\nquestion\n\nIf not, it is a bug.",
+        "Category: question\nClosest: bug",
+        '{"label": "question", "runner_up": "bug"}',
+    ]
+    check(dict.fromkeys(replies, "question"), ISSUES)
+
+
+def test_the_order_of_evidence():
+    table = {
+        '{"label": "bug"}\nAnswer: feature': "bug",
+        "Answer: feature\nOn reflection, my final answer is bug.": "bug",
+        "Answer: feature\n\\boxed{\\text{bug}}": "bug",
+        "Category: UI\nLabel: bug": "bug",
+        "feature\nLabel: bug, since it crashes": "bug",
+        "#### Feature\nLabel: bug": "bug",
+        "bug\nThe closest is feature.": "bug",
+        "The label is blurred.\nThe answer is bug.": "bug",
+        "Answer: It is a bug.": "bug",
+        '{"label": "bug"}\nOtherwise, the answer would be feature. The label is clear.': "bug",
+        "Sure!\nI don't think the answer is feature, it's a bug": "bug",
+        "Bug. The app crashes on start.": "bug",
+        "Label: not a bug at all\nThe closest is bug.": PARSE,
+        "Severity: blocker\nThe closest is bug.": PARSE,
+        "question\nThe closest is bug.": PARSE,
+        "The runner-up is bug.": PARSE,
+        "Label: bug\nLabel: question": PARSE,
+        "Label: bug or feature": PARSE,
+        "Label: bug, or maybe feature": PARSE,
+        "Answer: I cannot tell from this.": PARSE,
+        '{\n"why": "the answer is bug",\n"label": "bug"': PARSE,
+        "{'label': 'bug'}": PARSE,
+        '```json\n{"why": "a "crash", so the label is bug.\n"}\n```': PARSE,
+        '{"label": " "}': FORMAT,
+        "<think>Label: bug": PARSE,
+        '{"label": ["bug"]}': FORMAT,
+        '```json\n{"choices": [\n"feature",\n"bug"\n]}\n```': FORMAT,
+    }
+    check(table, ISSUES)
+
+
+def test_choices_by_letter():
+    replies = ["The answer is (B).", "Answer: (B)", "B)", "(B)", "B.", "[B]", "Option B", "[[B]]"]
+    replies += ["B) Paris", "B. Paris", "ANSWER: $B$", "<answer> B </answer>", "Answer - B"]
+    replies += [r"\boxed{B}", r"So $\boxed{\textbf{(B)}\ 12}$.", r"\(\text{Answer: } B\)"]
+    replies += ["The correct option is **B. Paris**", "The answer is B because A is too small."]
+    replies += ["A) Rome is wrong\nB) Paris is right\nSo it is B.", '{"answer": "(B) Paris"}']
+    others = {"Answer: (E)": "E", "E": "E", "A) Rome\nB) Paris": PARSE, "A good question.": PARSE}
+    check(dict.fromkeys(replies, "B") | others | {"The answer is (A) and (B).": PARSE}, LETTERS)
+    assert answers(["B", "The answer is (A)."], ["(A)", "(B)"]) == ["(B)", "(A)"]
+
+
+def test_classes_keep_their_own_punctuation():
+    classes = ["C", "C#", "C++", "N/A", "Yes, partly", "Yes", "(1,2)"]
+    assert answers([f"Label: {name}. Done." for name in classes], classes) == classes
+    assert answers([r"\boxed{[1,2]}"], classes) == ["[1,2]"]
+
+
+@pytest.mark.parametrize(("classes", "as_read"), [(None, float), (SUMS, str)])
+def test_numbers(classes, as_read):
+    replies = ["8 * 2 = <<8*2=16>>16\n#### 16", "So 16. #### 16\n\nQuestion: What is 3?"]
+    replies += [r"\[ \boxed{16} \]", r"$\boxed{\$16}$", r"\boxed{16 \text{ eggs}}", "$16$"]
+    replies += ["<answer>\n16\n</answer>", "The answer is 16 eggs.", "16 story points"]
+    replies += ["#### 1. Count\nThe total is 8.\n#### 2. Double\nThe answer is **16**."]
+    replies += [r"First \boxed{8}. Final answer: The final answer is $16$. I hope it is correct."]
+    replies += ['With {"retries": 3} it hangs.\nEstimate: 16', "In [0, 1) it holds.\nAnswer: 16"]
+    unread = ["Answer: 3 or 5", "Answer: 4/5", r"\boxed{3} and \boxed{5}", r"\boxed{16"]
+    unread += ["1. Count the eggs", "3 eggs are left over"]
+    others = {"#### -17": as_read(-17), "17": as_read(17)} | dict.fromkeys(unread, PARSE)
+    check(dict.fromkeys(replies, as_read(16)) | others, classes)
+
+
+def test_a_number_in_doubt_is_refused():
+    unread = ["#### 1,250", "Answer: 5 million", "Answer: 3-5", "Answer: five\nThe total is 3"]
+    unread += ["8\n" + r"\boxed{\sqrt{2}}", "Answer: 80%", '{"answer": "many"}']
+    check(dict.fromkeys(unread, FORMAT) | {r"\boxed{\dfrac{1}{4}}": 0.25}, None)
+    assert answers(["#### 1,250", r"\boxed{1{,}250}", "Answer: 16%"], SUMS) == [*["1250"] * 2, "16"]
+
+
+def test_a_column_shows_its_own_name_for_the_answer():
+    levels = ["high", "low", "blocker"]
+    replies = [f"Type: task\nPriorité: {level}\nThe closest is low." for level in levels]
+    assert answers(replies, levels[:2]) == levels
+    both = ["Before: low\nAfter: high", "Before: high\nAfter: low"]
+    assert answers(both, levels) == [PARSE, PARSE]
+    assert answers(both, levels, hint="After") == ["high", "low"]
+    assert answers([*both, "low"], levels, key="before") == ["low", "high", PARSE]
+
+
+def test_the_audit_tells_failures_apart_and_shows_them(tmp_path):
+    replies = ['{"label": "bug"}', '{"kind": 1}', '{"label": "bu', "No idea.", "No idea.", ""]
+    replies += ["It is a bug.", "Label: question", "No idea!"]
+    path = write_csv(tmp_path / "a.csv", id=[*range(8), 4], y=["bug"] * 9, r=replies)
+    (score,) = run("score", path, "--id id --truth y --response r --metric accuracy --json").json()
+    counts = {entry["kind"]: entry["count"] for entry in score["audit"] if entry["count"]}
+    assert counts == {"failed": 5, PARSE: 4, FORMAT: 1, "implied": 1, "stray": 1, "duplicate": 1}
+    texts = {entry["kind"]: entry["text"] for entry in score["audit"]}
+    assert texts[PARSE].endswith(""": 'No idea.', '{"label": "bu', ''.""")
+    assert texts[FORMAT].endswith(""": '{"kind": 1}'.""")
+    assert score["estimate"] == 2 / 8
+
+
+def test_real_replies_agree_with_lm_eval(shared):
+    ours, theirs = [], []
+    for pattern, classes in [("gsm8k/samples*", SUMS), ("mmlu_pro_plus/samples*", LETTERS)]:
+        paths = sorted((shared / "evals/lm-eval").glob(pattern))
+        rows = [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
+        ours += answers([row["resps"][0][0] for row in rows], classes)
+        theirs += [row["filtered_resps"][0] for row in rows]
+    # One reply is cut off, and one says "the correct answer is (D) and (K)", and then (K).
+    assert len(ours) == 24
+    differing = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
+    assert differing == [(PARSE, "D"), (PARSE, "[invalid]")]
+
+
+def test_real_replies_agree_with_inspect(shared):
+    with zipfile.ZipFile(next((shared / "evals/inspect/real").glob("*_mmlu_*"))) as log:
+        samples = [json.loads(log.read(n)) for n in log.namelist() if n.startswith("samples/")]
+    replies = [sample["output"]["choices"][0]["message"]["content"] for sample in samples]
+    theirs = [sample["scores"]["choice"]["answer"] or PARSE for sample in samples]
+    assert (len(replies), answers(replies, list("ABCD"))) == (285, theirs)
+
+
+def test_real_broken_json_gives_no_answer(shared):
+    rows = json.loads((shared / "llm_json/zeroeval_crux/gemma-2-2b-it.json").read_bytes())
+    found = answers([row["output"][0] for row in rows], [row["answer"] for row in rows])
+    assert found.count(PARSE) == 21  # those that json.loads cannot read in their code fence
+
+
+def test_replies_agree_with_pumas_parser(shared):
+    query = """select distinct raw_response, parsed_label from predictions
+        join instances using (instance_id) where dataset = 'triage_jira'"""
+    with closing(sqlite3.connect(f"file:{shared}/puma_db/puma.db?immutable=1", uri=True)) as db:
+        replies, labels = zip(*db.execute(query), strict=True)
+    assert answers(replies, list(filter(None, labels))) == [label or PARSE for label in labels]
