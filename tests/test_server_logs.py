@@ -196,3 +196,9 @@ def test_a_floor_in_place_of_a_log_probability_is_explained(read, floor):
     log = read({"content": "ab", "stop": True, "completion_probabilities": tokens})
     with pytest.warns(UserWarning, match=r"1 token, or a lower value such as llama\.cpp's"):
         assert pf.score("perplexity", log.logprobs) == math.inf
+
+
+def test_values_of_an_odd_type_become_text_or_are_refused(read):
+    assert read(chat("x") | {"model": 7}).models == ["7"]
+    with pytest.raises(ValueError, match="line 1: a log-probability is 'low'"):
+        read(chat("x", logprobs={"token_logprobs": ["low"]}))

@@ -111,7 +111,7 @@ def read_llm_log(path: PathLike) -> LlmLog:
         log.notes.append(f"{failed:,} of {counted(len(errors), 'request')} failed.")
     kept = [Request() if error else r for r, error in zip(requests, errors, strict=True)]
     return LlmLog(
-        models=[request.model for request in requests],
+        models=[_as_text(request.model) for request in requests],
         input_tokens=np.array([request.input_tokens for request in kept], float),
         output_tokens=np.array([request.output_tokens for request in kept], float),
         generation_s=np.array([request.generation_s for request in kept], float),
@@ -266,8 +266,12 @@ class _Reader:
         self.position += 1
 
 
+def _as_text(name: object) -> str | None:
+    return None if name is None else str(name)
+
+
 def _custom_id(record: Record) -> str | None:
-    return None if (given := record.get("custom_id")) is None else str(given)
+    return _as_text(record.get("custom_id"))
 
 
 def _goes_on(request: Request, record: Record) -> bool:
