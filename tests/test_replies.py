@@ -45,6 +45,7 @@ def test_code_and_quoted_json_do_not_void_an_answer():
         "```yaml\nlabel: feature\n```\nThe label is bug.",
         "Passing `label: feature` crashes it.\nLabel: `bug`",
         "```\nLabel: bug\n```",
+        '{"a": 1} is refused.\nLabel: bug\nSee {name}',
     ]
     check(dict.fromkeys(replies, "bug"), ISSUES)
 
@@ -52,13 +53,13 @@ def test_code_and_quoted_json_do_not_void_an_answer():
 def test_a_stated_answer_beats_any_mention_though_it_is_wrong():
     replies = [
         "Label: question\nThe runner-up is bug.",
-        "Label: question (the closest is bug)",
+        "Label: question (the parent is bug)",
         "At first sight it is a bug.\nFinal answer: question",
         "The answer is question. The next best is bug.",
         "The correct label for this issue is a question.\nAlternative label: bug",
         "bug\n<answer>question</answer>",
         "**Answer:**\n\nquestion\n\nIf not, it is a bug.",
-        "Category: question\nClosest: bug",
+        "Category: question\nParent: bug",
         '{"label": "question", "runner_up": "bug"}',
     ]
     check(dict.fromkeys(replies, "question"), ISSUES)
@@ -72,15 +73,18 @@ def test_the_order_of_evidence():
         "Category: UI\nLabel: bug": "bug",
         "feature\nLabel: bug, since it crashes": "bug",
         "#### Feature\nLabel: bug": "bug",
-        "bug\nThe closest is feature.": "bug",
+        "bug\nThe parent is feature.": "bug",
         "The label is blurred.\nThe answer is bug.": "bug",
         "Answer: It is a bug.": "bug",
         '{"label": "bug"}\nOtherwise, the answer would be feature. The label is clear.': "bug",
         "Sure!\nI don't think the answer is feature, it's a bug": "bug",
+        "Label: bug | Confidence: high<|im_end|>": "bug",
+        "The second call fails and I would classify this as a bug.": "bug",
+        "This is a question, though one could say it is a bug.": PARSE,
         "Bug. The app crashes on start.": "bug",
-        "Label: not a bug at all\nThe closest is bug.": PARSE,
-        "Severity: blocker\nThe closest is bug.": PARSE,
-        "question\nThe closest is bug.": PARSE,
+        "Label: not a bug at all\nThe parent is bug.": PARSE,
+        "Severity: blocker\nThe parent is bug.": PARSE,
+        "question\nThe parent is bug.": PARSE,
         "The runner-up is bug.": PARSE,
         "Label: bug\nLabel: question": PARSE,
         "Label: bug or feature": PARSE,
@@ -99,6 +103,7 @@ def test_the_order_of_evidence():
 
 def test_choices_by_letter():
     replies = ["The answer is (B).", "Answer: (B)", "B)", "(B)", "B.", "[B]", "Option B", "[[B]]"]
+    replies += ["B: Paris", "Option B is the correct answer.", "<choice>B</choice>"]
     replies += ["B) Paris", "B. Paris", "ANSWER: $B$", "<answer> B </answer>", "Answer - B"]
     replies += [r"\boxed{B}", r"So $\boxed{\textbf{(B)}\ 12}$.", r"\(\text{Answer: } B\)"]
     replies += ["The correct option is **B. Paris**", "The answer is B because A is too small."]
@@ -122,6 +127,7 @@ def test_numbers(classes, as_read):
     replies += ["#### 1. Count\nThe total is 8.\n#### 2. Double\nThe answer is **16**."]
     replies += [r"First \boxed{8}. Final answer: The final answer is $16$. I hope it is correct."]
     replies += ['With {"retries": 3} it hangs.\nEstimate: 16', "In [0, 1) it holds.\nAnswer: 16"]
+    replies += [r"\boxed{x = 16}", r"\boxed{16^\circ}", "Answer: 16 km/h</s>"]
     unread = ["Answer: 3 or 5", "Answer: 4/5", r"\boxed{3} and \boxed{5}", r"\boxed{16"]
     unread += ["1. Count the eggs", "3 eggs are left over"]
     others = {"#### -17": as_read(-17), "17": as_read(17)} | dict.fromkeys(unread, PARSE)
@@ -137,12 +143,19 @@ def test_a_number_in_doubt_is_refused():
 
 def test_a_column_shows_its_own_name_for_the_answer():
     levels = ["high", "low", "blocker"]
-    replies = [f"Type: task\nPriorité: {level}\nThe closest is low." for level in levels]
+    replies = [f"Type: task\nPriorité: {level}\nThe parent is low." for level in levels]
     assert answers(replies, levels[:2]) == levels
     both = ["Before: low\nAfter: high", "Before: high\nAfter: low"]
     assert answers(both, levels) == [PARSE, PARSE]
     assert answers(both, levels, hint="After") == ["high", "low"]
     assert answers([*both, "low"], levels, key="before") == ["low", "high", PARSE]
+
+
+def test_the_key_of_json_replies():
+    assert answers(['{"is_wrong": true, "confidence": 1}'], ["0", "1"]) == ["1"]
+    assert answers(['{"label": "bug", "guess": "feature"}'], ISSUES) == ["bug"]
+    assert answers(['{"label": "bug", "y": "feature"}'], ISSUES) == ["feature"]
+    assert answers(['{"confidence": 0.9}'], None) == [FORMAT]
 
 
 def test_the_audit_tells_failures_apart_and_shows_them(tmp_path):

@@ -5,8 +5,10 @@ A pattern here is either bounded or consumes what it scans, so the time is linea
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
@@ -26,19 +28,26 @@ _JSON_FIELD = re.compile(
     r"""(?:"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|\[(?:[\s,\d]|"[^"\n]*"|'[^'\n]*')*|[^\s,{}]*)"""
 )
 _TEXT_COMMAND = re.compile(r"\\text[a-z]{0,4}\{([^{}]*)\}")
-_TAG = re.compile(r"<((?:final_)?answer|label)>([^<]*)</\1>", re.I)
+_END_TOKEN = re.compile(r"</s>|<\|\w{1,20}\|>")
+_TAG = re.compile(rf"<((?:final_)?(?:{'|'.join(ANSWER_NAMES + _LOOSER_NAMES)}))>([^<]*)</\1>", re.I)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _HASHES = re.compile(r"(?<!#)####(?!#)([^\n]*)")
 _FIELD = re.compile(r"^[ \t>#*\d.-]{0,9}([^\W\d][\w -]{0,40})\*?:([^\n]{1,200})", re.M)
 _QUALIFIER = "final|correct|right|best|most|likely|appropriate|predicted|suggested|chosen|overall"
 
-_BREAK = re.compile(r"[.!,;]\s|[。，]|\s[(–—-]|[–—]\s|(?<=\))\s|\s(?:because|since)\s")
+# Where an answer ends and its explanation starts.
+_BREAK = re.compile(
+    r"[.!,;–—]\s|[。，]|\s[(|–—✓✔✅-]|(?<=\))\s|(?<=\b[A-Z]):\s"
+    r"|\s(?:because|since|is (?:the )?(?:correct|right|best|answer))\b"
+)
 _ALTERNATIVES = re.compile(r",\s|/|\b(?:or|and)\b", re.I)
-_LEAD = re.compile(r"[:：]|\b(?:is|it['’]s|would be)\b", re.I)
+_LEAD = re.compile(
+    r"[:：]|\b(?:is|it['’]s|would be|choose|(?:classif|label)\w{0,4}(?: \w{1,20}){0,2} as)\b", re.I
+)
 # A clause with one of these words doubts what follows, or speaks of something beside the answer.
 _ASIDE = re.compile(
     r"\b(?:(?<!no )doubt|whether|if|unless|not|\w+n['’]t|confidence|probability|certainty"
-    r"|runner.up|second|alternative|other|fallback|previous|wrong|incorrect)\b",
+    r"|runner.up|second|next|closest|alternative|other|fallback|previous|wrong|incorrect|could)\b",
     re.I,
 )
 
@@ -78,16 +87,18 @@ def fields(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _after_json(text: str) -> str:
-    """A reply that opens as JSON may have broken quotes, so prose starts after its last brace."""
+    """What follows the JSON that a reply opens with. Broken JSON may run to the last brace."""
     if not _JSON_START.match(text):
         return text
+    with suppress(ValueError, RecursionError):
+        return text[json.JSONDecoder().raw_decode(text)[1] :]
     return text.rpartition("}")[2] if "}" in text else ""
 
 
 def _plain(text: str) -> str:
     """Without emphasis and the fields of JSON: no part of broken JSON can be trusted."""
     text = _TEXT_COMMAND.sub(r"\1", "\n".join(text.splitlines()))
-    return _JSON_FIELD.sub("⋯", text).replace("**", "").replace("__", "")
+    return _JSON_FIELD.sub("⋯", _END_TOKEN.sub("\n", text)).replace("**", "").replace("__", "")
 
 
 def _naming(names: Collection[str]) -> re.Pattern[str]:
@@ -181,7 +192,8 @@ class Prose:
         """Whether a word that is no class stands where an answer would: "Severity: blocker"."""
         if self._expected.numbers:
             return False
-        words = map(bare, [value for _, value in fields(text)] + _unpunctuated(lines[:1]))
+        values = [value for name, value in fields(text) if not self._expected.find(name)]
+        words = map(bare, values + _unpunctuated(lines[:1]))
         return any(word.isalpha() and not self._expected.find(word) for word in words)
 
     def _opening(self, lines: list[str]) -> list[str]:
@@ -222,7 +234,9 @@ def _statements(naming: re.Pattern[str], text: str) -> Iterator[_Statement]:
 
 def _is_set_aside(text: str, start: int) -> bool:
     """Whether the clause that leads up to here is an aside."""
-    return is_aside(re.split(r"[,.;:!?\n]|\b(?:so|but)\b", text[max(0, start - 80) : start])[-1])
+    return is_aside(
+        re.split(r"[,.;:!?\n]|\b(?:so|but|and|which)\b", text[max(0, start - 80) : start])[-1]
+    )
 
 
 def _in_braces(text: str, start: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ from puma_fast._metrics.replies.parser import FORMAT_FAILURE, OK, PARSE_FAILURE
 AUDIT_COLUMNS = ("reading", "excerpt")
 """They are null where a reply plainly gave its answer."""
 _IMPLIED = "implied"
+_CERTAINTY = re.compile("confidence|probability|certainty")
 _READINGS = {
     PARSE_FAILURE: ("parse failure", "where a reply is empty, broken or has no single answer"),
     FORMAT_FAILURE: ("format failure", "where a reply has the wrong fields or kind of value"),
@@ -192,14 +194,18 @@ class _Column:
     def likely_key(self, column: str) -> str | None:
         """The key of the JSON replies that mostly holds an expected answer."""
         votes: Counter[str] = Counter()
-        present: set[str] = set()
         for reply in self._replies:
             for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
                 text, found = _as_text(value), self._in_prose.get(reply.text)
-                if text is not None and not (is_aside(key) or self._is_quoted(key, text, found)):
-                    present.add(folded(key))
-                    votes.update([folded(key)] if self._fits(self._in_json(text)) else [])
-        keys = self._leading(votes) or sorted(present.intersection(ANSWER_NAMES))[:1]
+                if text is not None and not self._is_quoted(key, text, found):
+                    votes[folded(key)] += self._fits(self._in_json(text))
+        plain = Counter(
+            {key: votes[key] for key in votes if key == self._hint or not is_aside(key)}
+        )
+        others = Counter({key: votes[key] for key in votes if not _CERTAINTY.search(key)})
+        keys = (
+            self._leading(plain) or _among(list(plain), ANSWER_NAMES)[:1] or self._leading(others)
+        )
         if len(keys) > 1:
             raise InputError(
                 f"The replies in column {show(column)} could hold their answer under "

@@ -15,9 +15,12 @@ _LATEX_SPACING = re.compile(r"\\[()\[\],!]|\\?[$€£]|\\(?=[% ])")
 _BRACKETED = re.compile(r"[(\[{]*([^,()\[\]{}]+)[)\]}]*")
 _INTRODUCTION = re.compile(r"(?:an?|option|choice|about|approximately|maybe|probably) +", re.I)
 _POINTS = re.compile(r"(?<=\d) ?(?:story points?|points?|sp)\Z", re.I)
-_UNIT = re.compile(r"(?<=\d)(?: +[^\W\d_]+){1,3}\Z")
+_UNIT = re.compile(r"(?<=\d)(?: *°|\^\{?\\circ\}?| +[^\W\d_]+(?:[ /][^\W\d_]+){0,2})\Z")
+_UNKNOWN = re.compile(r"\A[a-z] ?= ?")
 _CHANGES_THE_NUMBER = re.compile(
-    r"\b(?:hundred|thousand|[mb]illion|trillion|k|half|or|to|pi|squared|percent|is)s?\b", re.I
+    r"\b(?:hundred|thousand|[mb]illion|trillion|k|half|percent|pi|squared"
+    r"|or|to|plus|minus|is)s?\b",
+    re.I,
 )
 
 
@@ -71,16 +74,18 @@ class Expected:
         return folded(answer) if (value := number(answer)) is None else value
 
     def find(self, text: str, units: bool = False) -> str | None:
-        """The answer that the text is, all of it. With `units`, "16 eggs" is 16."""
+        """The answer that the whole text is. With `units`, "16 eggs" and "x = 16" are 16."""
         if (answer := self._exactly(text.strip()) or self._exactly(_undecorated(text))) is not None:
             return answer
         text = bare(text)
         if (answer := self._exactly(text)) is None and (lead := _INTRODUCTION.match(text)):
             answer = self._exactly(text := bare(text[lead.end() :]))
         if answer is None and self.numbers:
+            text = _UNKNOWN.sub("", text) if units else text
             unit = _POINTS.search(text) or (_UNIT.search(text) if units else None)
             if unit and not _CHANGES_THE_NUMBER.search(unit[0]):
-                answer = self._exactly(text[: unit.start()])
+                text = text[: unit.start()]
+            answer = self._exactly(text)
         return answer
 
     def _exactly(self, text: str) -> str | None:
