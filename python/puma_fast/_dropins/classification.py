@@ -2,103 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Hashable
+from typing import get_args, overload
 
 import numpy as np
 
 from puma_fast._base import Array, Floats
-from puma_fast._dropins.arguments import distinct_labels, row_weights
 from puma_fast._dropins.label_sets import SetPairs
-from puma_fast._dropins.undefined import warn_undefined
-from puma_fast._inputs.arrays import as_column, check_indexes, refuse_gaps
-from puma_fast._inputs.label_sets import LabelSets
-from puma_fast._inputs.labels import Labels, near_duplicates
+from puma_fast._dropins.scorer import Scorer, pairs_of
+from puma_fast._inputs.arrays import as_column
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._messages import InputError, counted, show, show_some, warn
-from puma_fast._metrics.classes import declared_classes
-from puma_fast._metrics.confusion import LABEL_PAIRS
+from puma_fast._messages import InputError, show, show_some, warn
 from puma_fast._metrics.f_scores import (
     PRECISION,
     RECALL,
-    Counts,
     checked_beta,
-    checked_zero_division,
-    class_mean,
-    f_denominator,
-    f_score,
-    lacking,
-    pooled,
 )
-
-_AVERAGES = ("macro", "binary", "micro", "weighted", "samples")
-
-
-def pairs_of(y_true: Any, y_pred: Any, sample_weight: Any) -> LabelPairs | SetPairs:
-    check_indexes([("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight)])
-    rows = LABEL_PAIRS.read([], y_true, y_pred)
-    if rows.objection:
-        raise InputError(rows.objection)
-    refuse_gaps(rows.missing, "y_pred", "fill it in, or use pf.score with missing='wrong'")
-    truth: Any
-    predicted: Any
-    truth, predicted = rows.columns
-    return (SetPairs if isinstance(truth, LabelSets) else LabelPairs)(
-        truth, predicted, sample_weight
-    )
-
-
-class LabelPairs:
-    """Pairs of a true and a predicted label, with their weights."""
-
-    def __init__(self, truth: Labels, predicted: Labels, sample_weight: Any) -> None:
-        columns = [truth, predicted]
-        self.weights: Array | None = row_weights(sample_weight, columns[0])
-        if self.weights is None:
-            columns, self.weights = distinct_labels(*columns)
-        self._true, self._predicted = columns[0].distinct(), columns[1].distinct()
-        self.true_labels = self._true[0]
-        self.labels = sorted({*self.true_labels, *self._predicted[0]})
-        if isinstance(self.labels[0], str) and (alike := near_duplicates(self.labels)):
-            warn(alike)
-
-    def classes(self, labels: Any) -> list[Any]:
-        return self.labels if labels is None else declared_classes(labels, self.labels[0])
-
-    def places(self, classes: list[Any]) -> list[Array]:
-        """Each pair's true and predicted class. Other labels come after the last class."""
-        place, other = {label: k for k, label in enumerate(classes)}, len(classes)
-        return [
-            np.array([place.get(label, other) for label in labels])[places]
-            for labels, places in (self._true, self._predicted)
-        ]
-
-    def counts(self, classes: list[Any]) -> Counts:
-        true, predicted = self.places(classes)
-        size = len(classes)
-        hits = np.where(true == predicted, true, size)
-        return Counts._make(
-            np.bincount(k, self.weights, size)[:size] for k in (hits, true, predicted)
-        )
-
-    def right(self) -> Floats:
-        """The weight of the right answers, and that of all."""
-        counts = self.counts(self.labels)
-        return np.array([counts.hits.sum(), counts.true.sum()])
+from puma_fast._types import (
+    Average,
+    ColumnLike,
+    FloatOrArray,
+    Normalize,
+    ZeroDivision,
+)
 
 
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    normalize: Any = None,
+    labels: ColumnLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    normalize: Normalize | None = None,
 ) -> Array:
-    """The table of true classes (rows) against predicted ones (columns).
+    """Count how often each true class got each prediction, as scikit-learn does.
 
-    Items with a label outside `labels` are not in it. `normalize` divides by the sums of the
-    rows ("true"), of the columns ("pred") or of the table ("all").
+    Parameters
+    ----------
+    y_true, y_pred
+        The true and the predicted label of each item.
+    labels
+        The classes, in the order that the table should have. Items with any other label are not in
+        it. The default is the sorted labels of both columns.
+    sample_weight
+        A weight for each item. By default all count equally.
+    normalize
+        Divides by the sums of the rows ("true"), of the columns ("pred") or of the whole table
+        ("all"). The default, None, keeps the counts.
+
+    Returns
+    -------
+    numpy.ndarray
+        A row for each true class, and a column for each predicted one.
+
+    Examples
+    --------
+    >>> pf.confusion_matrix(["bug", "bug", "task"], ["bug", "task", "task"]).tolist()
+    [[1, 1], [0, 1]]
     """
     pairs = pairs_of(y_true, y_pred, sample_weight)
     if isinstance(pairs, SetPairs):
@@ -124,35 +84,102 @@ def confusion_matrix(
         )
         return table.astype(np.int64 if whole else np.float64)
     axes = {"true": 1, "pred": 0, "all": None}
-    sums = table.sum(axis=axes[one_of(normalize, "normalize", axes)], keepdims=True)
+    sums = table.sum(axis=axes[one_of(normalize, "normalize", get_args(Normalize))], keepdims=True)
     shares: Floats = table / np.where(sums > 0, sums, 1)
     return shares
 
 
 def accuracy_score(
-    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ColumnLike | None = None,
 ) -> float:
-    """The share of right answers, or their number if `normalize` is False.
+    """Compute the share of right answers, as scikit-learn does.
 
-    A multilabel answer is right only if it is the whole true set.
+    Parameters
+    ----------
+    y_true, y_pred
+        The true and the predicted label of each item, or its set of labels. A set is right only if
+        it is the whole true set.
+    normalize
+        Whether to give the share of right answers, as is the default, or their number.
+    sample_weight
+        A weight for each item. By default all count equally.
+
+    Returns
+    -------
+    float
+        The share, from 0 to 1, or the number.
+
+    Examples
+    --------
+    >>> pf.accuracy_score([0, 1, 1, 1], [0, 1, 1, 0])
+    0.75
     """
     right, every = pairs_of(y_true, y_pred, sample_weight).right()
     return float(right / every if flag(normalize, "normalize") else right)
 
 
+# fmt: off
+@overload
 def precision_recall_fscore_support(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, beta: float = 1.0, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: None = None,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: ColumnLike | None = None, zero_division: ZeroDivision = "warn",
+) -> tuple[Floats, Floats, Floats, Array]: ...
+@overload
+def precision_recall_fscore_support(
+    y_true: ColumnLike, y_pred: ColumnLike, *, beta: float = 1.0, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: Average,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: ColumnLike | None = None, zero_division: ZeroDivision = "warn",
+) -> tuple[float, float, float, None]: ...
+# fmt: on
+def precision_recall_fscore_support(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
     beta: float = 1.0,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = None,
+    labels: ColumnLike | None = None,
+    pos_label: Hashable = 1,
+    average: Average | None = None,
     warn_for: Collection[str] = ("precision", "recall", "f-score"),
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> tuple[Any, Any, Any, Array | None]:
-    """Precision, recall, F-beta and true rows: per class, or averaged with None for the last."""
+    sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> tuple[FloatOrArray, FloatOrArray, FloatOrArray, Array | None]:
+    """Compute precision, recall and the F-score together, as scikit-learn does.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, sample_weight, zero_division
+        As for `precision_score`.
+    beta
+        How many times as much recall counts as precision in the F-score. The default is 1.
+    average
+        As for `precision_score`, but the default is None, which gives each class's own scores.
+    warn_for
+        Which of "precision", "recall" and "f-score" warn if they are undefined. By default all do.
+
+    Returns
+    -------
+    precision : float or numpy.ndarray
+        Each class's precision, or their average.
+    recall : float or numpy.ndarray
+        The same for recall.
+    fscore : float or numpy.ndarray
+        The same for the F-score.
+    support : numpy.ndarray or None
+        The number of true items of each class, or None with an average.
+
+    Examples
+    --------
+    >>> precision, recall, f1, support = pf.precision_recall_fscore_support([0, 0, 1], [0, 1, 1])
+    >>> recall.tolist(), support.tolist()
+    ([0.5, 1.0], [2, 1])
+    """
     scorer = Scorer(pairs_of(y_true, y_pred, sample_weight), labels, pos_label, average)
     precision, recall, f = (
         scorer.score(value, zero_division, name if name in warn_for else None)
@@ -166,140 +193,201 @@ def precision_recall_fscore_support(
     return precision, recall, f, support if average is None else None
 
 
+# fmt: off
+@overload
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: Average = "binary", sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float: ...
+@overload
+def precision_score(
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: None, sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> Floats: ...
+# fmt: on
+def precision_score(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
-    """TP / (TP + FP).
+    labels: ColumnLike | None = None,
+    pos_label: Hashable = 1,
+    average: Average | None = "binary",
+    sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the share of a class's predictions that are right, as scikit-learn does.
 
-    `average` is "binary", "micro", "macro", "weighted", None (per class), or for multilabel data
-    "samples" (the mean over the items).
+    Parameters
+    ----------
+    y_true, y_pred
+        The true and the predicted label of each item, or its set of labels.
+    labels
+        The classes to score, in order, unless `average` is "binary". The default is the sorted
+        labels of both columns.
+    pos_label
+        The class to score if `average` is "binary". The default is 1.
+    average
+        "binary" (the default) scores `pos_label` alone, and needs at most two classes. "macro" is
+        the plain mean over the classes, "weighted" weights them by their true items, and "micro"
+        pools their counts. "samples" is the mean over the items of multilabel data. None gives each
+        class's own score.
+    sample_weight
+        A weight for each item. By default all count equally.
+    zero_division
+        The score where there is nothing to divide by: 0, 1 or NaN. The default, "warn", gives 0
+        with a warning.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The score, from 0 to 1. With `average=None` there is one for each class.
+
+    Examples
+    --------
+    >>> pf.precision_score([0, 1, 1, 0], [1, 1, 0, 0])
+    0.5
+    >>> pf.precision_score(["bug", "bug", "task"], ["bug", "task", "task"], average=None).tolist()
+    [1.0, 0.5]
     """
     scorer = Scorer(pairs_of(y_true, y_pred, sample_weight), labels, pos_label, average)
     return scorer.score(PRECISION, zero_division, "precision")
 
 
+# fmt: off
+@overload
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: Average = "binary", sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float: ...
+@overload
+def recall_score(
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: None, sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> Floats: ...
+# fmt: on
+def recall_score(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
-    """TP / (TP + FN), with the options of `precision_score`."""
+    labels: ColumnLike | None = None,
+    pos_label: Hashable = 1,
+    average: Average | None = "binary",
+    sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the share of a class's true items that are found, as scikit-learn does.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_score`.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The score, from 0 to 1. With `average=None` there is one for each class.
+
+    Examples
+    --------
+    >>> pf.recall_score([1, 1, 1, 1, 0], [1, 1, 1, 0, 0])
+    0.75
+    """
     scorer = Scorer(pairs_of(y_true, y_pred, sample_weight), labels, pos_label, average)
     return scorer.score(RECALL, zero_division, "recall")
 
 
+# fmt: off
+@overload
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: Average = "binary", sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float: ...
+@overload
+def f1_score(
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: None, sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> Floats: ...
+# fmt: on
+def f1_score(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
-    """2 TP / (2 TP + FP + FN), with the options of `precision_score`."""
+    labels: ColumnLike | None = None,
+    pos_label: Hashable = 1,
+    average: Average | None = "binary",
+    sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the harmonic mean of precision and recall, as scikit-learn does.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_score`.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The score, from 0 to 1. With `average=None` there is one for each class.
+
+    Examples
+    --------
+    >>> pf.f1_score([1, 1, 1, 0], [1, 1, 0, 0])
+    0.8
+    """
     scorer = Scorer(pairs_of(y_true, y_pred, sample_weight), labels, pos_label, average)
     return scorer.score(1.0, zero_division, "f-score")
 
 
+# fmt: off
+@overload
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, beta: float, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: Average = "binary", sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float: ...
+@overload
+def fbeta_score(
+    y_true: ColumnLike, y_pred: ColumnLike, *, beta: float, labels: ColumnLike | None = None,
+    pos_label: Hashable = 1, average: None, sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> Floats: ...
+# fmt: on
+def fbeta_score(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
     beta: float,
-    labels: Any = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
-    """The F-score in which recall counts `beta` times as much as precision."""
+    labels: ColumnLike | None = None,
+    pos_label: Hashable = 1,
+    average: Average | None = "binary",
+    sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the F-score with a chosen weight on recall, as scikit-learn does.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_score`.
+    beta
+        How many times as much recall counts as precision. 1 gives `f1_score`.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The score, from 0 to 1. With `average=None` there is one for each class.
+
+    Examples
+    --------
+    >>> round(pf.fbeta_score([1, 1, 1, 0], [1, 1, 0, 0], beta=2), 3)
+    0.714
+    """
     scorer = Scorer(pairs_of(y_true, y_pred, sample_weight), labels, pos_label, average)
     return scorer.score(checked_beta(beta), zero_division, "f-score")
-
-
-class Scorer:
-    """The F-scores of one choice of classes, under one kind of average."""
-
-    def __init__(
-        self, pairs: LabelPairs | SetPairs, labels: Any, pos_label: Any, average: Any
-    ) -> None:
-        if average is not None:
-            average = one_of(average, "average", _AVERAGES)
-        if average == "binary" and isinstance(pairs, SetPairs):
-            raise InputError(
-                "average is 'binary', but y_true is multilabel. "
-                "Pass average='macro', 'micro', 'weighted', 'samples' or None."
-            )
-        if average == "binary":
-            self.classes = [_positive(pairs.labels, pos_label)]
-        else:
-            self.classes = pairs.classes(labels)
-            if pos_label not in (None, 1):
-                warn(
-                    f"pos_label={show(pos_label)} has no effect with average={average!r}; "
-                    "to score that class alone, pass it in labels=."
-                )
-        self.average, self._row_weights = average, None
-        if average != "samples":
-            self.counts = pairs.counts(self.classes)
-        elif isinstance(pairs, SetPairs):
-            self.counts, self._row_weights = pairs.counts_by_row(self.classes), pairs.weights
-        else:
-            raise InputError(
-                "average is 'samples', which is for multilabel data. With one label per item, "
-                "use 'micro'."
-            )
-
-    def score(self, beta: float, zero_division: Any, name: str | None) -> Any:
-        """A float, or an array per class. If `name` is None, an undefined score does not warn."""
-        counts = pooled(self.counts) if self.average == "micro" else self.counts
-        fill = checked_zero_division(zero_division)
-        with np.errstate(invalid="ignore"):
-            scores = f_score(counts, beta, np.nan if fill is None else fill)
-            if fill is None and (undefined := np.isnan(scores)).any():
-                scores[undefined] = 0
-                if name:
-                    self._warn(beta, name)
-            if self.average is None:
-                return scores
-            if self._row_weights is not None:
-                return float(class_mean(scores, self._row_weights))
-            # Where no class with a score has true rows, scikit-learn takes the plain mean.
-            weighted = self.average == "weighted" and counts.true[~np.isnan(scores)].any()
-            return float(class_mean(scores, counts.true if weighted else np.ones(len(scores))))
-
-    def _warn(self, beta: float, name: str) -> None:
-        empty = np.flatnonzero(f_denominator(self.counts, beta) == 0)
-        if self.average == "samples":
-            cause = f"There are no {lacking(beta)} labels in {counted(len(empty), 'row')}"
-        else:
-            classes = show_some([self.classes[k] for k in empty])
-            cause = f"There are no {lacking(beta)} rows of {classes}"
-        warn_undefined(
-            f"{cause}, so the {name} is undefined and counts as 0. Pass zero_division= to choose."
-        )
-
-
-def _positive(known: list[Any], pos_label: Any) -> Any:
-    if len(known) > 2:
-        raise InputError(
-            f"average is 'binary', but the labels are {show_some(known)}. "
-            "Pass average='macro', 'micro', 'weighted' or None."
-        )
-    if pos_label in known or (len(known) == 1 and pos_label is not None):
-        return pos_label
-    raise InputError(f"pos_label is {show(pos_label)}; it must be one of {show_some(known)}.")

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal, overload
 
-from puma_fast._dropins.classification import Scorer, pairs_of
 from puma_fast._dropins.label_sets import SetPairs
+from puma_fast._dropins.scorer import Scorer, pairs_of
 from puma_fast._inputs.options import flag, whole_number
 from puma_fast._messages import InputError, counted
 from puma_fast._metrics.f_scores import PRECISION, RECALL
+from puma_fast._types import (
+    ColumnLike,
+    ZeroDivision,
+)
 
 _BETAS = {"precision": PRECISION, "recall": RECALL, "f1-score": 1.0}
 _COLUMNS = [*_BETAS, "support"]
@@ -16,18 +21,61 @@ _COLUMNS = [*_BETAS, "support"]
 Row = tuple[str, list[Any]]
 
 
+# fmt: off
+@overload
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    target_names: Iterable[object] | None = None, sample_weight: ColumnLike | None = None,
+    digits: int = 2, output_dict: Literal[False] = False, zero_division: ZeroDivision = "warn",
+) -> str: ...
+@overload
+def classification_report(
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    target_names: Iterable[object] | None = None, sample_weight: ColumnLike | None = None,
+    digits: int = 2, output_dict: Literal[True], zero_division: ZeroDivision = "warn",
+) -> dict[str, Any]: ...
+@overload
+def classification_report(
+    y_true: ColumnLike, y_pred: ColumnLike, *, labels: ColumnLike | None = None,
+    target_names: Iterable[object] | None = None, sample_weight: ColumnLike | None = None,
+    digits: int = 2, output_dict: bool, zero_division: ZeroDivision = "warn",
+) -> str | dict[str, Any]: ...
+# fmt: on
+def classification_report(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    labels: Any = None,
-    target_names: Any = None,
-    sample_weight: Any = None,
+    labels: ColumnLike | None = None,
+    target_names: Iterable[object] | None = None,
+    sample_weight: ColumnLike | None = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: Any = "warn",
-) -> Any:
-    """Precision, recall, F1 and true rows for each class, and then their averages."""
+    zero_division: ZeroDivision = "warn",
+) -> str | dict[str, Any]:
+    """Tabulate each class's precision, recall and F1, as scikit-learn does.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, sample_weight, zero_division
+        As for `precision_score`.
+    target_names
+        A name to show for each class, in their order. By default the labels are shown.
+    digits
+        How many decimals the text has. The default is 2.
+    output_dict
+        Whether to give a dict of unrounded numbers. The default is text.
+
+    Returns
+    -------
+    str or dict
+        The three scores and the number of true items for each class, and then their averages.
+
+    Examples
+    --------
+    >>> truth, answers = ["bug", "bug", "task"], ["bug", "task", "task"]
+    >>> pf.classification_report(truth, answers, output_dict=True)["task"]["precision"]
+    0.5
+    """
     digits = whole_number(digits, "digits", 0, 100)
     pairs = pairs_of(y_true, y_pred, sample_weight)
     each = Scorer(pairs, labels, None, None)
@@ -38,7 +86,7 @@ def classification_report(
             f"{counted(len(each.classes), 'label')}; pass one for each, and labels= to choose them."
         )
     support = each.counts.true.astype(int if sample_weight is None else float)
-    columns = [each.score(beta, zero_division, name) for name, beta in _BETAS.items()]
+    columns: list[Any] = [each.score(beta, zero_division, name) for name, beta in _BETAS.items()]
     classes = [(name, row) for name, *row in zip(names, *columns, support, strict=True)]
 
     averages: list[Row] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -24,16 +24,32 @@ from puma_fast._inputs.options import one_of
 from puma_fast._messages import InputError, UndefinedMetricWarning, show, warn
 from puma_fast._metrics.regression import correlation
 from puma_fast._results.base import CORRELATION, magnitude
+from puma_fast._types import (
+    Alternative,
+    ColumnLike,
+    FloatOrArray,
+    NanPolicy,
+    PValueMethod,
+    TauVariant,
+)
 
 
 class SignificanceResult(NamedTuple):
-    """A statistic and its p-value: floats, or matrices for more than two variables."""
+    """A correlation and its p-value, which unpack as `statistic, pvalue`.
 
-    statistic: Any
-    pvalue: Any
+    Attributes
+    ----------
+    statistic
+        The correlation, from -1 to 1: a float, or a matrix for more than two variables.
+    pvalue
+        The p-value against there being no correlation, in the same form.
+    """
+
+    statistic: FloatOrArray
+    pvalue: FloatOrArray
 
     @property
-    def correlation(self) -> Any:
+    def correlation(self) -> FloatOrArray:
         """scipy's older name for the statistic."""
         return self.statistic
 
@@ -48,15 +64,38 @@ Test = Callable[[Ranking, Ranking], tuple[float, pvalues.Tails] | None]
 
 
 def spearmanr(
-    a: Any,
-    b: Any = None,
+    a: ColumnLike,
+    b: ColumnLike | None = None,
     axis: int | None = 0,
-    nan_policy: str = "propagate",
-    alternative: str = "two-sided",
+    nan_policy: NanPolicy = "propagate",
+    alternative: Alternative = "two-sided",
 ) -> SignificanceResult:
-    """Spearman's rho on mid-ranks, with its p-value, which is exact up to 9 pairs.
+    """Compute Spearman's rank correlation and its p-value, with scipy's arguments.
 
-    In a table, each column is a variable; with `axis=1` each row is.
+    Tied values share the mean of their ranks. The p-value is exact up to 9 pairs.
+
+    Parameters
+    ----------
+    a, b
+        Two columns of numbers, or tables of variables. `b` may be left out if `a` is a table.
+    axis
+        In a table, each column is a variable (0, the default) or each row is (1). None flattens it.
+    nan_policy
+        For a missing value, "propagate" (the default) gives NaN with a warning, "omit" leaves out
+        its pair, and "raise" makes it an error.
+    alternative
+        "two-sided" (the default) tests for any correlation, "less" for a negative one, and
+        "greater" for a positive one.
+
+    Returns
+    -------
+    SignificanceResult
+        Rho and its p-value, which unpack as `statistic, pvalue`.
+
+    Examples
+    --------
+    >>> pf.spearmanr([1, 1, 1, 2, 3], [1, 2, 2, 2, 3]).statistic
+    0.75
     """
     if axis not in (0, 1, None):
         raise InputError(f"axis is {show(axis)}; it must be 0, 1 or None.")
@@ -67,25 +106,49 @@ def spearmanr(
 
 
 def kendalltau(
-    x: Any,
-    y: Any,
+    x: ColumnLike,
+    y: ColumnLike,
     *,
-    nan_policy: str = "propagate",
-    method: str = "auto",
-    variant: str = "b",
-    alternative: str = "two-sided",
+    nan_policy: NanPolicy = "propagate",
+    method: PValueMethod = "auto",
+    variant: TauVariant = "b",
+    alternative: Alternative = "two-sided",
     axis: int | None = None,
     keepdims: bool = False,
 ) -> SignificanceResult:
-    """Kendall's tau-b or tau-c, with its p-value.
+    """Compute Kendall's rank correlation and its p-value, with scipy's arguments.
 
-    `method="auto"` is exact up to 33 pairs without ties and up to 9 with them.
+    Parameters
+    ----------
+    x, y
+        Two columns of numbers.
+    nan_policy, alternative
+        As for `spearmanr`.
+    method
+        Whether the p-value is "exact" or from the normal approximation ("asymptotic"). The default,
+        "auto", is exact up to 33 pairs without ties, and up to 9 with them.
+    variant
+        "b" (the default) or "c", which are two ways to allow for ties.
+    axis, keepdims
+        These are there for calls written for scipy. Only one pair of columns is supported, and
+        `keepdims` must stay False.
+
+    Returns
+    -------
+    SignificanceResult
+        Tau and its p-value, which unpack as `statistic, pvalue`.
+
+    Examples
+    --------
+    >>> round(pf.kendalltau([1, 2, 3, 4, 5], [1, 3, 2, 4, 5]).statistic, 3)
+    0.8
     """
-    method = one_of(method, "method", ("auto", "exact", "asymptotic"))
-    variant = one_of(variant, "variant", ("b", "c"))
+    method = one_of(method, "method", get_args(PValueMethod))
+    variant = one_of(variant, "variant", get_args(TauVariant))
     if keepdims:
         raise InputError("keepdims=True is not supported; reshape the result instead.")
-    if axis is not None and (axis not in (0, -1) or np.ndim(x) > 1 or np.ndim(y) > 1):
+    columns: list[Any] = [x, y]
+    if axis is not None and (axis not in (0, -1) or max(map(np.ndim, columns)) > 1):
         raise InputError(f"axis={show(axis)} is not supported; pass one pair of columns at a time.")
     variables = _variables({"x": x, "y": y}, None, nan_policy)
     return _correlate(
@@ -102,7 +165,7 @@ class _Variable(NamedTuple):
 
 
 def _variables(arguments: dict[str, Any], axis: int | None, nan_policy: str) -> list[_Variable]:
-    strict = one_of(nan_policy, "nan_policy", ("propagate", "omit", "raise")) == "raise"
+    strict = one_of(nan_policy, "nan_policy", get_args(NanPolicy)) == "raise"
     if axis != 1:
         check_indexes(arguments.items())
     tables, variables = {}, []
@@ -121,7 +184,7 @@ def _variables(arguments: dict[str, Any], axis: int | None, nan_policy: str) -> 
 def _correlate(
     test: Test, variables: list[_Variable], nan_policy: str, alternative: str
 ) -> SignificanceResult:
-    alternative = one_of(alternative, "alternative", ("two-sided", "less", "greater"))
+    alternative = one_of(alternative, "alternative", get_args(Alternative))
     complete = [k for k, variable in enumerate(variables) if variable.complete]
     sorts = rank_each([variables[k].values for k in complete]) if complete else []
     rankings = dict(zip(complete, sorts, strict=True))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from itertools import combinations
-from typing import Any
+from typing import Any, get_args, overload
 
 import numpy as np
 
@@ -27,6 +28,12 @@ from puma_fast._messages import InputError, show_some
 from puma_fast._metrics.classes import declared_classes, positive_class
 from puma_fast._metrics.label_counts import looked_up
 from puma_fast._metrics.scores import areas, column_classes
+from puma_fast._types import (
+    AucAverage,
+    ColumnLike,
+    FloatOrArray,
+    MultiClass,
+)
 
 _UNDEFINED = "ROC AUC is undefined for a class that has all the rows of y_true, or none."
 
@@ -36,16 +43,42 @@ class _NoSuchScoreError(InputError, NotImplementedError):
 
 
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ColumnLike,
+    y_score: ColumnLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Hashable = None,
+    sample_weight: ColumnLike | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
-    """The false and true positive rates at each threshold, and the thresholds, falling from inf.
+    """Compute the points of a ROC curve, as scikit-learn does. `curve` adds a confidence band.
 
-    `drop_intermediate` leaves out the points that lie midway between their neighbours.
+    Parameters
+    ----------
+    y_true
+        The true label of each item.
+    y_score
+        A score for each item, which is higher where the positive class is more likely.
+    pos_label
+        The positive class. It may be left out if the labels are 0 and 1, -1 and 1, or bools.
+    sample_weight
+        A weight for each item. By default all count equally.
+    drop_intermediate
+        Whether to leave out the points that lie midway between their neighbours, as is the default.
+
+    Returns
+    -------
+    fpr : numpy.ndarray
+        The false positive rate at each threshold.
+    tpr : numpy.ndarray
+        The true positive rate at each threshold.
+    thresholds : numpy.ndarray
+        The least score that counts as positive, falling from infinity.
+
+    Examples
+    --------
+    >>> fpr, tpr, thresholds = pf.roc_curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> fpr.tolist(), tpr.tolist()
+    ([0.0, 0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0, 1.0])
     """
     refuse_multilabel(["roc_curve"], y_true)
     truth, scores, weights = _read(y_true, y_score, sample_weight)
@@ -67,25 +100,67 @@ def roc_curve(
         return points[0] / points[0, -1], points[1] / points[1, -1], points[2].copy()
 
 
+# fmt: off
+@overload
 def roc_auc_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ColumnLike, y_score: ColumnLike, *, average: AucAverage = "macro",
+    sample_weight: ColumnLike | None = None, max_fpr: float | None = None,
+    multi_class: MultiClass = "raise", labels: ColumnLike | None = None,
+) -> float: ...
+@overload
+def roc_auc_score(
+    y_true: ColumnLike, y_score: ColumnLike, *, average: None,
+    sample_weight: ColumnLike | None = None, max_fpr: float | None = None,
+    multi_class: MultiClass = "raise", labels: ColumnLike | None = None,
+) -> FloatOrArray: ...
+# fmt: on
+def roc_auc_score(
+    y_true: ColumnLike,
+    y_score: ColumnLike,
     *,
-    average: str | None = "macro",
-    sample_weight: Any = None,
+    average: AucAverage | None = "macro",
+    sample_weight: ColumnLike | None = None,
     max_fpr: float | None = None,
-    multi_class: str = "raise",
-    labels: Any = None,
-) -> Any:
-    """The area under the ROC curve. Of two classes, the greater label is the positive one.
+    multi_class: MultiClass = "raise",
+    labels: ColumnLike | None = None,
+) -> float | Floats:
+    """Compute the area under the ROC curve, as scikit-learn does.
 
-    More classes need a column of probabilities each, and `multi_class`: "ovr" sets each class
-    against the rest, and "ovo" against each other one. `max_fpr` gives the standardized area
-    up to that false positive rate. Multilabel data has a column of scores for each label.
+    Parameters
+    ----------
+    y_true
+        The true label of each item, or its set of labels.
+    y_score
+        With two classes, each item's score for the greater label. More classes need a column of
+        probabilities each, and multilabel data a column of scores for each label.
+    average
+        How to combine the areas of several classes: "macro" (the default), "weighted", "micro",
+        "samples" or None, as for `precision_score`.
+    sample_weight
+        A weight for each item. By default all count equally.
+    max_fpr
+        With two classes, a false positive rate at which to stop. The area up to it is standardized,
+        so that chance gives 0.5. By default the whole curve counts.
+    multi_class
+        With more than two classes, "ovr" sets each against the rest, and "ovo" against each other
+        one. The default, "raise", makes such data an error.
+    labels
+        The class of each column of `y_score`. The default is the sorted labels of `y_true`.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The area, from 0 to 1. With `average=None` and a table of scores there is one for each
+        class.
+
+    Examples
+    --------
+    >>> pf.roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
     """
     if average is not None:
-        average = one_of(average, "average", ("macro", "micro", "weighted", "samples"))
-    multi_class = one_of(multi_class, "multi_class", ("raise", "ovr", "ovo"))
+        average = one_of(average, "average", get_args(AucAverage))
+    multi_class = one_of(multi_class, "multi_class", get_args(MultiClass))
     max_fpr = None if max_fpr in (None, 1) else probability(max_fpr, "max_fpr")
     if is_multilabel(y_true):
         with np.errstate(invalid="ignore"):
@@ -174,7 +249,7 @@ def _multilabel(
     labels: Any,
     average: str | None,
     max_fpr: float | None,
-) -> Any:
+) -> float | Floats:
     check_indexes([("y_true", y_true), ("y_score", y_score), ("sample_weight", sample_weight)])
     marked, scores = _indicators(y_true, labels), as_numbers(y_score, "y_score", table=True)
     if marked.shape != scores.shape:
@@ -220,7 +295,7 @@ def _multiclass(
     labels: Any,
     multi_class: str,
     average: str | None,
-) -> Any:
+) -> float | Floats:
     if multi_class == "raise":
         raise InputError("There are more than two classes; pass multi_class='ovr' or 'ovo'.")
     allowed = ["macro", "weighted", *(["micro", None] if multi_class == "ovr" else [])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from puma_fast._inputs.options import flag, one_of, probability
 from puma_fast._intervals.formulas import normal_quantiles, student_quantiles
 from puma_fast._messages import InputError, UndefinedMetricWarning, warn
 from puma_fast._results.base import COHENS_D, ConfidenceInterval, Result, magnitude
+from puma_fast._types import (
+    ColumnLike,
+    MeanMethod,
+)
 
 
 class Summary(NamedTuple):
@@ -50,6 +54,26 @@ def pooled_deviation(x: Summary, y: Summary) -> float:
 
 @dataclass(frozen=True, eq=False)
 class MeanResult(Result):
+    """A mean with its textbook interval, as `mean_ci` returns it.
+
+    Attributes
+    ----------
+    estimate
+        The mean.
+    confidence_interval
+        The interval, with its ends `low` and `high`.
+    standard_error
+        The standard deviation over the root of `n`.
+    standard_deviation
+        That of the values, with n - 1 as the divisor.
+    confidence_level
+        The level of the interval.
+    n
+        The number of values.
+    method
+        "t" or "normal".
+    """
+
     estimate: float
     confidence_interval: ConfidenceInterval
     standard_error: float
@@ -61,13 +85,30 @@ class MeanResult(Result):
 
 @dataclass(frozen=True, eq=False)
 class CohensDResult(Result):
+    """Cohen's d with its interval, as `cohens_d` returns it. `float(result)` gives d.
+
+    Attributes
+    ----------
+    estimate
+        The difference of the means, in standard deviations.
+    confidence_interval
+        The interval, with its ends `low` and `high`.
+    confidence_level
+        The level of the interval.
+    magnitude
+        "negligible", or from 0.2, 0.5 and 0.8 "small", "medium" and "large". It is None if d is
+        undefined.
+    n
+        The number of pairs, or of the values of both samples.
+    method
+        "paired" or "pooled".
+    """
+
     estimate: float
     confidence_interval: ConfidenceInterval
     confidence_level: float
     magnitude: str | None
-    """"negligible", or from 0.2, 0.5 and 0.8 "small", "medium" and "large"."""
     n: int
-    """The pairs, or the values of both samples."""
     method: str
 
     def __float__(self) -> float:
@@ -79,13 +120,32 @@ def _tails(confidence_level: float) -> Floats:
     return np.array([tail, 1 - tail])
 
 
-def mean_ci(values: Any, *, confidence_level: float = 0.95, method: str = "t") -> MeanResult:
-    """The mean, plus or minus s / sqrt(n) times a quantile of Student's "t" or of the "normal".
+def mean_ci(
+    values: ColumnLike, *, confidence_level: float = 0.95, method: MeanMethod = "t"
+) -> MeanResult:
+    """Compute a mean with the textbook interval, which assumes normal data or a large sample.
 
-    >>> [round(end, 4) for end in mean_ci([1, 2, 3, 5, 8]).confidence_interval]
+    Parameters
+    ----------
+    values
+        A column of two numbers or more.
+    confidence_level
+        The level of the interval. The default is 0.95.
+    method
+        Whether the standard error is multiplied by a quantile of Student's "t" distribution (the
+        default) or of the "normal" one.
+
+    Returns
+    -------
+    MeanResult
+        The mean as `estimate`, with its `confidence_interval`.
+
+    Examples
+    --------
+    >>> [round(end, 4) for end in pf.mean_ci([1, 2, 3, 5, 8]).confidence_interval]
     [0.3545, 7.2455]
     """
-    method, tails = one_of(method, "method", ("t", "normal")), _tails(confidence_level)
+    method, tails = one_of(method, "method", get_args(MeanMethod)), _tails(confidence_level)
     n, mean, deviation = Summary.of(Moments.of(as_numbers(values, "values")))
     if n < 2:
         raise InputError("values has one row; an interval needs at least two.")
@@ -96,13 +156,30 @@ def mean_ci(values: Any, *, confidence_level: float = 0.95, method: str = "t") -
 
 
 def cohens_d(
-    x: Any, y: Any, *, paired: bool = False, confidence_level: float = 0.95
+    x: ColumnLike, y: ColumnLike, *, paired: bool = False, confidence_level: float = 0.95
 ) -> CohensDResult:
-    """The mean of x less that of y, over the pooled SD, or if `paired` the SD of x - y.
+    """Compute Cohen's d: the mean of x less that of y, in standard deviations.
 
     The interval inverts the noncentral t distribution, and so assumes normal data.
 
-    >>> d = cohens_d([2, 4, 6, 8], [1, 2, 3])
+    Parameters
+    ----------
+    x, y
+        Two columns of numbers.
+    paired
+        Whether they are of the same items, row for row. Then the standard deviation is that of x -
+        y. By default they are independent samples, and it is their pooled one.
+    confidence_level
+        The level of the interval. The default is 0.95.
+
+    Returns
+    -------
+    CohensDResult
+        The `estimate` of d, with its `confidence_interval` and the usual word for its `magnitude`.
+
+    Examples
+    --------
+    >>> d = pf.cohens_d([2, 4, 6, 8], [1, 2, 3])
     >>> round(d.estimate, 6), d.magnitude
     (1.430194, 'large')
     """

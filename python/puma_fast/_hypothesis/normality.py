@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from puma_fast._hypothesis.wilcoxon import TOLERANCE, one_sample_only, paired_nu
 from puma_fast._inputs.options import probability
 from puma_fast._messages import InputError, UndefinedMetricWarning, warn
 from puma_fast._results.base import Result, Significance
+from puma_fast._types import (
+    ColumnLike,
+    NanPolicy,
+)
 
 _MOST_FOR_SHAPIRO = 5000
 _LEAST_FOR_KS = 51
@@ -22,6 +26,20 @@ _LEAST_FOR_KS = 51
 
 @dataclass(frozen=True, eq=False)
 class NormalityTest(Significance):
+    """One test of normality, which unpacks as `statistic, pvalue`.
+
+    Attributes
+    ----------
+    statistic
+        Shapiro and Wilk's W, or Kolmogorov and Smirnov's distance.
+    pvalue
+        A small one is evidence that the values are not normal.
+    n
+        The number of values.
+    notes
+        Sentences on anything unusual.
+    """
+
     statistic: float
     pvalue: float
     n: int
@@ -30,24 +48,69 @@ class NormalityTest(Significance):
 
 @dataclass(frozen=True, eq=False)
 class NormalityResult(Result):
+    """Whether some values look normal, as `normality` returns it.
+
+    Attributes
+    ----------
+    normal
+        Whether the values vary and no test rejected normality.
+    recommended_test
+        "t" or "wilcoxon", as `compare(test=...)` takes them.
+    advice
+        The recommendation and its reason, in a sentence.
+    shapiro
+        The Shapiro-Wilk test.
+    ks
+        The Kolmogorov-Smirnov test with Lilliefors' correction, or None up to 50 values.
+    n
+        The number of values.
+    notes
+        Sentences on anything unusual.
+    qq
+        The points of a Q-Q plot: the normal quantiles, and the sorted values.
+    """
+
     normal: bool
-    """Whether no test rejected normality."""
-    recommended_test: str
-    """"t" or "wilcoxon", as `compare(test=...)` takes them."""
+    recommended_test: Literal["t", "wilcoxon"]
     advice: str
     shapiro: NormalityTest
     ks: NormalityTest | None
-    """Kolmogorov-Smirnov with Lilliefors' correction, past 50 values."""
     n: int
     notes: list[str]
     qq: tuple[Floats, Floats] = field(repr=False)
-    """The normal quantiles, and the sorted values."""
 
 
 def shapiro(
-    x: Any, *, axis: int | None = None, nan_policy: str = "raise", keepdims: bool = False
+    x: ColumnLike,
+    *,
+    axis: int | None = None,
+    nan_policy: NanPolicy = "raise",
+    keepdims: bool = False,
 ) -> NormalityTest:
-    """The Shapiro-Wilk test, at any offset and scale. Constant data gives NaN and a warning."""
+    """Test for normality by Shapiro and Wilk's method, at any offset and scale.
+
+    Parameters
+    ----------
+    x
+        A column of three numbers or more.
+    nan_policy
+        "omit" leaves out the rows with a missing value. Under "raise" (the default) and "propagate"
+        they are an error.
+    axis, keepdims
+        These are there for calls written for scipy. Only one column is tested at a time, and
+        `keepdims` must stay False.
+
+    Returns
+    -------
+    NormalityTest
+        W and its p-value, which unpack as `statistic, pvalue`. Constant data gives NaN and a
+        warning.
+
+    Examples
+    --------
+    >>> pf.shapiro([1, 2, 3, 5, 8, 13, 40]).pvalue < 0.05
+    True
+    """
     one_sample_only(axis, keepdims)
     result = _shapiro(in_order(paired_numbers(x, None, nan_policy)[0]))
     if result.n > _MOST_FOR_SHAPIRO and not math.isnan(result.pvalue):
@@ -102,10 +165,28 @@ def _lilliefors(ordered: Floats) -> NormalityTest:
     return NormalityTest(distance, min(float(pvalue), 1.0), n, [])
 
 
-def normality(x: Any, y: Any = None, *, alpha: float = 0.05) -> NormalityResult:
-    """Whether x, or the paired differences x - y, look normal, and which test to use on them.
+def normality(
+    x: ColumnLike, y: ColumnLike | None = None, *, alpha: float = 0.05
+) -> NormalityResult:
+    """Say whether values, or paired differences, look normal, and which test to use on them.
 
-    >>> normality([1, 2, 3, 5, 8, 13, 40]).recommended_test
+    Parameters
+    ----------
+    x
+        A column of three numbers or more.
+    y
+        A second column, of the same items. If it is given, the differences x - y are tested.
+    alpha
+        The p-value below which normality is rejected. The default is 0.05.
+
+    Returns
+    -------
+    NormalityResult
+        The answer as `normal`, with the `recommended_test` and the tests behind it.
+
+    Examples
+    --------
+    >>> pf.normality([1, 2, 3, 5, 8, 13, 40]).recommended_test
     'wilcoxon'
     """
     from scipy.special import ndtri
@@ -135,7 +216,7 @@ def normality(x: Any, y: Any = None, *, alpha: float = 0.05) -> NormalityResult:
     normal = bool(varies and not rejecting)
     # Blom's plotting positions.
     quantiles = ndtri((np.arange(1, n + 1) - 3 / 8) / (n + 1 / 4))
-    test = "t" if normal else "wilcoxon"
+    test: Literal["t", "wilcoxon"] = "t" if normal else "wilcoxon"
     return NormalityResult(
         normal, test, advice, by_shapiro, ks, n, by_shapiro.notes, (quantiles, ordered)
     )

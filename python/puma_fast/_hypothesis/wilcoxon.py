@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -15,7 +15,13 @@ from puma_fast._inputs.options import flag, one_of
 from puma_fast._intervals.formulas import normal_cdf
 from puma_fast._messages import InputError, InputTypeError, Note, counted, show
 from puma_fast._results.base import WILCOXON_R, Significance, magnitude
-from puma_fast._types import Alternative
+from puma_fast._types import (
+    Alternative,
+    ColumnLike,
+    NanPolicy,
+    PValueMethod,
+    ZeroMethod,
+)
 
 # Differences are equal within 16 units in the last place of the numbers they came from.
 TOLERANCE = 2.0**-48
@@ -25,40 +31,89 @@ _MOST_AUTO_PAIRS, _MOST_PAIRS, _MOST_RANK_SUM = 500, 1000, 5_000_000
 
 @dataclass(frozen=True, eq=False)
 class WilcoxonResult(Significance):
+    """The outcome of a signed-rank test, which unpacks as `statistic, pvalue`.
+
+    Attributes
+    ----------
+    statistic
+        W: the smaller rank sum if the test is two-sided, and otherwise that of the positive
+        differences.
+    pvalue
+        A small one is evidence that the differences are not centred on zero.
+    zstatistic
+        The statistic on a normal scale. It is positive if x tends to exceed y.
+    effect_size
+        r, which is Z over the root of `n`.
+    magnitude
+        "negligible", or from 0.1, 0.3 and 0.5 "small", "medium" and "large".
+    n
+        The number of pairs that were ranked.
+    method
+        "exact" or "asymptotic", whichever was used.
+    notes
+        Sentences on anything unusual, such as too few pairs for any outcome to be significant.
+    """
+
     statistic: float
-    """W: the smaller rank sum if two-sided, and otherwise that of the positive differences."""
     pvalue: float
     zstatistic: float
-    """Positive if x tends to exceed y."""
     effect_size: float
-    """r = Z / sqrt(n)."""
     magnitude: str | None
     n: int
-    """The pairs that were ranked."""
     method: str
     notes: list[Note]
 
 
 def wilcoxon(
-    x: Any,
-    y: Any = None,
-    zero_method: str = "wilcox",
+    x: ColumnLike,
+    y: ColumnLike | None = None,
+    zero_method: ZeroMethod = "wilcox",
     correction: bool = False,
-    alternative: str = "two-sided",
-    method: str = "auto",
+    alternative: Alternative = "two-sided",
+    method: PValueMethod | Literal["approx"] = "auto",
     *,
     axis: int | None = 0,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     keepdims: bool = False,
-    mode: str | None = None,
+    mode: PValueMethod | Literal["approx"] | None = None,
 ) -> WilcoxonResult:
-    """The signed-rank test of x - y, or of the differences x, with scipy's arguments.
+    """Test paired numbers by Wilcoxon's signed-rank test, with scipy's arguments.
 
-    `method="auto"` is exact, with ties and zeros, up to 500 non-zero pairs. Differences within
-    rounding of zero or of each other count as such, except under `method="asymptotic"`, which
-    reproduces scipy. `mode` is scipy's older name for `method`.
+    Differences within rounding of zero or of each other count as such, except under
+    `method="asymptotic"`, which reproduces scipy.
 
-    >>> statistic, pvalue = wilcoxon([1, 1, 2, 2, 3, -1, 0, 0])
+    Parameters
+    ----------
+    x, y
+        Two columns of numbers for the same items. Without `y`, `x` holds the differences.
+    zero_method
+        For differences of zero: "wilcox" (the default) leaves them out, "pratt" ranks them and then
+        drops their ranks, and "zsplit" gives half of their ranks to each side.
+    correction
+        Whether the normal approximation has a continuity correction. By default it has none.
+    alternative
+        "two-sided" (the default) tests for any shift, "less" for x tending to lie below y, and
+        "greater" for above.
+    method
+        Whether the p-value is "exact" or from the normal approximation ("asymptotic", or "approx").
+        The default, "auto", is exact up to 500 non-zero pairs, even with ties and zeros.
+    mode
+        scipy's older name for `method`. Give only one of them.
+    nan_policy
+        "omit" leaves out the rows with a missing value. Under "raise" (the default) and "propagate"
+        they are an error.
+    axis, keepdims
+        These are there for calls written for scipy. Only one column is tested at a time, and
+        `keepdims` must stay False.
+
+    Returns
+    -------
+    WilcoxonResult
+        W and its p-value, which unpack as `statistic, pvalue`, and an `effect_size`.
+
+    Examples
+    --------
+    >>> statistic, pvalue = pf.wilcoxon([1, 1, 2, 2, 3, -1, 0, 0])
     >>> statistic, pvalue
     (2.0, 0.125)
     """
@@ -77,9 +132,9 @@ def wilcoxon(
         one_of(
             "asymptotic" if method == "approx" else method,
             name,
-            ("auto", "exact", "asymptotic"),
+            get_args(PValueMethod),
         ),
-        one_of(zero_method, "zero_method", ("wilcox", "pratt", "zsplit")),
+        one_of(zero_method, "zero_method", get_args(ZeroMethod)),
         flag(correction, "correction"),
     )
 
@@ -94,7 +149,7 @@ def one_sample_only(axis: object, keepdims: object) -> None:
 
 def paired_numbers(x: Any, y: Any, nan_policy: str = "raise") -> tuple[Floats, Floats]:
     """Two columns of equal length; y is zero if absent. Only "omit" lets a gap pass."""
-    omit = one_of(nan_policy, "nan_policy", ("raise", "omit", "propagate")) == "omit"
+    omit = one_of(nan_policy, "nan_policy", get_args(NanPolicy)) == "omit"
     given = {"x": x} if y is None else {"x": x, "y": y}
     check_indexes(given.items())
     columns = {name: numbers_with_gaps(data, name) for name, data in given.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -22,10 +22,16 @@ from puma_fast._messages import InputError, Note, argument, keyword, show, warn_
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, all_columns, of_means
 from puma_fast._results.base import Result
+from puma_fast._types import (
+    BleuSmoothing,
+    BleuTokenizer,
+    ColumnLike,
+    MissingPolicy,
+)
 
-_TOKENIZERS = ("13a", "zh", "char", "none")
-# Each smoothing method, with its default value if it takes one.
-_SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}
+_TOKENIZERS = get_args(BleuTokenizer)
+# The smoothing methods that take a value, with its default.
+_SMOOTH_VALUES = {"floor": 0.1, "add-k": 1.0}
 # Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x9FFF))
 # So many characters of a reference show its script.
@@ -34,15 +40,39 @@ _SNIFFED = 24
 
 @dataclass(frozen=True, eq=False)
 class BleuResult(Result):
-    """Corpus BLEU with its parts, and each item's sentence BLEU (NaN if dropped)."""
+    """Corpus BLEU with its parts, as `bleu` returns it.
+
+    Attributes
+    ----------
+    score
+        Corpus BLEU, from 0 to 100.
+    sentence_scores
+        Each item's sentence BLEU, or NaN if it was dropped.
+    precisions
+        The precision for each n-gram length, in percent and after smoothing.
+    brevity_penalty
+        The factor, at most 1, for predictions that are shorter than the references.
+    counts
+        For each n-gram length, how many of the predictions' n-grams are matched.
+    totals
+        For each n-gram length, how many n-grams the predictions have.
+    prediction_length
+        The number of tokens in the predictions.
+    reference_length
+        The number of tokens in their closest references.
+    n
+        The number of items that were scored.
+    signature
+        The settings in sacrebleu's form, to report with the score.
+    notes
+        Sentences on anything unusual.
+    """
 
     score: float
     sentence_scores: Floats
     precisions: Floats
-    """For each n-gram length, in percent and after smoothing."""
     brevity_penalty: float
     counts: tuple[int, ...]
-    """For each n-gram length, how many of the predictions' `totals` are matched."""
     totals: tuple[int, ...]
     prediction_length: int
     reference_length: int
@@ -63,8 +93,8 @@ class _Formula(NamedTuple):
 
     @classmethod
     def checked(cls, method: Any, value: Any, effective_order: Any) -> _Formula:
-        method = one_of(method, "smooth_method", _SMOOTHING)
-        default = _SMOOTHING[method]
+        method = one_of(method, "smooth_method", get_args(BleuSmoothing))
+        default = _SMOOTH_VALUES.get(method)
         if value is not None and default is None:
             raise InputError(
                 f"{argument('smooth_value')} is {show(value)}, but "
@@ -105,32 +135,52 @@ class _Formula(NamedTuple):
 
 
 def bleu(
-    references: Any,
-    predictions: Any,
+    references: ColumnLike,
+    predictions: ColumnLike,
     *,
-    tokenize: str | None = None,
+    tokenize: BleuTokenizer | None = None,
     lowercase: bool = False,
     max_ngram_order: int = 4,
-    smooth_method: str = "exp",
+    smooth_method: BleuSmoothing = "exp",
     smooth_value: float | None = None,
     effective_order: bool = False,
-    missing: str = "raise",
+    missing: MissingPolicy = "raise",
 ) -> BleuResult:
-    """Corpus BLEU and each item's sentence BLEU, from 0 to 100, equal to sacrebleu's.
+    """Compute corpus BLEU and each item's sentence BLEU, as sacrebleu does.
 
-    Args:
-        references: For each item a string, or a list of them.
-        predictions: For each item a string. If they are token lists, so is each reference.
-        tokenize: "13a" (the default), "zh" for Chinese, "char", or "none" to split at spaces.
-        lowercase: Whether to ignore letter case.
-        max_ngram_order: The longest n-grams to count.
-        smooth_method: For an n-gram length with no match: "exp", "none", "floor" or "add-k".
-        smooth_value: The floor (0.1 by default), or k (1).
-        effective_order: Whether the corpus score leaves out n-gram lengths that no prediction
-            reaches. Sentence scores always do.
-        missing: For an absent prediction: "raise", "drop", or "wrong" (an empty output).
+    Parameters
+    ----------
+    references
+        A string for each item, or a list of them if it has several.
+    predictions
+        A string for each item. If they are lists of tokens, each reference must be one too.
+    tokenize
+        How text is split: "13a" (the default), "zh" for Chinese, "char" for characters, or "none"
+        to split at spaces.
+    lowercase
+        Whether to ignore letter case. By default it matters.
+    max_ngram_order
+        The longest n-grams to count. The default is 4.
+    smooth_method
+        How to treat an n-gram length with no match: "exp" (the default), "none", "floor" or
+        "add-k".
+    smooth_value
+        The floor (0.1 by default), or the k of "add-k" (1 by default).
+    effective_order
+        Whether the corpus score leaves out the n-gram lengths that no prediction reaches. By
+        default only sentence scores do.
+    missing
+        For an absent prediction, "raise" (the default) gives an error, "drop" leaves the item out,
+        and "wrong" scores it as an empty output.
 
-    >>> bleu(["a b c y d"], ["a b c x d"])
+    Returns
+    -------
+    BleuResult
+        The `score`, from 0 to 100, with its parts and the `sentence_scores`.
+
+    Examples
+    --------
+    >>> pf.bleu(["a b c y d"], ["a b c x d"])
     BLEU 42.73  80.0/50.0/33.3/25.0  brevity penalty 1.000
     """
     formula = _Formula.checked(smooth_method, smooth_value, effective_order)

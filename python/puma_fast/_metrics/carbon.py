@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -11,13 +11,27 @@ from puma_fast._base import Floats
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths
 from puma_fast._inputs.options import real_number
 from puma_fast._messages import InputError
+from puma_fast._types import (
+    ColumnLike,
+    FloatOrArray,
+)
 
 # Lignite, the dirtiest source, gives about 1.2 kg per kWh.
 _MOST_INTENSITY = 2.0
 
 
-def co2eq(energy_kwh: Any, intensity: Any, *, pue: Any = 1.0) -> float | Floats:
-    """Emissions in kg of CO2 equivalent: energy times carbon intensity times PUE.
+# fmt: off
+@overload
+def co2eq(energy_kwh: float, intensity: float, *, pue: float = 1.0) -> float: ...
+@overload
+def co2eq(
+    energy_kwh: float | ColumnLike, intensity: float | ColumnLike, *, pue: float | ColumnLike = 1.0,
+) -> FloatOrArray: ...
+# fmt: on
+def co2eq(
+    energy_kwh: float | ColumnLike, intensity: float | ColumnLike, *, pue: float | ColumnLike = 1.0
+) -> float | Floats:
+    """Compute the emissions of some energy: energy times carbon intensity times PUE.
 
     Each argument is a number, or a column with a value per run, which gives an array.
 
@@ -28,11 +42,16 @@ def co2eq(energy_kwh: Any, intensity: Any, *, pue: Any = 1.0) -> float | Floats:
     intensity
         The grid's carbon intensity, in kg CO2eq per kWh.
     pue
-        The facility's overhead. Leave it at 1 for CodeCarbon's energy, which includes it.
+        The facility's overhead. Leave the default of 1 for CodeCarbon's energy, which includes it.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The emissions, in kg of CO2 equivalent.
 
     Examples
     --------
-    >>> co2eq(2.0, 0.25, pue=1.5)
+    >>> pf.co2eq(2.0, 0.25, pue=1.5)
     0.75
     """
     energy, grid, overhead = _amounts(energy_kwh=energy_kwh, intensity=intensity, pue=pue)
@@ -46,14 +65,32 @@ def co2eq(energy_kwh: Any, intensity: Any, *, pue: Any = 1.0) -> float | Floats:
     return _plain(energy * grid * overhead)
 
 
-def pue(facility_energy: Any, it_energy: Any) -> float | Floats:
-    """Power usage effectiveness: a facility's energy over that of its IT equipment. 1 is ideal.
+# fmt: off
+@overload
+def pue(facility_energy: float, it_energy: float) -> float: ...
+@overload
+def pue(facility_energy: float | ColumnLike, it_energy: float | ColumnLike) -> FloatOrArray: ...
+# fmt: on
+def pue(facility_energy: float | ColumnLike, it_energy: float | ColumnLike) -> float | Floats:
+    """Compute a data centre's power usage effectiveness.
 
-    Both are in one unit of energy or of power. Columns give an array.
+    Each argument is a number, or a column with a value per run, which gives an array.
+
+    Parameters
+    ----------
+    facility_energy
+        What the whole facility used, in any unit of energy or of power.
+    it_energy
+        What its IT equipment used, in the same unit.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        The first over the second. The ideal is 1.
 
     Examples
     --------
-    >>> pue(150, 100)
+    >>> pf.pue(150, 100)
     1.5
     """
     total, it = np.broadcast_arrays(*_amounts(facility_energy=facility_energy, it_energy=it_energy))

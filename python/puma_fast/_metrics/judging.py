@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -37,6 +37,10 @@ from puma_fast._metrics.definition import (
 )
 from puma_fast._metrics.statistic import Statistic, mean_of
 from puma_fast._results.base import Result, number
+from puma_fast._types import (
+    ColumnLike,
+    MeasurementLevel,
+)
 
 _VOTES = {"yes": True, "no": False, "": None}
 
@@ -163,19 +167,35 @@ def krippendorff_alpha(marks: Floats, level: str) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Judgement(Result):
-    """What `judge` returns."""
+    """A committee's scores and its agreement, as `judge` returns them.
+
+    Attributes
+    ----------
+    score
+        The mean of `scores`.
+    scores
+        Each item's score, or NaN for an item with no mark.
+    alpha
+        Krippendorff's alpha, for which 1 is full agreement and 0 is chance.
+    level
+        The level of measurement that alpha assumed: "interval", "ordinal" or "nominal".
+    majority
+        Whether the items were decided by a majority vote.
+    trim
+        How many marks were dropped at each end, or None for a vote.
+    n
+        The number of items with at least one mark.
+    notes
+        Sentences on anything unusual, such as tied votes.
+    """
 
     score: float
-    """The mean of `scores`."""
     scores: Floats
-    """Each item's score; NaN for an item with no mark."""
     alpha: float
-    """Krippendorff's alpha: 1 is full agreement, 0 is chance."""
     level: str
     majority: bool
     trim: int | None
     n: int
-    """The items with at least one mark."""
     notes: list[str]
 
     def __str__(self) -> str:
@@ -190,19 +210,38 @@ class Judgement(Result):
 
 
 def judge(
-    marks: Any, *, trim: int = 1, majority: bool | None = None, level: str | None = None
+    marks: ColumnLike,
+    *,
+    trim: int = 1,
+    majority: bool | None = None,
+    level: MeasurementLevel | None = None,
 ) -> Judgement:
-    """A committee's score for each item and overall, with the judges' agreement.
+    """Combine several judges' marks into a score for each item, and measure their agreement.
 
-    Args:
-        marks: A row per item and a column per judge, with None where a judge gave no mark.
-        trim: How many of an item's highest marks to drop, and as many of its lowest.
-        majority: Whether to take a majority vote instead; by default if the marks are
-            True and False, or "yes" and "no".
-        level: For alpha, "interval", "ordinal" or "nominal"; by default nominal for a vote
-            and otherwise interval.
+    Parameters
+    ----------
+    marks
+        A table with a row for each item and a column for each judge, with None where a judge gave
+        no mark.
+    trim
+        How many of an item's highest marks to drop before taking their mean, and as many of its
+        lowest. The default is 1.
+    majority
+        Whether to take a majority vote instead. By default that is done if the marks are True and
+        False, or "yes" and "no".
+    level
+        How Krippendorff's alpha measures a disagreement: by its size ("interval"), by rank
+        ("ordinal"), or all alike ("nominal"). The default is "nominal" for a vote, and otherwise
+        "interval".
 
-    >>> judge([[9, 8, 7, 1], [4, 5, 6, None]]).scores.tolist()
+    Returns
+    -------
+    Judgement
+        The items' `scores`, their mean `score`, and the agreement `alpha`.
+
+    Examples
+    --------
+    >>> pf.judge([[9, 8, 7, 1], [4, 5, 6, None]]).scores.tolist()
     [7.5, 5.0]
     """
     table, votes = _as_marks(marks)
@@ -210,7 +249,7 @@ def judge(
     notes, scores = _describe(rows.reading()), np.asarray(rows.columns[0])
     voted = bool(rows.settings["majority"])
     level = ("nominal" if voted else "interval") if level is None else level
-    level = one_of(level, "level", ("interval", "ordinal", "nominal"))
+    level = one_of(level, "level", get_args(MeasurementLevel))
     marked = scores[~np.isnan(scores)]
     if unmarked := len(scores) - len(marked):
         text = f"{counted(unmarked, 'item')} with no mark left out."

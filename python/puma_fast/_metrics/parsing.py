@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
@@ -26,6 +27,10 @@ from puma_fast._metrics.replies.parser import (
 )
 from puma_fast._metrics.statistic import Statistic, mean_of
 from puma_fast._results.base import Result
+from puma_fast._types import (
+    ColumnLike,
+    ReplyFormat,
+)
 
 _RELIABLE = 0.9
 _AT_RISK = "Under 90% of the responses parse, which is a reliability risk."
@@ -33,25 +38,42 @@ _AT_RISK = "Under 90% of the responses parse, which is a reliability risk."
 
 @dataclass(frozen=True, eq=False)
 class ParseRate(Result):
-    """What `parse_rate` returns. The lists have an entry per response."""
+    """How many replies parse, as `parse_rate` returns it. The lists have an entry for each reply.
+
+    Attributes
+    ----------
+    strict_rate
+        The share of the replies that are ok as they stand.
+    extracted_rate
+        The share that are ok once think tags, code fences and prose are set aside.
+    at_risk
+        Whether the strict rate is under 90%.
+    n
+        The number of replies.
+    format
+        "json", "yaml" or "markdown".
+    strict_statuses
+        "ok", "parse_failure" or "format_failure", for the reply as it stands.
+    strict_reasons
+        Why it failed as it stands, or None if it is ok.
+    statuses
+        The status after extraction.
+    reasons
+        Why it failed after extraction, or None if it is ok.
+    values
+        What was parsed after extraction, even in a format failure. It is None in a parse failure.
+    """
 
     strict_rate: float
-    """The share that is ok as it stands."""
     extracted_rate: float
-    """The share that is ok once think tags, code fences and prose are set aside."""
     at_risk: bool
-    """Whether the strict rate is under 90%."""
     n: int
     format: str
     strict_statuses: list[str]
-    """Each is "ok", "parse_failure" or "format_failure"."""
     strict_reasons: list[str | None]
     statuses: list[str]
-    """After extraction, as are `reasons` and `values`."""
     reasons: list[str | None]
-    """Why a response failed; None if it is ok."""
     values: list[Any]
-    """What was parsed, even in a format failure; None in a parse failure."""
 
     def __str__(self) -> str:
         parse, shape = (self.statuses.count(kind) for kind in (PARSE_FAILURE, FORMAT_FAILURE))
@@ -66,17 +88,35 @@ class ParseRate(Result):
 
 
 def parse_rate(
-    responses: Any, *, format: str = "json", required: Any = None, schema: Any = None
+    responses: ColumnLike,
+    *,
+    format: ReplyFormat = "json",
+    required: Iterable[str] | None = None,
+    schema: Mapping[str, Any] | None = None,
 ) -> ParseRate:
-    """Parse raw replies, and give the strict and extracted rates with each reply's outcome.
+    """Parse a model's raw replies, and count how many of them a program could use.
 
-    Args:
-        responses: The text of each reply. None is a failed call, and counts as a parse failure.
-        format: "json", "yaml" or "markdown" (a table, parsed to a dict per row).
-        required: The keys that the object must have, or the columns of the table.
-        schema: A JSON Schema that the value must meet.
+    Parameters
+    ----------
+    responses
+        The text of each reply. None is a failed call, and counts as a parse failure.
+    format
+        "json" (the default), "yaml" or "markdown", which is a table that is parsed to a dict for
+        each row.
+    required
+        The keys that the object must have, or the columns of the table. With neither this nor
+        `schema`, any object or list is ok.
+    schema
+        A JSON Schema that the value must meet.
 
-    >>> result = parse_rate(['{"points": 3}', 'Sure! {"points": 5}', '{"points": 1', "42"])
+    Returns
+    -------
+    ParseRate
+        The `strict_rate` and the `extracted_rate`, with each reply's status and value.
+
+    Examples
+    --------
+    >>> result = pf.parse_rate(['{"points": 3}', 'Sure! {"points": 5}', '{"points": 1', "42"])
     >>> result.strict_rate, result.extracted_rate
     (0.25, 0.5)
     >>> result.statuses

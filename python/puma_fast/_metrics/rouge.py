@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -18,16 +18,37 @@ from puma_fast._messages import InputError, Note, counted, keyword, nearest, row
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, mean_of, named_column
 from puma_fast._results.base import Result
+from puma_fast._types import (
+    ColumnLike,
+    MissingPolicy,
+    RougeTokenizer,
+)
 
 # Lsum keeps a bit for each token of the prediction times each of a reference's line: 50 MB.
 _LSUM_LIMIT = 20_000**2
-_TOKENIZERS = ("unicode", "ascii")
+_TOKENIZERS = get_args(RougeTokenizer)
 _COMMON = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 
 
 @dataclass(frozen=True, eq=False)
 class RougeScore(Result):
-    """One kind of ROUGE: the means over the items, and each item's own (NaN if dropped)."""
+    """One kind of ROUGE, with every number from 0 to 1.
+
+    Attributes
+    ----------
+    precision
+        The mean of the items' precisions.
+    recall
+        The mean of their recalls.
+    fmeasure
+        The mean of their F-scores.
+    item_precision
+        Each item's precision, or NaN if it was dropped.
+    item_recall
+        The same for recall.
+    item_fmeasure
+        The same for the F-score.
+    """
 
     precision: float
     recall: float
@@ -42,7 +63,17 @@ class RougeScore(Result):
 
 @dataclass(frozen=True, eq=False)
 class RougeResult(Result):
-    """`result["rouge1"]` is short for `result.scores["rouge1"]`."""
+    """What `rouge` returns. `result["rouge1"]` is short for `result.scores["rouge1"]`.
+
+    Attributes
+    ----------
+    scores
+        A `RougeScore` for each kind that was asked for.
+    n
+        The number of items that were scored.
+    notes
+        Sentences on anything unusual.
+    """
 
     scores: dict[str, RougeScore]
     n: int
@@ -58,28 +89,42 @@ class RougeResult(Result):
 
 
 def rouge(
-    references: Any,
-    predictions: Any,
+    references: ColumnLike,
+    predictions: ColumnLike,
     *,
     metrics: str | Sequence[str] = ("rouge1", "rouge2", "rougeL"),
-    tokenize: str = "unicode",
+    tokenize: RougeTokenizer = "unicode",
     use_stemmer: bool = False,
-    missing: str = "raise",
+    missing: MissingPolicy = "raise",
 ) -> RougeResult:
-    """ROUGE precision, recall and F from 0 to 1, for each item and as plain means.
+    """Compute ROUGE precision, recall and F, for each item and as plain means.
 
-    Args:
-        references: For each item a string, or a list of them. Each metric takes the
-            reference with the best F.
-        predictions: For each item a string. If they are token lists, so is each reference.
-        metrics: Of "rouge1", "rouge2" (any N), "rougeL" and "rougeLsum", whose sentences
-            are lines.
-        tokenize: "unicode" reads every script, and equals rouge-score on ASCII text.
-            "ascii" equals it on all text, and so drops other letters.
-        use_stemmer: Whether to cut English words to their Porter stems.
-        missing: For an absent prediction: "raise", "drop", or "wrong" (an empty output).
+    Parameters
+    ----------
+    references
+        A string for each item, or a list of them. Each metric takes the reference with the best F.
+    predictions
+        A string for each item. If they are lists of tokens, each reference must be one too.
+    metrics
+        One or more of "rouge1", "rouge2" (or any other number), "rougeL" and "rougeLsum", whose
+        sentences are lines. The default is the first three.
+    tokenize
+        "unicode" (the default) reads every script, and equals rouge-score on ASCII text. "ascii"
+        equals it on all text, and so drops other letters.
+    use_stemmer
+        Whether to cut English words to their Porter stems. By default they stay whole.
+    missing
+        For an absent prediction, "raise" (the default) gives an error, "drop" leaves the item out,
+        and "wrong" scores it as an empty output.
 
-    >>> rouge(["the cat"], ["the the the"])["rouge1"]
+    Returns
+    -------
+    RougeResult
+        By the name of each metric, its `precision`, `recall` and `fmeasure`, from 0 to 1.
+
+    Examples
+    --------
+    >>> pf.rouge(["the cat"], ["the the the"])["rouge1"]
     P 0.3333  R 0.5000  F 0.4000
     """
     names = list(metrics) if isinstance(metrics, list | tuple) else [metrics]

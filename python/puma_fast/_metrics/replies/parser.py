@@ -16,6 +16,7 @@ from puma_fast._messages import InputTypeError, argument, row_at, show
 from puma_fast._metrics.replies import extraction, formats
 from puma_fast._metrics.replies.extraction import Span
 from puma_fast._metrics.replies.shapes import field_names, shape_check
+from puma_fast._types import ReplyFormat
 
 OK, PARSE_FAILURE, FORMAT_FAILURE = "ok", "parse_failure", "format_failure"
 NO_RESPONSE = "no response"
@@ -32,7 +33,7 @@ class _Format(NamedTuple):
     in_prose: Callable[[str], list[Span]]
 
 
-_FORMATS = {
+_FORMATS: dict[ReplyFormat, _Format] = {
     "json": _Format(formats.read_json, ("json", "jsonc", "json5"), extraction.json_in_prose),
     "yaml": _Format(formats.read_yaml, ("yaml", "yml"), extraction.yaml_in_prose),
     "markdown": _Format(formats.read_markdown, ("markdown", "md"), extraction.tables_in_prose),
