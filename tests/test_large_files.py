@@ -136,6 +136,12 @@ def test_a_column_without_a_name_may_be_filled_anywhere(tmp_path, before):
     assert at_any_size(saved(tmp_path, text), ACCURACY) == [(1, before + 1, [])]
 
 
+def test_a_last_row_of_means_is_no_item(tmp_path):
+    text = "id,y,p\n" + "a,1,2\nb,2,1\n" * 200 + "Average,1.5,1.5\n"
+    ((estimate, n, (note,)),) = at_any_size(saved(tmp_path, text), MAE)
+    assert (estimate, n, note["text"]) == (1, 400, "Skipped the row of totals on line 402.")
+
+
 def test_stored_numbers_are_not_read_again_as_text(tmp_path):
     paths = saved(tmp_path, pl.DataFrame({"y": [1.125], "p": [1]}), "y;p\n2,5;2\n")
     assert at_any_size(paths, MAE) == [((0.125 + 0.5) / 2, 2, [])]

@@ -231,7 +231,7 @@ def without_ids(tmp_path, times, header="run_id"):
     return tmp_path / "e.csv"
 
 
-@pytest.mark.parametrize("header", ["run_id", "region"])
+@pytest.mark.parametrize("header", ["run_id", "Run ID", "region"])
 @pytest.mark.parametrize(
     "day", ["2024-05-31T", "31/05/2024 ", "5/31/2024 ", "03.05.2024 ", "31-May-2024 "]
 )

@@ -371,6 +371,12 @@ def test_a_zip_bomb(tmp_path, monkeypatch, frames):
         read(path)
 
 
+def test_the_letter_case_of_a_name_hides_no_log(tmp_path):
+    write_json(tmp_path / "a.JSON", inspect_log({1: ["C"]}, model="a"))
+    write_eval(tmp_path / "b.EVAL", inspect_log({1: ["I"]}, model="b"))
+    assert list(read(tmp_path)) == ["a", "b"]
+
+
 def test_one_value_has_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "LONGEST_VALUE", 1000)
     monkeypatch.setattr(stream, "_CHUNK", 100)

@@ -67,6 +67,10 @@ def test_a_surplus_cell_that_need_not_be_a_row_name_is_refused(tmp_path, text):
     assert "also one of row names" in at_any_size(saved(tmp_path, text), ACCURACY)
 
 
+def test_a_header_with_more_words_than_columns_is_not_cut_at_spaces(tmp_path):
+    assert "has no column" in at_any_size(saved(tmp_path, "# y p z\n1 1 0\n0 0 1\n"), ACCURACY)
+
+
 def as_stream(table, path):
     with pa.ipc.new_stream(str(path), table.schema) as writer:
         writer.write_table(table, max_chunksize=2)

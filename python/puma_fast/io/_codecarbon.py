@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -102,9 +103,12 @@ def _runs(readings: list[_Reading]) -> list[Run]:
 def _readings(file: File, notes: list[str]) -> list[_Reading]:
     dialect, text = sniff(unfenced(file.text(notes)), _NEEDED, notes)
     grid = read_grid(dialect.rows(text, file.name), None, file.name, notes)
-    cells = {name.lower(): [c.strip() or None for c in grid.values[name]] for name in grid.names}
+    cells = {
+        re.sub(r"[\s-]+", "_", name.lower()): [cell.strip() or None for cell in grid.values[name]]
+        for name in grid.names
+    }
     for name in _NEEDED:
-        find_name(name, grid.names, file.name)
+        find_name(name, list(cells), file.name)
     short = set(grid.short)
     if "pue" in cells:  # in a short row, the cell under it is another column's
         pairs = zip(cells["pue"], grid.places, strict=True)

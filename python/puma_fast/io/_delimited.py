@@ -123,7 +123,8 @@ def _as_r_writes(text: str, wanted: Sequence[str] | None) -> Dialect | None:
         counts = [[str(start + k) for k in range(len(rows))] for start in (0, 1)]
         is_named = (is_quoted and second.startswith('"')) or (mark != "," and names in counts)
         is_named = is_named and len(set(names)) == len(rows) and any(row[-1] for row in rows)
-        if is_named or (mark == " " and len(header) > 1):
+        is_even = all(len(cells) == len(header) for cells in rows)
+        if is_named or (mark == " " and len(header) > 1 and (is_quoted or is_even)):
             if len(choices) > 1:
                 dialect = max(choices, key=lambda choice: _widths(choice, text).total())
             return replace(dialect, row_names=is_named)

@@ -110,6 +110,10 @@ class File:
     @contextmanager
     def text_stream(self) -> Iterator[IO[str]]:
         """The same without holding it, and so without a guess at a Windows encoding."""
+        # Unpacking alone meets a limit a hundred times sooner than reading line by line.
+        with self.content() as stream:
+            while self.is_packed and stream.read(1 << 22):
+                pass
         with self.content() as stream, decoded(stream, self.name) as text:
             yield text
 

@@ -34,7 +34,7 @@ def data_set(folder: str) -> list[File]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         # Writers leave files such as _SUCCESS and .part-0.crc beside the data.
         names = [name for name in names if not name.startswith((".", "_"))]
-        is_stray = parent == folder and not all(name.endswith(_COLUMNAR) for name in names)
+        is_stray = parent == folder and not all(n.lower().endswith(_COLUMNAR) for n in names)
         if is_stray or not all(map(_KEYED.fullmatch, folders)):
             return []
         files += [os.path.join(parent, name) for name in names]

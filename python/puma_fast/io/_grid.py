@@ -25,7 +25,11 @@ Row = tuple[int, Sequence[Any]]
 """A line number and its cells. An empty cell is ""."""
 
 HEAD_ROWS = 200
-TOTAL = re.compile(r"\W*(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計)\W*", re.I)
+SUMMARY = re.compile(
+    r"\W*((grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計)|(?P<statistic>mean|"
+    r"average|avg|overall|media|promedio|moyenne|mittelwert|median|std|stdev|sd|min|max|count))\W*",
+    re.I,
+)
 _UNIT = re.compile(
     r"[(\[].{0,20}[)\]]|[-%]|[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|(?i:[kmg]b)|tokens|points"
 )
@@ -204,9 +208,10 @@ def read_grid(
         lines.append(line)
     while data and not filled(data[-1]):
         del data[-1], lines[-1]
-    if len(data) > 1 and _is_total(data):
-        notes.append(f"Skipped the row of totals on line {lines[-1]}.")
-        del data[-1], lines[-1]
+    if count := _summary_rows(data):
+        what = "the row of totals on" if count == 1 else f"{count} rows of totals from"
+        notes.append(f"Skipped {what} line {lines[-count]}.")
+        del data[-count:], lines[-count:]
     if not data:
         raise InputError(f"{source} has a header but no rows; check the step that wrote it.")
     for kind, message in (
@@ -228,16 +233,32 @@ def read_grid(
     return Columns(names, values, lines, odd["short"])
 
 
-def _is_total(data: Sequence[Sequence[Any]]) -> bool:
-    """Whether the last row says Total, and bears it out with sums and gaps."""
-    last, above = data[-1], data[:-1]
-    first, *others = sorted(filled(last))
-    if not TOTAL.fullmatch(str(last[first])) or any(row[first] == last[first] for row in above):
-        return False
+def _summary_rows(data: Sequence[Sequence[Any]]) -> int:
+    """How many of the last rows say Total, Mean or the like, if one of them bears that out."""
+    count = 0
+    while count < min(len(data) - 1, 10) and (used := filled(row := data[-1 - count])):
+        first = min(used)
+        if not SUMMARY.fullmatch(str(row[first])) or sum(r[first] == row[first] for r in data) > 1:
+            break
+        count += 1
+    above = data[:-count] if count else ()
+    return count if any(_sums_up(row, above) for row in data[len(data) - count :]) else 0
+
+
+def _sums_up(row: Sequence[Any], above: Sequence[Sequence[Any]]) -> bool:
+    """Whether it holds a column's sum or mean, or only numbers and gaps."""
+    first, *others = sorted(filled(row))
+    is_mean = SUMMARY.fullmatch(str(row[first]))["statistic"]  # type: ignore[index]
     for place in others:
-        column = [readings(str(row[place])) for row in above]
-        for mark, total in readings(str(last[place])).items():
-            if abs(sum(values.get(mark, 0) for values in column) - total) <= 1e-3 * abs(total):
+        stated = readings(text := str(row[place]).strip())
+        column = [readings(str(cells[place])) for cells in above] if stated else []
+        for mark, figure in stated.items():
+            values = [own[mark] for own in column if mark in own]
+            due = sum(values) / (len(values) if is_mean and values else 1)
+            decimals = len(text.partition(mark)[2])
+            if abs(due - figure) <= max(
+                1e-3 * abs(figure), 0.5001 * 10**-decimals * (decimals > 0)
+            ):
                 return True
     gaps = len(filled(above[-1])) > len(others) + 2
-    return gaps and all(is_number(last[place]) for place in others)
+    return gaps and all(is_number(row[place]) for place in others)

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from puma_fast._messages import InputError
 
-ALWAYS_UNPACKED = 1 << 26
+ALWAYS_UNPACKED = 1 << 24
 # Inspect's summaries of many epochs, which repeat their inputs, pack about a hundredfold.
 MOST_EXPANSION = 500
 MOST_HELD = 1 << 30

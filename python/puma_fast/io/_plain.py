@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from puma_fast._kernels.threads import parallel_map
 from puma_fast.io._delimited import HEAD_SIZE, Dialect, sniff
 from puma_fast.io._files import File
-from puma_fast.io._grid import HEAD_ROWS, TOTAL, filled, split_header
+from puma_fast.io._grid import HEAD_ROWS, SUMMARY, filled, split_header
 from puma_fast.io._json import is_json
 
 if TYPE_CHECKING:
@@ -249,8 +249,9 @@ def _holds_no_data(block: bytes, separator: str, header: Sequence[str]) -> bool:
 
 
 def _may_end_in_totals(block: bytes, separator: str, width: int) -> bool:
-    cells = _scan(block, separator, width).collect().row(-1)
-    return bool(TOTAL.fullmatch(cells[min(filled(cells))]))
+    rows = _scan(block, separator, width).collect()
+    column = rows.to_series(min(filled(rows.row(-1))))
+    return bool(SUMMARY.fullmatch(column[-1])) and (column == column[-1]).sum() == 1
 
 
 def _scan(rows: bytes, separator: str, width: int) -> pl.LazyFrame:

@@ -30,9 +30,8 @@ def first_lines(stamps: list[Stamp], timestamps: Iterable[str]) -> dict[int, int
 
     Any of the file's `timestamps` may show the order of day and month.
     """
-    timed = [stamp for stamp in stamps if not math.isnan(stamp.duration)]
-    sizes = Counter(stamp.project for stamp in timed)
-    timed = [stamp for stamp in timed if sizes[stamp.project] > 1]
+    sizes = Counter(stamp.project for stamp in stamps)
+    timed = [stamp for stamp in stamps if sizes[stamp.project] > 1]
     orders = {shows_day_first(text) for text in timestamps if timed} - {None} or {True, False}
     found, *others = (_grouped(timed, dayfirst) for dayfirst in orders)
     for stamp in timed:
@@ -57,6 +56,8 @@ def _grouped(stamps: list[Stamp], dayfirst: bool | None) -> dict[int, int]:
 
 
 def _start(stamp: Stamp, dayfirst: bool | None) -> float:
+    if math.isnan(stamp.duration):
+        raise _unclear(stamp, "has no duration beside it")
     try:
         moment = parse_date(stamp.timestamp, dayfirst).moment
     except ValueError:

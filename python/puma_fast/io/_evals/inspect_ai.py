@@ -30,7 +30,7 @@ from puma_fast.io._evals.log import (
 )
 from puma_fast.io._evals.stream import Json, archive_at, json_file, opened, start_of
 
-_NAME = re.compile(r".*\.eval|\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d[^_]*_.+_\w{22}\.json")
+_NAME = re.compile(r".*\.eval|\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d[^_]*_.+_\w{22}\.json", re.I)
 _KEYS = "version|status|eval|plan|results|stats|error|invalidated|samples|reductions|metadata|tags"
 _START = re.compile(rf'\{{\s*"({_KEYS})"\s*:')
 _HEADER = ("status", "eval", "results")
@@ -43,7 +43,7 @@ _COMPARED = 500
 
 def _is_zip(path: Path) -> bool:
     with open(path, "rb") as file:
-        return path.suffix == ".eval" or file.read(2) == b"PK"
+        return path.suffix.lower() == ".eval" or file.read(2) == b"PK"
 
 
 def _claims(path: Path) -> bool:

@@ -33,8 +33,8 @@ from puma_fast.io._evals.log import (
 from puma_fast.io._evals.stream import json_file, json_lines, start_of
 
 _TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(\.\d+)?)"
-_SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl(\.gz)?")
-_RESULTS = re.compile(rf".*_{_TIME}\.json(\.gz)?")
+_SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl(\.gz)?", re.I)
+_RESULTS = re.compile(rf".*_{_TIME}\.json(\.gz)?", re.I)
 # Older rows do not list their metrics, which are then all their other keys.
 _NO_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _NO_METRICS |= {"metrics", "doc_hash", "prompt_hash", "target_hash"}
@@ -46,7 +46,7 @@ def _claims(path: Path) -> bool:
     if _SAMPLES.fullmatch(path.name):
         return True
     if _RESULTS.fullmatch(path.name):
-        return path.name.startswith("results_") or '"results"' in start_of(path)[:100]
+        return path.name.lower().startswith("results_") or '"results"' in start_of(path)[:100]
     return bool(re.match(r'\{\s*"doc_id"\s*:[^,]*,\s*"doc"\s*:', start_of(path)))
 
 

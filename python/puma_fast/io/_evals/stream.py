@@ -36,7 +36,7 @@ def opened(path: Path) -> AbstractContextManager[IO[str]]:
 def start_of(path: Path) -> str:
     """Enough of a file to tell its layout. Nothing if it is not text."""
     try:
-        with opened(path) as text:
+        with File(str(path)).content() as stream, decoded(stream, str(path)) as text:
             return text.read(1 << 14).lstrip()
     except InputError:
         return ""
