@@ -44,6 +44,9 @@ def cells(metric, rng):
             good, bad = ([json.dumps([p, 1 - p]) for p in own] for own in (good, bad))
             return labels, good, bad, ["n/a", "[]", "[null, null]"]
         return labels, good, bad, ["n/a"]
+    if metric == "judged_mean":
+        # The judge counts only where a label is lacking.
+        return np.where(np.arange(n) % 2, values, None), values, values + 9, ["many"]
     if kinds == ["number", "number"]:
         # A second column that is no estimate of the first is a duration.
         left_out = [] if definition.family.truth else ["0"]

@@ -225,3 +225,12 @@ def test_the_limit_on_dask(monkeypatch):
         pytest.raises(InputError, match=r"item= needs the distinct rows on one machine.* over 50"),
     ):
         pf.score("mean", da.from_array(A, 70), item=da.from_array(ITEM, 70))
+
+
+def test_an_item_with_too_few_samples_is_named():
+    with pytest.raises(InputError, match="Item 'b' has 1"):
+        pf.score("pass@2", [1, 0, 1, None, 1, 1], item=list("aabbcc"), missing="drop")
+    with pytest.raises(InputError, match="Item 'b' has 1"):
+        pf.score("pass@2", [1, 0, 1, 1, 1], item=list("aabcc"), by=list("xxyyy"))
+    with pytest.raises(InputError, match="at row 2 has 2"):
+        pf.score(["pass@1", "pass^3"], [[1, 0, 0], [0, 0, 1], [1, 1]])

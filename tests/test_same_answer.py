@@ -272,3 +272,5 @@ def test_large_errors_keep_their_difference_or_say_that_they_cannot():
     a[0] = b[0] = 0
     (found,) = pf.compare("mean", {"a": a, "b": b}, rng=0)
     assert "lost_to_rounding" in [note.code for note in found.notes]
+    (small,) = pf.compare("mean", {"a": [1 / 3] * 40, "b": [1] * 40}, rng=0)
+    assert "lost_to_rounding" not in [note.code for note in small.notes]

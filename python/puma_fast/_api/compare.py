@@ -205,7 +205,7 @@ def compare(
         for start in range(0, len(wanted), len(names)):
             of_metric = {key: own[start : start + len(names)] for key, own in scores.items()}
             direction = _direction(next(iter(of_metric.values())), higher_is_better, given)
-            question = Question(names, pairs, paired, test, corrected, direction, options)
+            question = Question(names, pairs, against, paired, test, corrected, direction, options)
             each[wanted[start].definition.name] = comparisons(question, of_metric, settings)
     results = {
         key: as_asked(metric, definitions, {name: found[key] for name, found in each.items()})

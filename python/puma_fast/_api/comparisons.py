@@ -37,6 +37,7 @@ class Question(NamedTuple):
 
     names: list[str]
     pairs: list[tuple[str, str]]
+    against: str | None
     paired: bool
     test: str
     correction: str
@@ -154,6 +155,7 @@ def _comparison(
         settings.signature(details),
         exact,
         _ranks(question, tested) if first.scalar else None,
+        question.against,
     )
 
 

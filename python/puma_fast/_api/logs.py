@@ -27,7 +27,7 @@ from puma_fast._messages import (
     show_some,
 )
 from puma_fast._metrics.definition import Definition, Family
-from puma_fast._sources.evals import Evals, Key, SystemEvals, shared_items, some_items
+from puma_fast._sources.evals import Evals, Key, SystemEvals, item_id, shared_items, some_items
 from puma_fast._sources.groups import by_names
 from puma_fast._sources.source import Batch, InMemory
 
@@ -37,6 +37,7 @@ Systems = Mapping[Any, SystemEvals]
 class _Own(NamedTuple):
     """What one system brings beside its items' scores."""
 
+    keys: Sequence[Key]
     epochs: list[Sequence[float]]
     notes: list[Note]
     settings: Mapping[str, object]
@@ -55,11 +56,12 @@ class LoggedSource(InMemory):
         self._own = logged.own
         if family.counts_samples:
             systems = {name: [objects(logged.own[name].epochs)] for name in logged.systems}
-            logged = replace(logged, systems=systems)
+            ids = list(map(item_id, logged.own[next(iter(systems))].keys))
+            logged = replace(logged, systems=systems, design={**logged.design, "item": ids})
         super().__init__(logged)
 
     def annotated(self, system: str | None, reading: Reading) -> Reading:
-        _, notes, settings = self._own[system]
+        *_, notes, settings = self._own[system]
         settings = {**reading.settings, **settings}
         return replace(reading, notes=[*notes, *reading.notes], settings=settings)
 
@@ -218,26 +220,37 @@ def _own(system: SystemEvals, keys: Sequence[Key], policy: str, shared: list[Not
         epochs = [[0.0 if math.isnan(score) else score for score in own] for own in epochs]
     average = system.average if system._has_tasks else None
     settings = {"eval_metric": system.metric, "filter": system.filter, "average": average}
-    return _Own(epochs, notes, settings)
+    return _Own(keys, epochs, notes, settings)
 
 
 def _design(
     systems: Sequence[SystemEvals], keys: Sequence[Key], names: Mapping[str, Any], stratified: bool
 ) -> dict[str, Any]:
-    """Tasks are strata, and if the average is over them, each has the same weight in its slice."""
-    design: dict[str, Any] = {
-        k: column_of_logs(systems, keys, name, k) for k, name in names.items()
-    }
+    design = {k: column_of_logs(systems, keys, name, k) for k, name in names.items()}
     slices = (column for keyword, column in design.items() if keyword.startswith("by"))
     cells = list(zip((task for task, _ in keys), *slices, strict=True))
-    sizes = Counter(cells)
+    return over_tasks(design, cells, Counter(cells), systems[0].average, stratified)
+
+
+def over_tasks(
+    design: Mapping[str, Any],
+    cells: Sequence[tuple[Any, ...]],
+    sizes: Mapping[tuple[Any, ...], int],
+    average: str | None,
+    stratified: bool = True,
+) -> dict[str, Any]:
+    """Tasks are strata, and if the average is over them, each has the same weight in its slice.
+
+    `cells` has each item's task and then its slice, and `sizes` the items with a score in each.
+    """
+    design = dict(design)
     if len(sizes) == len({cell[1:] for cell in sizes}):
         return design
     # A stratum of one item would add nothing to the interval's width.
     if stratified and not design.keys() & {"cluster", "strata"} and min(sizes.values()) > 1:
-        design["strata"] = [task for task, _ in keys]
-    if systems[0].average == "tasks" and len(set(sizes.values())) > 1:
-        shares = 1 / np.array([sizes[cell] for cell in cells])
+        design["strata"] = [cell[0] for cell in cells]
+    if average == "tasks" and len(set(sizes.values())) > 1:
+        shares = 1 / np.array([sizes.get(cell, 1) for cell in cells])
         design["sample_weight"] = shares * design.get("sample_weight", 1)
     return design
 

@@ -19,7 +19,7 @@ from puma_fast._messages import Note
 from puma_fast._results.base import ConfidenceInterval, magnitude
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.difference import Basis, Difference
-from puma_fast._results.rank import Rank
+from puma_fast._results.rank import Rank, best_first
 
 
 def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> BootstrapResult:
@@ -51,11 +51,9 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
 
 
 def _ranks_of_labels(estimate: Estimate) -> dict[Any, Rank]:
-    """The best first, and those with no score last."""
     (score,) = estimate.scores
     ranks = ranks_of([estimate], bool(score.definition.higher_is_better))
-    each = zip(score.statistic.labels or (), ranks, strict=True)
-    return dict(sorted(each, key=lambda pair: pair[1].rank or len(ranks) + 1))
+    return best_first(dict(zip(score.statistic.labels or (), ranks, strict=True)))
 
 
 def difference_results(

@@ -33,7 +33,7 @@ def compare(json: bool, better: str | None, scheduler: str | None, **flags: Any)
     from puma_fast._app.compare import compare
 
     boards = compare(request, better, scheduler)
-    return _json(boards.to_dict()) if json else boards.to_text(request.against), 0
+    return _json(boards.to_dict()) if json else boards.to_text(), 0
 
 
 def report(out: str | None, **flags: Any) -> tuple[str, int]:

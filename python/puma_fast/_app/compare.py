@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from puma_fast._app.battles import Ratings, ratings
 from puma_fast._app.gate.scale import check_direction
 from puma_fast._app.request import Request, kinds_of
 from puma_fast._app.study import streaming
@@ -14,14 +15,20 @@ from puma_fast._app.study.inputs import Input, check_scheduler, input_of
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.loaded import Faults
 from puma_fast._app.study.puma import studies as puma
-from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.study import Entry, Study, in_reading_order
 from puma_fast._app.study.unanswered import NO_SCORE, nothing_to_score, unanswered
 from puma_fast._app.study.workers import workers_at
 from puma_fast._messages import InputError, show_some
+from puma_fast._metrics import find
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.leaderboard import leaderboard
 from puma_fast._results.markup import terminal_text
 from puma_fast._results.slices import Slices
+
+_ON_GROUPS = (
+    "The groups' p-values are corrected over all groups and pairs of a column. A group's intervals "
+    "and ranks hold for that group alone, and so may show a gap that its p-value does not."
+)
 
 
 @dataclass(frozen=True)
@@ -38,18 +45,28 @@ class Board:
             found["by"] = {column: own.to_dict() for column, own in self.breakdowns.items()}
         return found
 
-    def to_text(self, against: str | None) -> str:
-        def table(comparison: Comparison) -> str:
-            return leaderboard(comparison, from_leader=against is None).to_text()
-
-        notes = list(map(str, self.audit))
+    def to_text(self) -> str:
+        notes = _said_once(self.audit)
         if self.comparison.higher_is_better is None:
             notes.append("For ranks, give --better higher or --better lower.")
-        parts = [table(self.comparison), "\n".join(map(terminal_text, notes))]
+        whole = leaderboard(self.comparison)
+        parts = [whole.to_text(), "\n".join(map(terminal_text, notes))]
         for column, slices in self.breakdowns.items():
-            for value, own in slices.items():
-                parts.append(f"{terminal_text(f'{column}: {value}')}\n{table(own)}")
-        return "\n\n".join(filter(None, parts))
+            for value in in_reading_order(slices):
+                own = leaderboard(slices[value])
+                # The first remark says whom the differences are from.
+                new = [own.remarks[0], *(r for r in own.remarks[1:] if r not in whole.remarks)]
+                text = own._replace(remarks=new).to_text()
+                parts.append(f"{terminal_text(f'{column}: {value}')}\n{text}")
+        return "\n\n".join(filter(None, [*parts, _ON_GROUPS * bool(self.breakdowns)]))
+
+
+def _said_once(audit: list[Entry]) -> list[str]:
+    """Systems that lack the same items share a line."""
+    whose: dict[str, list[str]] = {}
+    for entry in audit:
+        whose.setdefault(entry.text, []).extend([entry.system] if entry.system else [])
+    return [f"{', '.join(own)}: {text}" if own else text for text, own in whose.items()]
 
 
 @dataclass(frozen=True)
@@ -69,15 +86,17 @@ class Boards:
         found = board.to_dict()
         return found | {"notes": [*self.faults.sentences(), *found["notes"]]}
 
-    def to_text(self, against: str | None) -> str:
+    def to_text(self) -> str:
         parts = [
-            f"== {terminal_text(name)} ==\n\n{board.to_text(against)}"
+            f"== {terminal_text(name)} ==\n\n{board.to_text()}"
             for name, board in self.boards.items()
         ]
         return "\n\n".join([*parts, *map(terminal_text, self.faults.sentences())])
 
 
-def compare(request: Request, better: str | None, scheduler: str | None) -> Board | Boards:
+def compare(
+    request: Request, better: str | None, scheduler: str | None
+) -> Board | Boards | Ratings:
     if len(request.metric) > 1:
         raise InputError("A leaderboard has one metric; give --metric once.")
     kind = input_of(request)
@@ -85,8 +104,10 @@ def compare(request: Request, better: str | None, scheduler: str | None) -> Boar
     if kind is Input.PUMA:
         return _of_database(request, better)
     (metric,) = request.metric
-    check_direction(metric, better, "leaderboard")
     request.check_options([metric])
+    if find(metric).ranked:
+        return ratings(replace(request, better=better), scheduler)
+    check_direction(metric, better, "leaderboard")
     kinds, higher = kinds_of(metric), None if better is None else better == "higher"
     if kind is Input.TABLE and streaming.is_chosen(request, kinds, scheduler is not None):
         try:

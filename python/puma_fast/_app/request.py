@@ -59,6 +59,11 @@ SCORED = Kinds(None, "number")
 
 
 def kinds_of(metric: str) -> Kinds:
+    if find(metric).ranked:
+        raise InputError(
+            f"{metric} ranks the systems of battles, which only `puma-fast compare` reads, as in "
+            "--system model_a --system model_b --pred winner."
+        )
     if find(metric).family.counts_samples:
         return SCORED
     *truth, pred = (_READ_AS.get(kind, kind) for _, kind, _ in find(metric).family.arguments)
@@ -176,11 +181,6 @@ class Request:
         whole_number(self.resamples, setting("resamples"), 2, 10**7)
         probability(self.confidence, setting("confidence"))
         flag(self.exact, setting("exact"))
-        if any(find(metric).name == "bradley_terry" for metric in self.metric):
-            raise InputError(
-                "bradley_terry takes battles, which no command reads; in Python, call "
-                "pf.bootstrap('bradley_terry', first, second, outcome)."
-            )
         if len(self.metric) > 1 and "judged_mean" in self.metric:
             raise InputError("judged_mean also uses the unlabelled items; score it by itself.")
         if self.frame is None and self.evals is None and not self.files:

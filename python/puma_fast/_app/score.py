@@ -18,6 +18,7 @@ from puma_fast._app.study.inputs import Input, check_scheduler, input_of
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.loaded import Faults
+from puma_fast._app.study.logs import each_alone
 from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.study import Entry, Study, metric_options
 from puma_fast._app.study.unanswered import (
@@ -67,6 +68,10 @@ def score(request: Request, scheduler: str | None = None) -> list[Score]:
                 f"{metrics[0]} and {metric} take different data; score each by itself."
             )
     request.check_options(metrics)
+    if kind is Input.LOGS:
+        alone = each_alone(request, kinds)
+        check_some_answer(alone)
+        return [found for study in alone for found in _scores(study, request)]
     if kind is Input.TABLE and streaming.is_chosen(request, kinds, scheduler is not None):
         try:
             with workers_at(scheduler) as mapper:
@@ -215,7 +220,7 @@ def _notes(scores: list[Score]) -> Iterator[str]:
     if _on_different_items(scores):
         yield (
             "Each score leaves out its own system's failures, so the scores may rest on different "
-            "items. The report compares systems on the items that they share."
+            "items. `puma-fast compare` uses the items that the systems share."
         )
 
 

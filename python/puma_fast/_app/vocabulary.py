@@ -35,6 +35,7 @@ _COLUMNS = {
     **dict.fromkeys(
         _PREDICTIONS + _SAMPLES + _SECOND_COLUMNS, (("pred", "response"), "the prediction")
     ),
+    "outcome": (("pred",), "the outcome"),
     "human": (("truth",), "the human label"),
     "judge": (("pred",), "the judge's score"),
     "y_score": (("score", "pred", "response"), "the score"),

@@ -220,7 +220,9 @@ def _oddities(estimate: Estimate, bounds: Floats) -> list[_Remark]:
         note = repairs.note(estimate.repaired, estimate.settings.n_resamples)
         remarks.append(_Remark(defined, note))
     if estimate.sides:
-        remarks.append(_Remark((error > 0) & (error < 10 * estimate.tolerance), on_rounding))
+        # Of small scores, such a spread is only the rounding of a constant difference.
+        hidden = (error > 0) & (error < 10 * estimate.tolerance) & (estimate.tolerance > 1e-12)
+        remarks.append(_Remark(hidden, on_rounding))
     used, (least, greatest) = bounds[estimate.settings.sides], estimate.limits
     outside = np.logical_or.reduce((used < least) | (used > greatest))
     return [*remarks, _Remark(outside, on_range)]

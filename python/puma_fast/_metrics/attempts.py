@@ -70,10 +70,17 @@ def _read(metrics: list[str], passed: Any, *, missing: Any = None) -> Rows:
     )
     samples = np.maximum(given + absent, 1) if missing == "wrong" else given
     columns = samples.astype(np.float64), passes.astype(np.float64)
+    short = _short_row(samples, max((int(name[len("pass@") :]) for name in metrics), default=0))
     if missing in (None, "raise"):
-        return Rows(columns, if_any((given == 0) | (absent > 0)))
+        return Rows(columns, if_any((given == 0) | (absent > 0)), objection=short)
     counts = {f"samples_{missing}": absent * (given > 0)}
-    return Rows(columns, if_any(given == 0), counts=counts)
+    return Rows(columns, if_any(given == 0), counts=counts, objection=short)
+
+
+def _short_row(samples: Ints, k: int) -> str | None:
+    """The one with the fewest samples, if under k. With `item=`, other rows may make up for it."""
+    row = int(np.where(samples > 0, samples, k).argmin())
+    return f"The item at {row_at(row)} has {samples[row]}." if 0 < samples[row] < k else None
 
 
 def _describe(reading: Reading) -> list[Note]:
@@ -115,13 +122,14 @@ def _estimator(facts: Facts, name: str, items: Callable[[Cells, int], Floats], k
     if fewest < k:
         short = facts.find(Fact(bind(_short_items, k), added))
         remedy = f"use a k of at most {fewest:.0f}, or leave such items out"
-        if most == 1:
+        if most == 1 and not facts.reading.counts["items"]:
             remedy = f"if the rows are samples, pass {keyword('item')} to say whose each is"
         elif facts.reading.counts["drop"] or facts.reading.counts["samples_drop"]:
             remedy += f", or pass {keyword('missing', 'wrong')} to count a missing sample as wrong"
+        example = facts.reading.objection or facts.overall.reading.objection or ""
         raise InputError(
             f"{name} needs {k:,} samples of every item, but there are fewer of "
-            f"{counted(short, 'item')}, down to {fewest:.0f}; {remedy}."
+            f"{counted(short, 'item')}, down to {fewest:.0f}; {remedy}. {example}".rstrip()
         )
     return mean_of(bind(items, k), proportion=True)
 
@@ -139,6 +147,8 @@ def _define(
         SAMPLES,
         _estimator,
         parameters=(name, items, k),
+        counts_missing=False,
+        missing_as_zero=True,
         title=name,
         help=f"The chance that {event} of {k} samples of an item passes.",
         formula=f"mean over the items of {formula.format(k=k)}, where c of its n samples passed",

@@ -68,6 +68,7 @@ class Comparison(Tabular, Result):
     signature: str
     exact: bool = True
     _ranks: dict[str, Rank] | None = field(default=None, repr=False)
+    _against: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scores", BySystem(self.scores))

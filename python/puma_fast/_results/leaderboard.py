@@ -30,19 +30,16 @@ def in_order(comparison: Comparison) -> list[str]:
     return sorted(comparison.scores, key=place)
 
 
-def gaps_from_leader(
-    comparison: Comparison, from_leader: bool = False
-) -> tuple[str, dict[str, Difference]]:
+def gaps_from_leader(comparison: Comparison) -> tuple[str, dict[str, Difference]]:
     """The baseline if there is one, or else the leader; and each other system less that one."""
-    seconds = {difference.second for difference in comparison}
-    leader = seconds.pop() if len(seconds) == 1 and not from_leader else in_order(comparison)[0]
+    leader = in_order(comparison)[0] if comparison._against is None else comparison._against
     gaps = {d.first: d for d in comparison if d.second == leader}
     return leader, gaps | {d.second: d._reversed() for d in comparison if d.first == leader}
 
 
-def leaderboard(comparison: Comparison, from_leader: bool = False) -> Page:
-    """For a metric that is one number. Of two systems, the second looks like a baseline."""
-    (leader, gaps), ranks = gaps_from_leader(comparison, from_leader), comparison._ranks
+def leaderboard(comparison: Comparison) -> Page:
+    """For a metric that is one number."""
+    (leader, gaps), ranks = gaps_from_leader(comparison), comparison._ranks
     level = f"[{100 * comparison.confidence_level:g}% CI]"
     names, tested = in_order(comparison), ADJUSTED.get(comparison.correction, "p")
     columns = {

@@ -20,6 +20,7 @@ from puma_fast._results.frames import polars_frame
 Id = int | str
 Key = tuple[str, Id]
 """An item's task and its id there."""
+LEFT_OUT = "A comparison leaves those out."
 
 
 class Identity(NamedTuple):
@@ -37,6 +38,8 @@ class ScoredItem(NamedTuple):
     scores: tuple[float, ...]
     """NaN for a sample that errored or was not scored."""
     identity: Identity
+    reduced: tuple[float, ...] = ()
+    """The epochs' own scores, if a reducer has made one of them."""
 
     @property
     def lost(self) -> bool:
@@ -54,6 +57,8 @@ class SystemEvals:
     higher_is_better: bool
     notes: Sequence[Note]
     _items: Mapping[Key, ScoredItem]
+    _scoring: Mapping[str, tuple[str, str | None]]
+    """Each task's metric and filter."""
 
     def to_polars(self) -> Any:
         """A row per sample: system, task, item, epoch and score, which is null if there is none."""
@@ -138,6 +143,10 @@ def _frame(systems: Sequence[SystemEvals]) -> Any:
     return polars_frame(dict(zip(names, zip(*rows, strict=True), strict=True)))
 
 
+def item_id(key: Key) -> str:
+    return f"{key[0]}/{key[1]}"
+
+
 def some_items(keys: Sequence[Key]) -> str:
     """For a message, with a comma at the end."""
     return f"{counted(len(keys), 'item')}, such as {show(keys[0][1])} of {keys[0][0]},"
@@ -159,18 +168,18 @@ def shared_items(systems: Mapping[str, SystemEvals]) -> tuple[list[Key], list[No
             shared.append(key)
             if len({own.prompt for own in identities} - {None}) > 1:
                 reworded.append(key)
-    notes, rule = [], "A comparison leaves those out."
+    notes = []
     if partial:
         lacking = [name for name, own in systems.items() if partial - own._items.keys()]
         text = (
             f"The runs differ in their items: {some_items(partial)} cannot be found in some "
-            f"({show_some(lacking, 3)}). {rule}"
+            f"({show_some(lacking, 3)}). {LEFT_OUT}"
         )
         notes.append(Note("items_not_shared", text, UserWarning, items=len(partial)))
     if changed:
         text = (
             f"The runs differ in the content of {some_items(changed)} as their hashes show: the "
-            f"data set was changed or shuffled. {rule}"
+            f"data set was changed or shuffled. {LEFT_OUT}"
         )
         notes.append(Note("items_differ", text, UserWarning, items=len(changed)))
     if reworded:

@@ -62,6 +62,14 @@ class _Items:
     def total(self, values: Column) -> Floats:
         return np.bincount(self.of_rows, self.counts * np.asarray(values)).astype(np.float64)
 
+    def with_sparsest(self, samples: Column, reading: Reading) -> Reading:
+        """It names the item with the fewest samples, in case those are too few for a metric."""
+        totals = self.total(samples)
+        row = int((self.of_rows == totals.argmin()).argmax())
+        item = show(self.labels.label(int(self.labels.codes[row])))
+        counts = reading.counts + Counter(items=len(totals))
+        return replace(reading, counts=counts, objection=f"Item {item} has {totals.min():.0f}.")
+
     def sample_of(self, systems: Sequence[Sequence[Floats]], readings: Sequence[Reading]) -> Sample:
         """A sample with a row per item."""
         sample = Sample.of(Table(systems, self.design, None).merged().part(), readings)
@@ -87,6 +95,10 @@ def sample_of_items(table: Table, readings: Sequence[Reading], family: Family) -
     items = _Items(table)
     fewest, most = int(items.sizes.min()), int(items.sizes.max())
     design = {name: column for name, column in table.design.items() if name != "item"}
+    if family.counts_samples:
+        readings = [
+            items.with_sparsest(own[0], r) for own, r in zip(table.systems, readings, strict=True)
+        ]
     if most == 1:
         return Sample.of(replace(table, design=design).merged().part(), readings)
     if fewest < most:

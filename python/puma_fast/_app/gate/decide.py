@@ -33,6 +33,7 @@ def gate(
         loaded = puma.to_gate(request)
         request, study = loaded.request, loaded.study
     (metric,) = request.metric
+    scored = kinds_of(metric) == SCORED
     margin = real_number(margin, "--margin", 0)
     least_spr = real_number(min_spr or 0, "--min-spr", 0, 1)
     check_direction(metric, better)
@@ -49,8 +50,8 @@ def gate(
         )
     scale = scale_of(calls.study, metric, better)
     found = _judged(found, calls, scale, request, accepted=min_spr is not None, strict=strict)
-    if kinds_of(metric) == SCORED and scale.of_items:
-        found = replace(found, _changes=changes(calls.study, scale))
+    if scored and scale.of_items:
+        found = replace(found, _changes=changes(calls, scale))
     if (better, find(metric).higher_is_better, calls.study.higher_is_better) == (None,) * 3:
         found.notes.append(
             "The values lie from 0 to 1, so higher is better; --better changes that."

@@ -58,8 +58,11 @@ def scale_of(study: Study, metric: str, better: str | None) -> Scale:
 
 def _prepared(metric: str, *data: Any, **given: Any) -> Score:
     definition = find(metric)
-    design = {name: given.pop(name, None) for name in ("cluster", "strata", "sample_weight")}
-    source = source_of(data_of(data, sample_weight=design["sample_weight"]), definition.family)
+    design = {
+        name: given.pop(name, None) for name in ("cluster", "strata", "sample_weight", "item")
+    }
+    rows = data_of(data, sample_weight=design["sample_weight"], item=design["item"])
+    source = source_of(rows, definition.family)
     options = options_of(given)
     (sample,) = collect(source, [definition], options).values()
     return Score.of(definition, sample, options)

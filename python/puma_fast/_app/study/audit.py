@@ -41,7 +41,9 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
         frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
     else:
         frames = {s: _without_duplicates(s, rows, answers, audit) for s, rows in frames.items()}
-        items = _items(frames, answers)
+        # A human label is of one system's answer, not of the item.
+        own = ["truth"] * request.partly_labelled
+        items = _items({s: rows.drop(own) for s, rows in frames.items()}, answers)
         if not answers.own_samples:
             _check_ids_meet(frames, items)
         frames = _joined(frames, items, answers.own_samples)

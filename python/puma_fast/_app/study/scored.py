@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from functools import reduce
+from itertools import compress
+from operator import and_
 from typing import Any
 
 import polars as pl
 
+from puma_fast._api.logs import over_tasks
 from puma_fast._app.study.runs import Paired
 
 
@@ -26,17 +31,8 @@ def by_item(frames: list[pl.DataFrame], as_lists: bool) -> Paired:
 def with_tasks(paired: Paired, average: str | None, by: str | None) -> dict[str, Any]:
     """The design, in which a log's tasks are strata, and count equally if so averaged."""
     design, rows = paired.design(), paired.frames[0]
-    if "task" not in rows or rows["task"].n_unique() < 2:
+    if "task" not in rows:
         return design
-    scored = pl.DataFrame(
-        {str(i): one["pred"].is_not_null() for i, one in enumerate(paired.frames)}
-    )
-    rows = rows.with_columns(scored=scored.select(pl.all_horizontal(pl.all())).to_series())
-    cell = ["task"] if by is None else ["task", f"by:{by}"]
-    sizes = rows.select(pl.col("scored").sum().over(cell)).to_series().to_numpy()
-    # A stratum of one item would add nothing to the interval's width.
-    if "cluster" not in design and sizes.min() > 1:
-        design["strata"] = rows["task"]
-    if average == "tasks" and sizes.min() < sizes.max():
-        design["sample_weight"] = design.get("sample_weight", 1) / sizes.clip(1)
-    return design
+    cells = rows.select("task", *([] if by is None else [f"by:{by}"])).rows()
+    scored = reduce(and_, (frame["pred"].is_not_null() for frame in paired.frames))
+    return over_tasks(design, cells, Counter(compress(cells, scored)), average)

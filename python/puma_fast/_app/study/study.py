@@ -216,6 +216,8 @@ class Study:
         options = metric_options(metric, self.options, valid_only) | with_tasks(
             paired, self.average, by
         )
+        if sampled and "id" in rows:
+            options["item"] = rows["id"]
         if tabled:
             options.pop("pos_label", None)
         elif kinds.truth == "label":

@@ -28,6 +28,10 @@ _LAYOUTS = (lm_eval.LAYOUT, inspect_ai.LAYOUT)
 _ENDINGS = (".json", ".jsonl", ".eval", ".json.gz", ".jsonl.gz")
 
 
+class AllErrored(InputError):
+    """The logs are sound, but every sample in them ended in an error."""
+
+
 def layout_of(path: Path) -> Layout | None:
     """The layout that a file is in, if it is a harness's log."""
     return next((layout for layout in _LAYOUTS if path.is_file() and layout.claims(path)), None)
@@ -80,7 +84,8 @@ def _logs(paths: Sequence[PathLike]) -> tuple[list[Log], list[Note]]:
     logs = [log for layout, files in claimed.items() if layout for log in layout.read(files)]
     unusable = [log.unusable for log in logs if log.unusable]
     if len(unusable) == len(logs):
-        raise InputError(" ".join(unusable[:3]))
+        errored = all(log.all_errored for log in logs)
+        raise (AllErrored if errored else InputError)(" ".join(unusable[:3]))
     notes = [Note("unusable_log", f"Left out: {reason}", UserWarning) for reason in unusable]
     if others := [path.name for path in claimed.get(None, ())]:
         text = (

@@ -215,7 +215,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Log]:
         log = Log(path, as_text(spec["model"]), time, run, [task])
         if not task.items:
             log.unusable = f"{path} holds no samples; run Inspect without --no-log-samples."
-        elif len(task.errored) == len(samples.seen):
+        elif log.all_errored:
             log.unusable = f"{path} has no scores: every sample ended in an error."
         elif not task.measures:
             log.unusable = f"{path} was never scored; run `inspect score` on it."

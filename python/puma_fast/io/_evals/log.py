@@ -76,6 +76,12 @@ class Log:
     unusable: str | None = None
     """Why it gives no scores, and the remedy."""
 
+    @property
+    def all_errored(self) -> bool:
+        return (
+            0 < sum(len(t.errored) for t in self.tasks) == sum(len(t.samples) for t in self.tasks)
+        )
+
 
 class Layout(NamedTuple):
     """One harness's files."""

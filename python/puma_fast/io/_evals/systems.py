@@ -103,14 +103,16 @@ def _system(
     items = {}
     for task, measure, reducer in tasks:
         epochs: dict[int | str, dict[int, float]] = {item: {} for item in task.items}
-        if reducer == "mean":
-            for item, epoch in sorted(task.samples, key=lambda sample: sample[1]):
-                epochs[item][epoch] = measure.scores.get(item, {}).get(epoch, math.nan)
-        else:
-            epochs = {item: {1: s} for item, s in item_scores(task, measure, reducer).items()}
+        for item, epoch in sorted(task.samples, key=lambda sample: sample[1]):
+            epochs[item][epoch] = measure.scores.get(item, {}).get(epoch, math.nan)
+        reduced = {} if reducer == "mean" else item_scores(task, measure, reducer)
         for item in sorted(epochs, key=lambda item: (isinstance(item, str), item)):
-            own = epochs[item]
-            items[task.name, item] = ScoredItem(tuple(own), tuple(own.values()), task.items[item])
+            scores, identity = tuple(epochs[item].values()), task.items[item]
+            items[task.name, item] = (
+                ScoredItem((1,), (reduced[item],), identity, scores)
+                if reduced
+                else ScoredItem(tuple(epochs[item]), scores, identity)
+            )
     chosen = [choices[task.name] for task, _, _ in tasks]
     if chosen[0].reducer and all(item.lost for item in items.values()):
         raise InputError(
@@ -125,4 +127,5 @@ def _system(
         tasks[0][1].higher_is_better,
         notes,
         items,
+        {task.name: (choices[task.name].name, choices[task.name].filter) for task, _, _ in tasks},
     )
