@@ -171,6 +171,12 @@ def test_the_audit_tells_failures_apart_and_shows_them(tmp_path):
     assert score["estimate"] == 2 / 8
 
 
+def test_the_refusal_shows_replies_if_none_can_be_read(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y=ISSUES, r=["Hard to say.", '{"why": "unclear"}'])
+    message = run("score", path, "--truth y --response r --metric accuracy").refusal()
+    assert "'Hard to say.'. r: 1 format failure" in message
+
+
 def test_real_replies_agree_with_lm_eval(shared):
     ours, theirs = [], []
     for pattern, classes in [("gsm8k/samples*", SUMS), ("mmlu_pro_plus/samples*", LETTERS)]:

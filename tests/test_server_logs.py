@@ -47,6 +47,7 @@ def as_chat(record):
         ([piece("aa", 1), last("Minor", 2, 9)], [None, "Minor"]),
         ([piece("a", 1), piece("a", 2), piece("Mi", 8), last("", 2, 9)], [None, "Mi"]),
         ([piece("Mi", 8), piece("nor", 8.5), last("", 3, 9)], ["Minor"]),
+        ([piece("It"), piece(" is a"), piece(" bug"), {"error": "out of memory"}], [None]),
         ([piece("It is"), piece(" minor"), last("", 4)], ["It is minor"]),
     ],
 )  # fmt: skip
@@ -57,11 +58,16 @@ def test_ollama_keeps_an_aborted_reply_apart(read, form, records, responses):
 
 
 @pytest.mark.parametrize(
-    "records", [[piece("aaa"), last("Minor", 7)], [piece("la la la"), piece("Mi"), last("", 2)]]
+    ("records", "responses"),
+    [
+        ([piece("aaa"), last("Minor", 7)], ["aaaMinor"]),
+        ([piece("a"), piece("a"), piece("Mi"), last("", 2)], ["aaMi"]),
+        ([piece("la la la"), piece("Mi"), last("", 2)], [None, "Mi"]),
+    ],
 )
-def test_ollama_warns_where_an_abort_cannot_be_told(read, records):
-    with pytest.warns(UserWarning, match="first: request 2. An aborted reply may have been joined"):
-        assert len(read(last("Major", 2), *records)) == 2
+def test_ollama_warns_where_an_abort_cannot_be_told(read, records, responses):
+    with pytest.warns(UserWarning, match=f"first: request {len(responses)}. An aborted reply may"):
+        assert read(*records).responses == responses
 
 
 def chat(text, **more):

@@ -102,7 +102,7 @@ def read_llm_log(path: PathLike) -> LlmLog:
         log.notes.append(
             f"In {counted(len(doubtful), 'request')}, Ollama's chunks do not fit its count of "
             f"tokens; first: request {doubtful[0]:,}. An aborted reply may have been joined to the "
-            "next, which would shift later rows; check the number of requests."
+            "next or wrongly parted from it, which would shift later rows; count the requests."
         )
     for note in log.notes:
         warn(note)

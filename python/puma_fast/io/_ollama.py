@@ -43,38 +43,47 @@ def separated(request: Request) -> Iterator[Request]:
     if request.finished:
         start, request.doubtful = _own_start(request, chunks)
     else:
-        start = _runs(chunks)[-1]
-        if request.error and chunks[start].whole:  # the error answers the next request
-            start = len(chunks)
-    for first in _runs(chunks[:start]):
-        yield Request(request.model, finished=False, position=chunks[first].position)
-    request.position = chunks[start].position if chunks[start:] else chunks[-1].position
+        # After whole replies, an error answers the next request.
+        start = min(_whole_replies(chunks), len(chunks) - (request.error is None))
+    # What comes before is whole replies, and then perhaps a stream that was cut off.
+    for chunk in chunks[: min(start, _whole_replies(chunks) + 1)]:
+        yield Request(request.model, finished=False, position=chunk.position)
+    request.position = chunks[min(start, len(chunks) - 1)].position
     for chunk in chunks[start:]:
         request.add_text(chunk.text)
         request.logprobs += chunk.logprobs
     yield request
 
 
-def _runs(chunks: list[Chunk]) -> list[int]:
-    """Where each unfinished request starts: a whole reply, or a run of single tokens."""
-    return [i for i, chunk in enumerate(chunks) if i == 0 or chunk.whole or chunks[i - 1].whole]
+def _whole_replies(chunks: list[Chunk]) -> int:
+    """How many come before the first single token, which starts a stream."""
+    return next((index for index, chunk in enumerate(chunks) if not chunk.whole), len(chunks))
 
 
 def _own_start(request: Request, chunks: list[Chunk]) -> tuple[int, bool]:
     """The first chunk of a finished request, and whether that is in doubt."""
     *earlier, last = chunks
     counted = request.output_tokens or math.nan
-    too_many = sum(max(len(c.text.split()), 1) for c in chunks if c.text) > counted
+    too_many = _fewest_tokens(chunks) > counted
+    # A stream has a token in each chunk, and as a rule none in the last.
     if not earlier or not (last.text or too_many):
         return 0, False
+    whole = _whole_replies(earlier)
+    if last.text and whole == len(earlier):
+        return whole, False
     began = _seconds(last.created_at) - request.latency_s
     before = sum(_seconds(chunk.created_at) < began for chunk in earlier)
-    if not last.text:  # a stream, with more words than tokens
-        return (before, False) if 0 < before < len(earlier) else (0, True)
-    # A stream has a token in each chunk and as a rule none in the last.
-    if too_many or before == len(earlier) or any(chunk.whole for chunk in chunks):
-        return len(earlier), False
-    return 0, counted != len(chunks)
+    if before and _fewest_tokens(chunks[before:]):
+        return before, False
+    if not too_many:
+        return 0, counted != len(chunks)
+    if 0 < _fewest_tokens(chunks[whole:]) <= counted:
+        return whole, True
+    return (len(earlier), False) if last.text else (0, True)
+
+
+def _fewest_tokens(chunks: list[Chunk]) -> int:
+    return sum(max(len(chunk.text.split()), 1) for chunk in chunks if chunk.text)
 
 
 def _seconds(stamp: object) -> float:

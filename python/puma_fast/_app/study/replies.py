@@ -33,9 +33,9 @@ AUDIT_COLUMNS = ("reading", "excerpt")
 _IMPLIED = "implied"
 _CERTAINTY = re.compile("confidence|probability|certainty")
 _READINGS = {
-    PARSE_FAILURE: ("parse failure", "where a reply is empty, broken or has no single answer"),
-    FORMAT_FAILURE: ("format failure", "where a reply has the wrong fields or kind of value"),
-    _IMPLIED: ("answer", "not stated, but taken from how a reply opens or a line ends"),
+    PARSE_FAILURE: ("parse failure", "empty, broken or with no single answer"),
+    FORMAT_FAILURE: ("format failure", "the wrong fields or kind of value"),
+    _IMPLIED: ("implied answer", "taken from how a reply opens or a line ends"),
 }
 
 
@@ -91,7 +91,7 @@ def unread(system: str, rows: pl.DataFrame) -> list[Entry]:
     for status, (noun, meaning) in _READINGS.items() if "reading" in rows else ():
         if excerpts := Counter(rows.filter(pl.col("reading") == status)["excerpt"]):
             examples = show_some([text for text, _ in excerpts.most_common()], 3)
-            text = f"{counted(excerpts.total(), noun)}, {meaning}: {examples}."
+            text = f"{counted(excerpts.total(), noun)} ({meaning}): {examples}."
             entries.append(Entry(status, system, excerpts.total(), text))
     return entries
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._messages import InputError, show_some
+from puma_fast._metrics.replies.parser import FORMAT_FAILURE, PARSE_FAILURE
 from puma_fast._results.base import ConfidenceInterval
 from puma_fast._results.bootstrap import BootstrapResult
 
@@ -21,16 +22,18 @@ def unanswered(study: Study) -> list[str]:
     return [system for system, rows in study.answers.items() if not rows["pred"].count()]
 
 
-def nothing_to_score(systems: Collection[str]) -> InputError:
-    return InputError(
+def nothing_to_score(systems: Collection[str], audit: Iterable[Entry] = ()) -> InputError:
+    unread = [str(entry) for entry in audit if entry.kind in (PARSE_FAILURE, FORMAT_FAILURE)]
+    message = (
         f"No prediction of {show_some(list(systems))} is usable, so there is nothing to score; "
         "check the column's name and the step that wrote it."
     )
+    return InputError(" ".join([message, *unread[:2]]))
 
 
 def check_some_answer(studies: list[Study]) -> None:
     if all(len(unanswered(study)) == len(study.answers) for study in studies):
-        raise nothing_to_score(studies[0].answers)
+        raise nothing_to_score(studies[0].answers, studies[0].audit)
 
 
 def without_unanswered(study: Study) -> Study:
