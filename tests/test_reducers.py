@@ -51,7 +51,7 @@ def test_compact_rank_correlations_equal_a_recomputation(metric, ties):
     y = np.round(y, 2) if ties else y
     design, (reducer, formula), _ = prepared(metric, (x, y))
     reducer, design = reducer.compact(design)
-    weights, order = design.sampler().counts(2, slice(0, 4)), x.argsort()
+    weights, order = design.sampler().counts(2, slice(0, 6)), x.argsort()
     expected = [naive.METRICS[metric](x[order].repeat(w), y[order].repeat(w)) for w in weights]
     np.testing.assert_allclose(formula(reducer.totals(weights)), expected, atol=1e-12)
 

@@ -136,7 +136,13 @@ def operating_points(
 def rank_products(weights: Array, x: _Ranking, y: _Ranking, scratch: Array, out: Floats) -> None:
     """Per resample: the sums of xy, xx and yy for doubled, centred mid-ranks.
 
-    The order of `x` may be empty if it has no ties. `scratch` is (cells, 2), of the weights' type.
+    `scratch` is (cells, 2), of the weights' type.
+    """
+
+def rank_products_abreast(counts: Array, y: _Ranking, scratch: Array, out: Floats) -> None:
+    """`rank_products` where the cells rise in x without ties, for four resamples at a time.
+
+    `counts` is uint32, with totals under 2^31. `scratch` is (cells + 1, 4), of int32.
     """
 
 def concordance(

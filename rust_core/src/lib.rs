@@ -6,6 +6,7 @@
 #[cfg(feature = "python")]
 mod bindings;
 
+pub mod abreast;
 pub mod binomial;
 pub mod concordance;
 pub mod distinct;

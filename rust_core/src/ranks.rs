@@ -1,6 +1,6 @@
 //! The order and ranks reducers: scans of one row of weights in a sorted order.
 
-use crate::simd::{AHEAD, prefetch, prefetch_at, widest, without_gathers};
+use crate::simd::{AHEAD, prefetch_at, widest, without_gathers};
 use crate::weight::Weight;
 
 #[cfg(test)]
@@ -81,7 +81,16 @@ fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: 
             *other = weight - *own;
         };
         end = cells.start;
+        let is_untied = !SHARE && tied + tied_others == zero && untied(opens);
         if ranking.order.is_empty() {
+            if is_untied
+                && let Some(found) = in_turns(&weights[cells.clone()], &marked[cells.clone()])
+            {
+                let [own, other, within] = found;
+                let part = within + other * above;
+                (above, others, pairs) = (above + own, others + other, pairs + part + part);
+                continue;
+            }
             let cells = weights[cells.clone()].iter().zip(&marked[cells]);
             slots
                 .zip(cells)
@@ -99,7 +108,7 @@ fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: 
             }
         }
         let (own, other) = (&mut own[..opens.len()], &other[..opens.len()]);
-        if !SHARE && tied + tied_others == zero && untied(opens) {
+        if is_untied {
             // With the running sum taken first, the rest can run in vectors.
             let mut running = W::default();
             for own in own.iter_mut().rev() {
@@ -130,6 +139,28 @@ fn trace<W: Weight, const SHARE: bool>(weights: &[W], ranking: Ranking, marked: 
     [W::real(above), W::real(others), area]
 }
 
+/// `curve_sums` of an even number of cells without ties, if they are marked in turn, as merged runs
+/// are. That takes a third of the time.
+#[inline(always)]
+fn in_turns<W: Weight>(weights: &[W], marked: &[u8]) -> Option<[W::Wide; 3]> {
+    let changes = marked.iter().zip(&marked[1..]);
+    let (pairs, odd) = weights.as_chunks::<2>();
+    if !odd.is_empty() || changes.fold(1, |all, (a, b)| all & (a ^ b)) != 1 {
+        return None;
+    }
+    // `over` is the weight of the pairs of cells in which the one at an odd place is higher.
+    let [mut lower, mut upper, mut over] = [W::Wide::default(); 3];
+    for [even, odd] in pairs.iter().rev() {
+        upper += odd.wide();
+        lower += even.wide();
+        over += even.wide() * upper;
+    }
+    Some(match marked[0] {
+        0 => [upper, lower, over],
+        _ => [lower, upper, lower * upper - over],
+    })
+}
+
 /// The weighted sums of xy, xx and yy, where x and y are the cells' centred, doubled mid-ranks.
 pub fn rank_products<W: Weight>(
     weights: &[W],
@@ -137,41 +168,7 @@ pub fn rank_products<W: Weight>(
     y: Ranking,
     scratch: &mut [[W; 2]],
 ) -> [f64; 3] {
-    if !x.order.is_empty() {
-        let total = write_ranks(weights, x, scratch);
-        return products_along(y, total.wide(), |cell| &scratch[cell], |pair| pair);
-    }
-    // The cells rise in x without ties. Of two neighbouring running sums, the difference is then a
-    // cell's weight and the sum its doubled mid-rank. One number per cell in place of two halves
-    // the memory read at random, which is what limits this kernel.
-    let (sums, mut total) = (
-        &mut scratch.as_flattened_mut()[..=weights.len()],
-        W::default(),
-    );
-    sums[weights.len()] = total;
-    for (sum, &weight) in sums.iter_mut().zip(weights).rev() {
-        total += weight;
-        *sum = total;
-    }
-    let (sums, last) = (&*sums, weights.len() - 1);
-    let fetch = |cell: usize| {
-        sums[cell.min(last)..]
-            .first_chunk()
-            .expect("one more sum than cells")
-    };
-    products_along(y, total.wide(), fetch, |[with, above]| {
-        [with - above, with + above]
-    })
-}
-
-/// The sums of `rank_products`, by a walk down y. `decode(*fetch(cell))` gives a cell's weight and
-/// its doubled mid-rank in x from the top. They are apart so that `fetch` can be prefetched.
-fn products_along<'a, W: Weight + 'a>(
-    y: Ranking,
-    total: W::Wide,
-    fetch: impl Fn(usize) -> &'a [W; 2],
-    decode: impl Fn([W; 2]) -> [W; 2],
-) -> [f64; 3] {
+    let total = write_ranks(weights, x, scratch).wide();
     let zero = W::Wide::default();
     let (mut above, mut tied, mut ranks, mut sums) = (zero, zero, zero, [0.0; 3]);
     let (mut gathered, mut lanes) = ([[W::default(); STRETCH]; 3], [[0.0; LANES]; 3]);
@@ -189,8 +186,8 @@ fn products_along<'a, W: Weight + 'a>(
         let mut running = W::default();
         // Downwards, as the stretches go, so that the hardware prefetches `order`.
         for i in (0..order.len()).rev() {
-            prefetch(fetch(upcoming[i] as usize));
-            [weights[i], xs[i]] = decode(*fetch(order[i] as usize));
+            prefetch_at(scratch, Some(&upcoming[i]));
+            [weights[i], xs[i]] = scratch[order[i] as usize];
             (within[i], running) = (running, running + weights[i]);
         }
         if tied == zero && untied(opens) {

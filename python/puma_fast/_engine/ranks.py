@@ -11,6 +11,7 @@ import numpy as np
 from puma_fast._base import Array, Bools, Floats
 from puma_fast._engine.design import Design
 from puma_fast._engine.reducer import Linearised, Reducer
+from puma_fast._engine.sampler import count_type
 from puma_fast._kernels import kernels
 from puma_fast._kernels.threads import parallel_map, slices, thread_count
 
@@ -259,10 +260,26 @@ class RankProducts(Ranked):
         places, in_turn = np.empty_like(x.order), np.arange(design.cells, dtype=np.uint32)
         places[x.order] = in_turn
         counts = None if design.counts is None else design.counts[x.order]
-        if type(self) is RankProducts and x.opens.all():
-            in_turn = in_turn[:0]
-        sides = Ranking(in_turn, x.opens), Ranking(places.take(y.order), y.opens)
-        return type(self)(*sides), Design(design.cells, design.rows, counts)
+        ordered = Design(design.cells, design.rows, counts)
+        y = Ranking(places.take(y.order), y.opens)
+        if type(self) is RankProducts and x.opens.all() and count_type(design.rows) is np.uint32:
+            return _RankProductsAbreast(y), ordered
+        return type(self)(Ranking(in_turn, x.opens), y), ordered
+
+
+class _RankProductsAbreast(Reducer):
+    """For resamples of cells that rise in x without ties. It takes half the time."""
+
+    width, abreast = 3, 4
+
+    def __init__(self, y: Ranking) -> None:
+        self.y = y
+
+    def totals(self, weights: Array) -> Floats:
+        totals = np.empty((len(weights), 3))
+        scratch = np.empty((len(self.y.order) + 1, self.abreast), np.int32)
+        kernels.rank_products_abreast(weights, self.y, scratch, totals)
+        return totals
 
 
 class Concordance(RankProducts):

@@ -36,6 +36,8 @@ class Reducer(ABC):
     """Whether a small change of the weights changes the totals a little, and not in a jump."""
     threaded: ClassVar[bool] = True
     """Whether several threads may reduce at once."""
+    abreast: ClassVar[int] = 1
+    """How many resamples it reduces for the price of one."""
 
     @abstractmethod
     def totals(self, weights: Array) -> Floats:

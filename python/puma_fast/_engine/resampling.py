@@ -44,7 +44,9 @@ def fitting_weights(design: Design, reducers: Sequence[Reducer]) -> int:
     """How many rows of weights make one chunk."""
     if not all(reducer.threaded for reducer in reducers):
         return 1
-    return max(1, _CHUNK_WEIGHTS // max(design.cells, *(reducer.width for reducer in reducers)))
+    fitting = _CHUNK_WEIGHTS // max(design.cells, *(reducer.width for reducer in reducers))
+    abreast = max((reducer.abreast for reducer in reducers), default=1)
+    return max(fitting // abreast, 1) * abreast
 
 
 def in_chunks(

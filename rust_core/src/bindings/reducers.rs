@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 use super::arrays::{either_weight, input, output};
 use super::checks::{self, backstop, require};
 use crate::ranks::{self, Ranking};
-use crate::sums;
 use crate::thresholds::Curve;
+use crate::{abreast, sums};
 
 pub type RankingArrays<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u8>);
 
@@ -198,7 +198,7 @@ fn rank_products(
     backstop(|| {
         let cells = x.1.len();
         let (x, y) = (
-            ranking("x", &x, cells, true)?,
+            ranking("x", &x, cells, false)?,
             ranking("y", &y, cells, false)?,
         );
         either_weight!(weights: try_readonly => {
@@ -206,6 +206,29 @@ fn rank_products(
             checks::shape("scratch", &scratch, [cells, 2])?;
             let scratch = output(&mut scratch)?.as_chunks_mut().0;
             reduce_rows(&weights, x, &mut out, |row| ranks::rank_products(row, x, y, scratch))
+        })
+    })
+}
+
+#[pyfunction]
+fn rank_products_abreast(
+    counts: PyReadonlyArray2<u32>,
+    y: RankingArrays,
+    mut scratch: PyReadwriteArray2<i32>,
+    mut out: PyReadwriteArray2<f64>,
+) -> PyResult<()> {
+    backstop(|| {
+        let (py, cells, resamples) = (counts.py(), y.1.len(), counts.shape()[0]);
+        let y = ranking("y", &y, cells, false)?;
+        checks::shape("counts", &counts, [resamples, cells])?;
+        checks::shape("scratch", &scratch, [cells + 1, abreast::ABREAST])?;
+        checks::shape("out", &out, [resamples, 3])?;
+        let (counts, scratch) = (input(&counts)?, output(&mut scratch)?.as_chunks_mut().0);
+        let out = output(&mut out)?.as_chunks_mut().0;
+        py.detach(|| {
+            checks::below("y", y.order, cells)?;
+            abreast::rank_products(counts, y, scratch, out);
+            Ok(())
         })
     })
 }
@@ -239,5 +262,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(curve_sums, module)?)?;
     module.add_function(wrap_pyfunction!(operating_points, module)?)?;
     module.add_function(wrap_pyfunction!(rank_products, module)?)?;
+    module.add_function(wrap_pyfunction!(rank_products_abreast, module)?)?;
     module.add_function(wrap_pyfunction!(concordance, module)?)
 }

@@ -130,18 +130,50 @@ fn curve_sums_match_a_count_of_all_pairs_on_every_path() {
             check_curve(&counts(cells, stream), &column, &marked);
             check_curve(&fractions(cells, stream), &column, &marked);
         }
+        for first in [0, 1] {
+            let in_turn: Vec<u8> = (first..first + cells).map(|cell| cell as u8 % 2).collect();
+            check_curve(
+                &counts(cells, stream),
+                &Column::sorted(cells, ties),
+                &in_turn,
+            );
+        }
     }
 }
 
-fn check_products<W: Weight>(weights: &[W], x: &Column, y: &Column) {
+fn naive_products<W: Weight>(weights: &[W], x: &Column, y: &Column) -> [f64; 3] {
     let all = per_cell(weights, x.values.len());
     let (xs, ys) = (x.centred_ranks(&all), y.centred_ranks(&all));
     let dot = |a: &[f64], b: &[f64]| (0..all.len()).map(|i| all[i] * a[i] * b[i]).sum();
+    [dot(&xs, &ys), dot(&xs, &xs), dot(&ys, &ys)]
+}
+
+fn check_products<W: Weight>(weights: &[W], x: &Column, y: &Column) {
     let found = on_every_path(|| {
-        let mut scratch = vec![[W::from(99); 2]; all.len()];
+        let mut scratch = vec![[W::from(99); 2]; x.values.len()];
         rank_products(weights, x.ranking(), y.ranking(), &mut scratch)
     });
-    assert_close(found, [dot(&xs, &ys), dot(&xs, &xs), dot(&ys, &ys)]);
+    assert_close(found, naive_products(weights, x, y));
+}
+
+#[test]
+fn resamples_abreast_match_sums_over_mid_ranks_on_every_path() {
+    let stream = &mut Stream::new(3, 0);
+    for (cells, ties) in SIZES.into_iter().flat_map(|n| TIES.map(|ties| (n, ties))) {
+        let (x, y) = (
+            Column::sorted(cells, TIES[0]),
+            Column::shuffled(cells, ties, stream),
+        );
+        let counts = counts(6 * cells, stream);
+        let found = on_every_path(|| {
+            let (mut sums, mut out) = (vec![[99; 4]; cells + 1], [[9.0; 3]; 6]);
+            crate::abreast::rank_products(&counts, y.ranking(), &mut sums, &mut out);
+            out
+        });
+        for (row, found) in counts.chunks(cells).zip(found) {
+            assert_close(found, naive_products(row, &x, &y));
+        }
+    }
 }
 
 #[test]
@@ -151,10 +183,8 @@ fn rank_products_match_sums_over_mid_ranks_on_every_path() {
     for cells in SIZES.into_iter().chain([33 * STRETCH]) {
         for y_ties in TIES {
             let y = Column::shuffled(cells, y_ties, stream);
-            let mut xs = Vec::from(TIES.map(|ties| Column::shuffled(cells, ties, stream)));
-            xs.iter().for_each(|x| check_products(&[1u32], x, &y));
-            xs.push(Column::sorted(cells, TIES[0]));
-            for x in &xs {
+            for x in &TIES.map(|ties| Column::shuffled(cells, ties, stream)) {
+                check_products(&[1u32], x, &y);
                 check_products(&counts(cells, stream), x, &y);
                 check_products(&fractions(cells, stream), x, &y);
             }

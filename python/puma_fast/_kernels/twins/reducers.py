@@ -162,13 +162,7 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
     for i, row in enumerate(weights):
         order, opens = x
         total = tied = 0.0
-        end, sums, in_turn = cells, scratch.reshape(-1), len(order) == 0
-        if in_turn:
-            sums[cells] = running = 0
-            for position in range(cells - 1, -1, -1):
-                running += row[u64(position)]
-                sums[u64(position)] = running
-            total = float(running)
+        end, sums = cells, scratch.reshape(-1)
         for position in range(len(order) - 1, -1, -1):
             prefetch_cell(row, order, position - AHEAD)
             prefetch(sums, u64(2) * u64(order[u64(max(position - AHEAD, 0))]))
@@ -184,11 +178,7 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
             length, xy, xx, yy = min(end, 512), 0.0, 0.0, 0.0
             for step in range(length):
                 cell = order[u64(end - 1 - step)]
-                if in_turn:
-                    with_it, over = sums[cell], sums[u64(cell) + u64(1)]
-                    gathered[step, 0], gathered[step, 1] = with_it - over, with_it + over
-                else:
-                    gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
+                gathered[step, 0], gathered[step, 1] = scratch[cell, 0], scratch[cell, 1]
             for step in range(length):
                 weight, rank = np.float64(gathered[step, 0]), gathered[step, 1] - total
                 tied += weight
@@ -201,6 +191,48 @@ def rank_products(weights: Array, x: Ranking, y: Ranking, scratch: Array, out: F
             out[i, 0] += xy
             out[i, 1] += xx
             out[i, 2] += yy
+
+
+@jit
+def rank_products_abreast(counts: Array, y: Ranking, scratch: Array, out: Floats) -> None:
+    (order, opens), cells, sums = y, counts.shape[1], scratch.reshape(-1)
+    gathered, state = np.empty((512, 8), np.int32), np.empty((4, 3))
+    out[:] = 0.0
+    for first in range(0, len(counts), 4):
+        last = len(counts) - 1
+        rows = counts[first], counts[min(first + 1, last)]
+        more = counts[min(first + 2, last)], counts[min(first + 3, last)]
+        a = b = c = d = 0
+        scratch[cells] = 0
+        for step in range(cells):
+            cell = u64(cells - 1 - step)
+            a, b = a + rows[0][cell], b + rows[1][cell]
+            c, d = c + more[0][cell], d + more[1][cell]
+            scratch[cell, 0], scratch[cell, 1], scratch[cell, 2], scratch[cell, 3] = a, b, c, d
+        state[:] = 0.0
+        for end in range(cells, 0, -512):
+            length = min(end, 512)
+            for step in range(length):
+                start = u64(4) * u64(order[u64(end - 1 - step)])
+                prefetch(sums, u64(4) * u64(order[u64(max(end - 1 - step - AHEAD, 0))]))
+                for entry in range(8):
+                    gathered[step, entry] = sums[start + u64(entry)]
+            for lane in range(min(4, len(counts) - first)):
+                (above, tied, ranks), total = state[lane], np.float64(scratch[0, lane])
+                xy = xx = yy = 0.0
+                for step in range(length):
+                    with_it, over = np.int64(gathered[step, lane]), gathered[step, lane + 4]
+                    count, rank = np.float64(with_it - over), (with_it + over) - total
+                    tied += count
+                    ranks += count * rank
+                    xx += count * rank * rank
+                    if opens[u64(end - 1 - step)]:
+                        xy += ranks * (above + above + tied - total)
+                        yy += tied * above * (above + tied)
+                        above, tied, ranks = above + tied, 0.0, 0.0
+                state[lane, 0], state[lane, 1], state[lane, 2] = above, tied, ranks
+                for place, part in enumerate((xy, xx, yy)):
+                    out[first + lane, place] += part
 
 
 @jit
