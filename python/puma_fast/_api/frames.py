@@ -62,8 +62,13 @@ class Frame:
                 "Dask frame, or a dict of columns."
             )
         if library(data) == "polars" and hasattr(data, "collect"):
+            import polars as pl
+
+            # By place, as polars would take a name such as "^a$" for a pattern.
             used = set(wanted)
-            data = data.select([name for name in names if name in used]).collect()
+            data = data.select(
+                pl.nth([k for k, name in enumerate(names) if name in used])
+            ).collect()
         self._data, self._names, self._columns = data, names, dict[str, Any]()
 
     def column(self, value: Any, argument: str) -> Any:

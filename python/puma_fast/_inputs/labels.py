@@ -268,6 +268,7 @@ def _from_polars(data: Any, name: str) -> Labels | None:
 
     if not isinstance(data, pl.Series) or data.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
+    data = data.alias("")  # polars would take a name such as "^a$" for a pattern
     if data.dtype != pl.Enum:
         # The first rows nearly always show every label, which saves a pass over the rest.
         for sample in (data.head(4096), data):

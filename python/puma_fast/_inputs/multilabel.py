@@ -207,6 +207,7 @@ def _from_indicators(table: Array, name: str) -> LabelSets:
 
 def _split_polars(data: Any) -> tuple[Any, Array, Bools]:
     """The labels end to end, how many each row has, and the absent rows."""
+    data = data.alias("")  # polars would take a name such as "^a$" for a pattern
     lengths = data.list.len().fill_null(0)
     return data.filter(lengths > 0).explode(), lengths.to_numpy(), data.is_null().to_numpy()
 

@@ -78,7 +78,7 @@ def _as_stored(column: Any, places: Ints, gaps: Sequence[bool]) -> list[Any]:
     rows = np.empty(len(gaps), np.int64)
     rows[places] = np.arange(len(places))
     if library(column) == "polars":
-        values = column.gather(rows).to_list()
+        values = column.alias("").gather(rows).to_list()
     elif library(column) == "pyarrow":
         values = column.take(rows).to_pylist()
     elif library(column) == "pandas":

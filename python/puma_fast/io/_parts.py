@@ -118,6 +118,18 @@ def by_name(names: Sequence[str]) -> Any:
     return pl.selectors.matches("^(?:" + "|".join(map(pl.escape_regex, names)) + ")$")
 
 
+def held_name(name: str) -> str:
+    """What a series of this column is called: polars takes "^a$" for a pattern, and loses it.
+
+    `find_name` looks past the added space.
+    """
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
+def cells_in(batch: pl.DataFrame, name: str) -> pl.Series:
+    return batch[name].alias(held_name(name))
+
+
 def format_of(file: File) -> str:
     start = file.read(16)
     return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")

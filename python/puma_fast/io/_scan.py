@@ -23,7 +23,7 @@ from puma_fast.io._number_columns import (
     witnesses,
 )
 from puma_fast.io._numbers import shared_mark
-from puma_fast.io._parts import Part, open_part, released, text_series
+from puma_fast.io._parts import Part, cells_in, open_part, released, text_series
 
 if TYPE_CHECKING:
     import polars as pl
@@ -135,7 +135,9 @@ def _witnesses(part: Part, columns: Sequence[str]) -> dict[str, Witnesses]:
     offset = 0
     for batch in part.batches(unsure) if unsure else ():
         for name in unsure:
-            found[name] = joined([(found[name], offset), (witnesses([batch[name]]), len(batch))])
+            found[name] = joined(
+                [(found[name], offset), (witnesses([cells_in(batch, name)]), len(batch))]
+            )
         offset += len(batch)
     return found
 

@@ -18,7 +18,7 @@ from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
 from puma_fast.io._numbers import shared_mark
-from puma_fast.io._parts import Part, format_of, no_decimal, open_part
+from puma_fast.io._parts import Part, format_of, held_name, no_decimal, open_part
 from puma_fast.io._scan import as_type, notes_of, place_in, shared_schema
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class FileTable:
 
     def where(self, row: int, column: str | None = None) -> str:
         """A cell's place for a message: "a.csv, line 12, column 'points'"."""
-        return self.place(row) + ("" if column is None else f", column {show(column)}")
+        return self.place(row) + ("" if column is None else f", column {show(column.strip())}")
 
     def numbers(self, name: str, *, strict: bool = True) -> pl.Series:
         """A column as finite Float64, with null for an empty cell, NA, NaN or null.
@@ -100,6 +100,8 @@ def read_table(
     source = open_table(path, columns, table)
     for note in source.notes:
         warn(note)
+    asked = {held_name(name): name for name in (source.names if columns is None else columns)}
+    source.frame.columns = [asked.get(name, name) for name in source.frame.columns]
     return source.frame
 
 
@@ -121,6 +123,7 @@ def open_table(
 
 def _read(part: Part) -> FileTable:
     frame, files = part.read(), [part.file]
+    frame.columns = list(map(held_name, frame.columns))
     return FileTable(part.name, frame, part.names, part.notes, files, part.place, part.decimal)
 
 

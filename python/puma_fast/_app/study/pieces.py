@@ -114,7 +114,7 @@ class Piece:
                 yield stored, pl.DataFrame(rows if counts is None else rows | {COUNT: counts})
 
     def _cells(self, stored: pl.DataFrame, column: Column) -> pl.Series:
-        cells = stored[column.name]
+        cells = _parts.cells_in(stored, column.name)
         if column.mark is not None:
             return as_numbers(cells, column.mark)
         labels = as_type(cells, self.scan.schema[column.name])
@@ -134,7 +134,7 @@ class Piece:
                 census.pairs[key] = self._pairs(rows, key)
             if is_multilabel(rows[key]):
                 census.listed[key] = counts_of(rows, key, COUNT if self.merges else None)
-            cells = stored[column.name]
+            cells = _parts.cells_in(stored, column.name)
             if column.mark is not None and rows[key].null_count() > cells.null_count():
                 cells = as_type(cells.filter(rows[key].is_null()), self.scan.schema[column.name])
                 texts = cells.cast(pl.String).drop_nulls().alias(key)

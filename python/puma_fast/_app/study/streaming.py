@@ -79,7 +79,7 @@ class NeedsStudy(InputError):
 def _refuse_lists(scan: TableScan, names: Sequence[str], holds: Callable[[Any], bool]) -> None:
     untyped = [name for name in names if not is_typed(scan.schema[name])]
     batches = (batch for part in scan.parts for batch in part.batches(untyped) if len(batch))
-    if untyped and any(map(holds, next(batches))):
+    if untyped and any(map(holds, map(partial(_parts.cells_in, next(batches)), untyped))):
         raise NeedsStudy("--scheduler takes one number a cell, not a list or a word; leave it out.")
 
 
