@@ -24,7 +24,7 @@ PROTOCOLS = {
 
 
 def ours(thing):
-    return getattr(thing, "__module__", "").startswith("puma_fast")
+    return (getattr(thing, "__module__", None) or "").startswith("puma_fast")
 
 
 def parameters(name, function):

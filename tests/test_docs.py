@@ -31,6 +31,9 @@ def scratch_folder(tmp_path, monkeypatch):
     """Examples may read examples/, and write where they stand."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 def check(tests):

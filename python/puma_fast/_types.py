@@ -23,7 +23,7 @@ ColumnLike: TypeAlias = Iterable[Any] | SupportsArray
 """An entry per item: a list, generator, array, series or table, or with `data=` a column's name."""
 FloatOrArray: TypeAlias = Any
 """A float, or an array if it is per class. A union would make type checkers refuse either use."""
-FilePath: TypeAlias = str | os.PathLike[str]
+PathLike: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = int | np.integer[Any] | np.random.Generator | None
 
 MethodName = Literal["auto", "percentile", "basic", "BCa", "normal", "studentized"]
@@ -57,6 +57,10 @@ BleuSmoothing = Literal["exp", "none", "floor", "add-k"]
 RougeTokenizer = Literal["unicode", "ascii"]
 ReplyFormat = Literal["json", "yaml", "markdown"]
 MeasurementLevel = Literal["interval", "ordinal", "nominal"]
+EvalAverage = Literal["items", "tasks"]
+Task = Literal["classification", "estimation", "text", "retrieval"]
+TimeUnit = Literal["ns", "us", "ms", "s"]
+Direction = Literal["higher", "lower"]
 
 # These only tell a type checker what `score` returns. For any other name that is left open.
 # fmt: off

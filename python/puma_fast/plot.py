@@ -7,7 +7,7 @@ their dashes. Labels are drawn as typed, never as mathematics. Needs the `report
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +20,12 @@ from puma_fast._inputs.options import flag
 from puma_fast._messages import InputError, InputTypeError, MissingExtraError, how_to_install, show
 from puma_fast._metrics.classes import declared_classes
 from puma_fast._results.base import with_interval
+from puma_fast._results.bootstrap import BootstrapResult
+from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import NAMES, Curve
+from puma_fast._results.difference import Difference
 from puma_fast._results.markup import terminal_text
+from puma_fast._types import ColumnLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,21 +52,40 @@ _MOST_CLASSES = 60
 _MOST_VECTOR_POINTS = 2000
 
 
-def forest(results: Any, *, reference: float | None = None, ax: Axes | None = None) -> Axes:
-    """Estimates with their intervals, one a row, from the top down.
+def forest(
+    results: BootstrapResult | Difference | Comparison | Mapping[Any, BootstrapResult | Difference],
+    *,
+    reference: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw estimates with their intervals, one a row, from the top down.
 
-    Args:
-        results: A dict from names to bootstrap results or to differences, a comparison (for its
-            scores), or the result of a per-class metric.
-        reference: Where to draw a vertical line, such as 0 for differences.
-        ax: The axes to draw on.
+    Parameters
+    ----------
+    results
+        A dict from names to bootstrap results or to differences, a comparison (for its scores), or
+        one result, such as that of a per-class metric.
+    reference
+        Where to draw a vertical line, such as 0 for differences. By default there is none.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> comparison = pf.compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 4]}, rng=0)
+    >>> ax = pf.plot.forest({"new - old": comparison["new", "old"]}, reference=0)
     """
-    results = getattr(results, "scores", results)
-    if not isinstance(results, Mapping):
-        results = {getattr(results, "metric", ""): results}
+    named: Any = getattr(results, "scores", results)
+    if not isinstance(named, Mapping):
+        named = {getattr(named, "metric", ""): named}
     rows: list[tuple[Any, ...]] = []
     metrics = set()
-    for name, result in results.items():
+    for name, result in named.items():
         if not hasattr(result, "confidence_interval"):
             raise InputTypeError(
                 f"results holds {show(result)}; pass what bootstrap or compare returns."
@@ -72,7 +95,7 @@ def forest(results: Any, *, reference: float | None = None, ax: Axes | None = No
         names = [name]
         if np.ndim(value):
             labels = getattr(result, "labels", None) or range(len(value))
-            names = [f"{name}: {label}" if len(results) > 1 else label for label in labels]
+            names = [f"{name}: {label}" if len(named) > 1 else label for label in labels]
         rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
     if not rows:
         raise InputError("results is empty; pass at least one result.")
@@ -106,20 +129,25 @@ def _intervals(ax: Axes, rows: list[tuple[Any, ...]], reference: float | None = 
     return ax
 
 
-def leaderboard(comparison: Any, *, ax: Axes | None = None) -> Axes:
-    """Each system's score and interval, the best at the top, with its rank's interval beside it.
+def leaderboard(comparison: Comparison | BootstrapResult, *, ax: Axes | None = None) -> Axes:
+    """Draw each system's score and interval, the best at the top, with its rank beside it.
 
     Parameters
     ----------
     comparison
-        What `compare` returns, or the bootstrap result of `bradley_terry`.
+        What `compare` returns, or the bootstrap result of "bradley_terry".
     ax
-        The axes to draw on.
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
     matplotlib.axes.Axes
-        The axes of the scores.
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> comparison = pf.compare("mae", [1, 2, 3], {"old": [2, 4, 6], "new": [1, 2, 4]}, rng=0)
+    >>> ax = pf.plot.leaderboard(comparison)
     """
     if not (ranks := getattr(comparison, "ranks", None)):
         raise InputTypeError(
@@ -141,12 +169,35 @@ def leaderboard(comparison: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def confusion_matrix(
-    y_true: Any, y_pred: Any, *, labels: Any = None, normalize: bool = False, ax: Axes | None = None
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    labels: ColumnLike | None = None,
+    normalize: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
-    """True classes in rows and predictions in columns, shaded by their share of the row.
+    """Draw true classes in rows and predictions in columns, shaded by their share of the row.
 
-    The classes are `labels`, then y_true's others. Predictions outside them get a column
-    "(other)", and missing ones "(failed)". `normalize` prints shares in place of counts.
+    Parameters
+    ----------
+    y_true, y_pred
+        The true and the predicted label of each item. Predictions outside the classes get a column
+        "(other)", and missing ones "(failed)".
+    labels
+        The classes to show first, in this order. The others of `y_true` follow, sorted.
+    normalize
+        Whether to print shares of the row. The default is counts.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.confusion_matrix(["bug", "bug", "task"], ["bug", None, "task"])
     """
     check_indexes([("y_true", y_true), ("y_pred", y_pred)])
     truth, predicted = as_labels(y_true, "y_true"), labels_with_gaps(y_pred, "y_pred")
@@ -188,8 +239,35 @@ def confusion_matrix(
     return _named(ax, "Predicted", "True")
 
 
-def roc(y_true: Any, y_score: Any, *, pos_label: Any = None, ax: Axes | None = None) -> Axes:
-    """The ROC curve and its area. `y_score` may be a dict from systems to their scores."""
+def roc(
+    y_true: ColumnLike,
+    y_score: ColumnLike | Mapping[Any, ColumnLike],
+    *,
+    pos_label: Hashable = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the ROC curve, with its area in the legend.
+
+    Parameters
+    ----------
+    y_true
+        The true label of each item.
+    y_score
+        Each item's score for the positive class, or a dict from systems to their scores.
+    pos_label
+        The positive class. It may be left out if the labels are 0 and 1, -1 and 1, or bools.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.roc([0, 0, 1, 1], {"old": [0.1, 0.6, 0.4, 0.8], "new": [0.1, 0.3, 0.7, 0.8]})
+    """
     ax, curves = _axes(ax, 4.2, 4), {}
     for name, scores in _systems(y_score).items():
         area = score("roc_auc", y_true, scores, pos_label=pos_label)
@@ -203,26 +281,23 @@ def roc(y_true: Any, y_score: Any, *, pos_label: Any = None, ax: Axes | None = N
 
 
 def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes:
-    """A ROC, precision-recall or calibration curve, with its confidence band.
+    """Draw a ROC, precision-recall or calibration curve, with its confidence band.
 
     Parameters
     ----------
-    curve : Curve or mapping
+    curve
         What `puma_fast.curve` returns, or a dict from names to curves of one kind.
-    ax : matplotlib.axes.Axes, optional
-        The axes to draw on.
+    ax
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
 
     Examples
     --------
-    >>> import puma_fast as pf
-    >>> from matplotlib.figure import Figure
-    >>> found = pf.curve("pr", [0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9], rng=0)
-    >>> curve(found, ax=Figure().add_subplot()).get_ylabel()
-    'Precision'
+    >>> ax = pf.plot.curve(pf.curve("pr", [0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9], rng=0))
     """
     curves = list(_systems(curve).items())
     for _, own in curves:
@@ -255,8 +330,25 @@ def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes
     return _named(ax, *NAMES[kind][1:])
 
 
-def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
-    """A histogram of a bootstrap result's resamples, with its estimate and interval."""
+def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -> Axes:
+    """Draw a histogram of a result's resamples, with its estimate and interval.
+
+    Parameters
+    ----------
+    result
+        What `bootstrap` returns for a metric that is one number.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.bootstrap_distribution(pf.bootstrap("mean", [1, 2, 3, 5, 8], rng=0))
+    """
     if not hasattr(result, "bootstrap_distribution"):
         raise InputTypeError(f"result is {show(result)}; pass what bootstrap returns.")
     if np.ndim(result.estimate):
@@ -280,8 +372,25 @@ def bootstrap_distribution(result: Any, *, ax: Axes | None = None) -> Axes:
     return _named(ax, f"{_short(result.metric)} = {interval}, {level} interval", "Resamples")
 
 
-def qq(values: Any, *, ax: Axes | None = None) -> Axes:
-    """Sorted values against normal quantiles. Normal data follows the dashed line."""
+def qq(values: ColumnLike, *, ax: Axes | None = None) -> Axes:
+    """Draw sorted values against normal quantiles. Normal data follows the dashed line.
+
+    Parameters
+    ----------
+    values
+        A column of three numbers or more.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.qq([1, 2, 3, 5, 8, 13, 40])
+    """
     from puma_fast._hypothesis.normality import normality
 
     numbers = as_numbers(values, "values")
@@ -292,10 +401,27 @@ def qq(values: Any, *, ax: Axes | None = None) -> Axes:
     return _named(ax, "Normal quantile", "Observed value")
 
 
-def predicted_vs_actual(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
-    """Estimates against true values. Equal pairs share a dot, whose area grows with their count.
+def predicted_vs_actual(y_true: ColumnLike, y_pred: ColumnLike, *, ax: Axes | None = None) -> Axes:
+    """Draw estimates against true values.
 
-    Missing estimates are counted in the axis label.
+    Equal pairs share a dot, whose area grows with their count.
+
+    Parameters
+    ----------
+    y_true, y_pred
+        The true and the estimated number for each item. Missing estimates are counted in the label
+        of the axis.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.predicted_vs_actual([1, 2, 3, 5, 8], [1, 3, 3, 8, None])
     """
     check_indexes([("y_true", y_true), ("y_pred", y_pred)])
     truth, predicted = as_numbers(y_true, "y_true"), numbers_with_gaps(y_pred, "y_pred")[0]
@@ -314,8 +440,29 @@ def predicted_vs_actual(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> 
     return _named(ax, "Actual", "Predicted" + missing)
 
 
-def latency(values: Any, *, unit: str = "ms", ax: Axes | None = None) -> Axes:
-    """The share of calls done within each time. `values` may be a dict from systems to times."""
+def latency(
+    values: ColumnLike | Mapping[Any, ColumnLike], *, unit: str = "ms", ax: Axes | None = None
+) -> Axes:
+    """Draw the share of the calls that were done within each time.
+
+    Parameters
+    ----------
+    values
+        The time of each call, or a dict from systems to their times.
+    unit
+        What the axis calls the times' unit. The default is "ms". Nothing is converted.
+    ax
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on, whose `figure` can be saved.
+
+    Examples
+    --------
+    >>> ax = pf.plot.latency({"small": [310, 280, 450], "large": [900, 870, 2400]})
+    """
     # Finer steps would not show, and the tail gets its own so that the slowest calls do.
     shares = np.union1d(np.linspace(0, 1, 501), 1 - np.geomspace(1e-6, 0.01, 50))
     curves = {

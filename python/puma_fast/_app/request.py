@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from puma_fast._api.frames import column_names
 from puma_fast._app.vocabulary import setting, wording
@@ -15,6 +15,7 @@ from puma_fast._messages import InputError, InputTypeError, counted, nearest, sh
 from puma_fast._metrics import find
 from puma_fast._metrics.definition import Kind
 from puma_fast._sources.evals import Evals, SystemEvals
+from puma_fast._types import Direction, EvalAverage, Task, TimeUnit
 
 # Each task's metrics. The first one ranks the systems.
 TASKS = {
@@ -26,9 +27,9 @@ TASKS = {
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 
 _CHOICES: dict[str, Collection[str]] = {
-    "task": TASKS,
-    "latency_unit": MILLISECONDS,
-    "better": ("higher", "lower"),
+    "task": get_args(Task),
+    "latency_unit": get_args(TimeUnit),
+    "better": get_args(Direction),
 }
 _OF_LOGS = ("eval_metric", "filter")
 
@@ -134,7 +135,7 @@ class Request:
     better: str | None = None
     eval_metric: tuple[str, ...] = ()
     filter: tuple[str, ...] = ()
-    average: str | None = None
+    average: EvalAverage | None = None
     seed: int = 0
     resamples: int = 9999
     confidence: float = 0.95

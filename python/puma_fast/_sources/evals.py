@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from puma_fast._messages import (
     Note,
@@ -16,6 +16,9 @@ from puma_fast._messages import (
     show_some,
 )
 from puma_fast._results.frames import polars_frame
+
+if TYPE_CHECKING:
+    import polars
 
 Id = int | str
 Key = tuple[str, Id]
@@ -48,7 +51,23 @@ class ScoredItem(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SystemEvals:
-    """One system's scored items. It stands in for the data in `score` and `bootstrap`."""
+    """One system's scored items. It stands in for the data in `score` and `bootstrap`.
+
+    Attributes
+    ----------
+    system
+        The system's name.
+    metric
+        The harness's metric or scorer that was read.
+    filter
+        lm-eval's filter that was read, or None if the logs have no filters.
+    average
+        What counts equally in a score over several tasks: "items" or "tasks".
+    higher_is_better
+        Which way the scores improve.
+    notes
+        Sentences on what was left out, or did not agree with the log.
+    """
 
     system: str
     metric: str
@@ -60,8 +79,21 @@ class SystemEvals:
     _scoring: Mapping[str, tuple[str, str | None]]
     """Each task's metric and filter."""
 
-    def to_polars(self) -> Any:
-        """A row per sample: system, task, item, epoch and score, which is null if there is none."""
+    def to_polars(self) -> polars.DataFrame:
+        """Give the samples' scores as a polars frame.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each sample, with its `system`, `task`, `item`, `epoch` and `score`, which is
+            null if there is none.
+
+        Examples
+        --------
+        >>> evals = pf.io.read_evals("examples/synthetic_logs")
+        >>> evals["large"].to_polars().shape
+        (4, 5)
+        """
         return _frame([self])
 
     @property
@@ -120,8 +152,21 @@ class Evals(Mapping[str, SystemEvals]):
     def __len__(self) -> int:
         return len(self._systems)
 
-    def to_polars(self) -> Any:
-        """A row per sample: system, task, item, epoch and score, which is null if there is none."""
+    def to_polars(self) -> polars.DataFrame:
+        """Give the samples' scores as a polars frame.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each sample, with its `system`, `task`, `item`, `epoch` and `score`, which is
+            null if there is none.
+
+        Examples
+        --------
+        >>> evals = pf.io.read_evals("examples/synthetic_logs")
+        >>> evals.to_polars().shape
+        (8, 5)
+        """
         return _frame(list(self.values()))
 
     def __repr__(self) -> str:
@@ -132,7 +177,7 @@ class Evals(Mapping[str, SystemEvals]):
         return "\n".join([f"Evals of {counted(len(self), 'system')}: {choices}", *lines, *notes])
 
 
-def _frame(systems: Sequence[SystemEvals]) -> Any:
+def _frame(systems: Sequence[SystemEvals]) -> polars.DataFrame:
     rows = (
         (system.system, *key, epoch, score)
         for system in systems

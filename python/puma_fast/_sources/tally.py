@@ -32,7 +32,7 @@ from puma_fast._sources.tally_columns import (
     with_label_sets,
 )
 from puma_fast._sources.tally_file import MOST_ROWS, Layout
-from puma_fast._types import ColumnLike, FilePath
+from puma_fast._types import ColumnLike, PathLike
 
 
 def split_systems(data: Sequence[Any]) -> dict[str | None, Sequence[Any]]:
@@ -197,7 +197,7 @@ class Tally:
         self._layout, columns, counts = tally_file.decode(state, name)
         self._batches = [merge_batches([(columns, counts)])] if self._layout else []
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the tally to a file of plain data, which later versions can also read.
 
         Parameters
@@ -214,7 +214,7 @@ class Tally:
         tally_file.write(path, self.__getstate__())
 
     @classmethod
-    def load(cls, path: FilePath) -> Tally:
+    def load(cls, path: PathLike) -> Tally:
         """Read a tally from a file.
 
         Parameters

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from puma_fast._messages import InputError, counted, warn
 from puma_fast._results.base import Result
+from puma_fast._types import PathLike
 from puma_fast.io._delimited import sniff, unfenced
-from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._files import File, find_files
 from puma_fast.io._grid import Columns, find_name, read_grid
 from puma_fast.io._numbers import parse_numbers
 from puma_fast.io._starts import Stamp, first_lines
@@ -21,7 +22,26 @@ _PARTS = ("cpu_energy", "gpu_energy", "ram_energy")
 
 @dataclass(frozen=True)
 class Run(Result):
-    """The totals of one tracked run, or of one task."""
+    """The totals of one tracked run, or of one task.
+
+    Attributes
+    ----------
+    run_id
+        CodeCarbon's id of the run, if the file has one.
+    project
+        The name of its project, if the file has one.
+    task
+        The name of the task, in a file of tasks.
+    co2eq_kg
+        The emissions, in kg of CO2 equivalent.
+    energy_kwh
+        The energy, in kWh.
+    duration_s
+        The time, in seconds.
+    pue
+        The facility's overhead, if it was logged. It is already part of the energy and the
+        emissions.
+    """
 
     run_id: str | None
     project: str | None
@@ -30,12 +50,25 @@ class Run(Result):
     energy_kwh: float
     duration_s: float
     pue: float | None
-    """Already part of the energy and the emissions."""
 
 
 @dataclass(frozen=True)
 class Emissions(Result):
-    """The totals of all runs."""
+    """The totals of all runs, as `read_codecarbon` returns them.
+
+    Attributes
+    ----------
+    co2eq_kg
+        The emissions, in kg of CO2 equivalent.
+    energy_kwh
+        The energy, in kWh.
+    duration_s
+        The time, in seconds.
+    runs
+        Each run's own totals.
+    notes
+        Sentences on what was skipped or guessed.
+    """
 
     co2eq_kg: float
     energy_kwh: float
@@ -54,15 +87,27 @@ def read_codecarbon(path: PathLike, *, project: str | None = None) -> Emissions:
     """Total the emissions and the energy in CodeCarbon's `emissions.csv`.
 
     A run's rows are running totals, so only its last counts. PUE is already included.
-    The result has `co2eq_kg`, `energy_kwh`, `duration_s`, the same for each of its `runs`, and
-    `notes`. Whatever is skipped or guessed also gives a warning.
+    Whatever is skipped or guessed also gives a warning.
 
     Parameters
     ----------
     path
         A file, a pattern such as `"emissions*.csv"`, or `"-"` for standard input.
     project
-        Count only the runs with this `project_name`.
+        Count only the runs with this `project_name`. By default all count.
+
+    Returns
+    -------
+    Emissions
+        The total `co2eq_kg`, `energy_kwh` and `duration_s`, and the same for each of its `runs`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> rows = ["run_id,duration,emissions,energy_consumed", "a,60,0.5,2", "b,30,0.25,1"]
+    >>> _ = Path("emissions.csv").write_text("\\n".join(rows))
+    >>> pf.io.read_codecarbon("emissions.csv").co2eq_kg
+    0.75
     """
     notes: list[str] = []
     readings = [reading for file in find_files(path) for reading in _readings(file, notes)]

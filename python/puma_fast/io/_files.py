@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from puma_fast._messages import InputError, InputTypeError, nearest, show
+from puma_fast._types import PathLike
 from puma_fast.io._limits import Budget, Metered, check_held
-
-PathLike = str | os.PathLike[str]
 
 GZIP = b"\x1f\x8b"
 _REMEDY = "unpack it"

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from puma_fast.io._files import File, PathLike, find_files
+from puma_fast._types import PathLike
+from puma_fast.io._files import File, find_files
 
 _KEYED = re.compile(r"([^=]+)=(.*)", re.S)
 _COLUMNAR = (".parquet", ".pq", ".parq", ".arrow", ".feather", ".ipc")

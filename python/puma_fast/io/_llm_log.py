@@ -13,8 +13,9 @@ import numpy as np
 from puma_fast._base import Floats
 from puma_fast._messages import InputError, counted, warn
 from puma_fast._results.base import Result
+from puma_fast._types import PathLike
 from puma_fast.io._delimited import unfenced
-from puma_fast.io._files import File, PathLike, find_files
+from puma_fast.io._files import File, find_files
 from puma_fast.io._json import json_values
 from puma_fast.io._llm_records import (
     Record,
@@ -42,24 +43,50 @@ _SPOKEN = ("content", "tool_calls")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LlmLog(Result):
-    """An entry per request. What the log lacks, or a request failed to give, is NaN or None."""
+    """What `read_llm_log` returns. Its lists and arrays have an entry for each request.
+
+    What the log lacks, or a request failed to give, is NaN or None.
+
+    Attributes
+    ----------
+    models
+        The name of the model that answered.
+    input_tokens
+        The number of tokens in the prompt.
+    output_tokens
+        The number of tokens in the reply.
+    generation_s
+        The seconds that the output tokens took; from a client, those of the whole request.
+    latency_s
+        The seconds that the whole request took.
+    ttft_s
+        The seconds to the first token.
+    responses
+        The text of the reply.
+    logprobs
+        The log-probability of each of the reply's tokens.
+    errors
+        Why the request failed, or None if it did not.
+    wall_s
+        One number: how long a vLLM benchmark ran. Its requests overlap, so this is not their sum.
+    notes
+        Sentences on the whole log, such as on what was skipped.
+    ids
+        The request's `custom_id`. A batch's output is not in the order of its input.
+    """
 
     models: list[str | None]
     input_tokens: Floats
     output_tokens: Floats
     generation_s: Floats
-    """The time that the output tokens took; from a client, that of the whole request."""
     latency_s: Floats
     ttft_s: Floats
-    """The time to the first token."""
     responses: list[str | None]
     logprobs: list[list[float | None] | None]
     errors: list[str | None]
     wall_s: float | None
-    """How long a vLLM benchmark ran. Its requests overlap, so this is not their sum."""
     notes: tuple[str, ...]
     ids: list[str | None] = field(default_factory=list)
-    """Each request's `custom_id`. A batch's output is not in the order of its input."""
 
     def __len__(self) -> int:
         return len(self.errors)
@@ -86,6 +113,15 @@ def read_llm_log(path: PathLike) -> LlmLog:
     -------
     LlmLog
         A list or array for each measurement, with an entry for each request.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> reply = '{"response": "Hi", "done": true, "eval_count": 80, "eval_duration": 2000000000}'
+    >>> _ = Path("ollama.jsonl").write_text(reply)
+    >>> log = pf.io.read_llm_log("ollama.jsonl")
+    >>> pf.score("tokens_per_second", log.output_tokens, log.generation_s)
+    40.0
     """
     log = _Reader()
     for file in find_files(path):

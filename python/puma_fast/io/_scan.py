@@ -10,7 +10,8 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from puma_fast._messages import InputError, keyword, show, show_some
-from puma_fast.io._files import File, PathLike
+from puma_fast._types import PathLike
+from puma_fast.io._files import File
 from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import (

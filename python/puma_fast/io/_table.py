@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from puma_fast._base import cached_property
 from puma_fast._messages import InputTypeError, MissingExtraError, how_to_install, show, warn
+from puma_fast._types import PathLike
 from puma_fast.io._database import connect, database_tables
-from puma_fast.io._files import File, PathLike
+from puma_fast.io._files import File
 from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
 from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
@@ -94,8 +95,20 @@ def read_table(
         A file, a data set's folder, a pattern such as `"runs/*.csv"`, or `"-"` for standard input.
     columns
         The columns to read, in any letter case. The result has them as they are spelled here.
+        By default all are read.
     table
         The table of a database, the sheet of a workbook or the key of a JSON object.
+
+    Returns
+    -------
+    polars.DataFrame
+        The rows of all the files.
+
+    Examples
+    --------
+    >>> frame = pf.io.read_table("examples/synthetic_study.csv", columns=["truth", "answer"])
+    >>> frame.row(0)
+    ('feature', 'question')
     """
     source = open_table(path, columns, table)
     for note in source.notes:

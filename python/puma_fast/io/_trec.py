@@ -10,7 +10,8 @@ from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 
 from puma_fast._messages import InputError, InputTypeError, counted, show
-from puma_fast.io._files import PathLike, one_file
+from puma_fast._types import PathLike
+from puma_fast.io._files import one_file
 
 Value = TypeVar("Value")
 Table = dict[str, dict[str, Value]]
@@ -152,6 +153,23 @@ def read_qrels(path: PathLike) -> dict[str, dict[str, int]]:
     A line is TREC's `query iteration document relevance`, or BEIR's `query document relevance`
     under an optional header. Blank lines and those that start with "#" are skipped, and a
     document that a query has twice is an error.
+
+    Parameters
+    ----------
+    path
+        The file to read.
+
+    Returns
+    -------
+    dict
+        For each query, each judged document's relevance, as the retrieval metrics take it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("qrels.txt").write_text("q1 0 intro 2\\nq1 0 index 0\\n")
+    >>> pf.io.read_qrels("qrels.txt")
+    {'q1': {'intro': 2, 'index': 0}}
     """
     table, layout = _read(path, _QRELS, _trec_relevance, _relevance)
     if layout.named == "rank":
@@ -165,6 +183,23 @@ def read_run(path: PathLike) -> dict[str, dict[str, float]]:
     A line is TREC's `query Q0 document rank score tag`. As in trec_eval the score alone orders
     the documents, and whatever follows the tag is ignored. Or it is `query document score`, or
     MS MARCO's `query document rank`, for which the score is minus the rank.
+
+    Parameters
+    ----------
+    path
+        The file to read.
+
+    Returns
+    -------
+    dict
+        For each query, each retrieved document's score, as the retrieval metrics take it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("run.txt").write_text("q1 Q0 index 1 9.5 bm25\\nq1 Q0 intro 2 7.5 bm25\\n")
+    >>> pf.io.read_run("run.txt")
+    {'q1': {'index': 9.5, 'intro': 7.5}}
     """
     run, layout = _read(path, _RUN, _trec_score, _number)
     if layout.named == "rank" or (layout == (True, None) and _holds_ranks(run, path)):

@@ -24,6 +24,7 @@ from puma_fast._base import VERSION, cached_property
 from puma_fast._messages import InputError, show_some, speaking
 from puma_fast._progress import progress_bar
 from puma_fast._results.markup import html_text, terminal_text
+from puma_fast._types import PathLike
 from puma_fast.io._files import File
 
 FORMAT_VERSION = 1
@@ -83,7 +84,20 @@ class Report:
         return Chapter(loaded, analysis, finding, cautions, methods)
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of report.json."""
+        """Give the report's numbers and sentences in plain types.
+
+        Returns
+        -------
+        dict
+            The content of `report.json`.
+
+        Examples
+        --------
+        >>> study = {"truth": [1, 2, 3, 5], "guess": [1, 2, 3, 8]}
+        >>> report = pf.report(study, task="estimation", truth="truth", pred="guess", resamples=99)
+        >>> report.to_dict()["seed"]
+        0
+        """
         return {
             "format_version": FORMAT_VERSION,
             "version": VERSION,
@@ -149,8 +163,19 @@ class Report:
                         bar((place + done / _SECTIONS) / len(self._chapters))
         return blocks
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write report.html, report.md, tables.tex, report.json and figures/ into the folder."""
+    def write(self, folder: PathLike) -> None:
+        """Write the report as HTML, Markdown, LaTeX tables, JSON and figures.
+
+        Parameters
+        ----------
+        folder
+            Where `report.html`, `report.md`, `tables.tex`, `report.json` and `figures/` go. It is
+            made if need be.
+
+        Examples
+        --------
+        >>> pf.report({"passed": [1, 1, 0, 1]}, pred="passed", resamples=99).write("report")
+        """
         texts = {
             "report.html": render.to_html(self._title, self._blocks),
             "report.md": render.to_markdown(self._title, self._blocks),

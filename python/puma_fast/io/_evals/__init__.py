@@ -6,6 +6,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 from puma_fast._inputs.options import one_of
 from puma_fast._messages import (
@@ -18,11 +19,12 @@ from puma_fast._messages import (
     warn_of,
 )
 from puma_fast._sources.evals import Evals
+from puma_fast._types import EvalAverage, PathLike
 from puma_fast.io._evals import inspect_ai, lm_eval
 from puma_fast.io._evals.choice import choose, names_in
 from puma_fast.io._evals.log import Layout, Log
 from puma_fast.io._evals.systems import evals_of, named_systems
-from puma_fast.io._files import PathLike, find_files
+from puma_fast.io._files import find_files
 
 _LAYOUTS = (lm_eval.LAYOUT, inspect_ai.LAYOUT)
 _ENDINGS = (".json", ".jsonl", ".eval", ".json.gz", ".jsonl.gz")
@@ -96,27 +98,27 @@ def _logs(paths: Sequence[PathLike]) -> tuple[list[Log], list[Note]]:
 
 
 def read_evals(
-    path: PathLike | Sequence[PathLike],
+    path: PathLike | Iterable[PathLike],
     metric: str | Sequence[str] | None = None,
     filter: str | Sequence[str] | None = None,
-    average: str | None = None,
+    average: EvalAverage | None = None,
 ) -> Evals:
     """Read the scores in the logs of lm-evaluation-harness or Inspect.
 
     Parameters
     ----------
-    path : path, pattern, or a list of those
-        Files, or folders that are searched at any depth.
-    metric : str or list of str, optional
+    path
+        A file, a folder that is searched at any depth, a pattern, or a list of those.
+    metric
         lm-eval's metric, or Inspect's scorer. Needed only if the logs have several, which the
         error then lists. "scorer/key" is one key of a scorer's dict, and "scorer/max" reduces
         each item's epochs by that reducer of Inspect's. Of a list, each task takes the first
         that it has.
-    filter : str or list of str, optional
+    filter
         lm-eval's filter, likewise.
-    average : {"items", "tasks"}, optional
-        What counts equally in a score over several tasks. By default the one that reproduces the
-        log's own group score, or else items.
+    average
+        What counts equally in a score over several tasks: "items" or "tasks". The default is the
+        one that reproduces the log's own group score, or else "items".
 
     Returns
     -------
@@ -127,12 +129,15 @@ def read_evals(
 
     Examples
     --------
-    >>> evals = read_evals("results/", filter="strict-match")  # doctest: +SKIP
-    >>> pf.compare("mean", evals)  # doctest: +SKIP
+    >>> evals = pf.io.read_evals("examples/synthetic_logs")
+    >>> list(evals)
+    ['large', 'small']
+    >>> pf.score("mean", evals["large"])
+    0.75
     """
     metrics, filters = names_in(metric, "eval_metric"), names_in(filter, "filter")
     if average is not None:
-        average = one_of(average, "average", ("items", "tasks"))
+        average = one_of(average, "average", get_args(EvalAverage))
     paths = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     if not paths:
         raise InputError(f"path is {show(path)}; pass at least one file or folder.")
