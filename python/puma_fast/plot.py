@@ -19,12 +19,12 @@ from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gap
 from puma_fast._inputs.options import flag
 from puma_fast._messages import InputError, InputTypeError, MissingExtraError, how_to_install, show
 from puma_fast._metrics.classes import declared_classes
-from puma_fast._results.base import with_interval
+from puma_fast._results.base import ConfidenceInterval, with_interval
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import NAMES, Curve
 from puma_fast._results.difference import Difference
-from puma_fast._results.markup import terminal_text
+from puma_fast._results.markup import terminal_text, wrapped
 from puma_fast._types import ColumnLike
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", "-.", ":")
 _GUIDE: dict[str, Any] = {"color": "#777777", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 _AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LONGEST_LABEL = 48
+_LABEL_WIDTH = 48
+_LONGEST_NAME = 160
 _MOST_CLASSES = 60
 # More points than this are drawn as one image, which keeps a PDF small.
 _MOST_VECTOR_POINTS = 2000
@@ -99,7 +100,7 @@ def forest(
         rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
     if not rows:
         raise InputError("results is empty; pass at least one result.")
-    ax = _intervals(_axes(ax, 5.5, 0.9 + 0.32 * len(rows)), rows, reference)
+    ax = _intervals(_axes(ax, 5.5, 0.9 + _height((row[0] for row in rows), 0.32)), rows, reference)
     return _named(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
 
 
@@ -121,7 +122,7 @@ def _intervals(ax: Axes, rows: list[tuple[Any, ...]], reference: float | None = 
             edges = np.full(side.sum(), edge)
             ax.plot(edges, places[side], head, color=_COLOURS[0], clip_on=False)
     ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.5))
-    ax.set_yticks(places, [_short(row[0]) for row in rows], **_AS_TYPED)
+    ax.set_yticks(places, [_label(row[0]) for row in rows], **_AS_TYPED)
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="x", color="#e6e6e6")
@@ -157,8 +158,8 @@ def leaderboard(comparison: Comparison | BootstrapResult, *, ax: Axes | None = N
     scores = getattr(comparison, "scores", comparison)
     cells = {r.cells.get("system", r.cells.get("label")): r.cells for r in scores._rows()}
     rows = [(name, *(cells[name][key] for key in ("estimate", "low", "high"))) for name in ranks]
-    longest = max(len(_short(name)) for name in ranks)
-    ax = _intervals(_axes(ax, 5 + 0.075 * longest, 1.1 + 0.26 * len(rows)), rows)
+    longest = max(len(line) for name in ranks for line in _label(name).split("\n"))
+    ax = _intervals(_axes(ax, 5 + 0.075 * longest, 1.1 + _height(ranks, 0.26)), rows)
     beside = ax.secondary_yaxis("right")
     beside.set_yticks(range(len(rows)), [str(rank) for rank in ranks.values()], **_AS_TYPED)
     beside.tick_params(length=0)
@@ -217,7 +218,7 @@ def confusion_matrix(
     columns = np.array([place.get(a, size + (a is None)) for a in answers])[answer_places]
     counts = np.zeros((size, size + 2), np.int64)
     np.add.at(counts, (rows, columns), 1)
-    names = [*map(_short, place), "(other)", "(failed)"]
+    names = [*map(_label, place), "(other)", "(failed)"]
     shown = [k for k in range(size + 2) if k < size or counts[:, k].any()]
     counts = counts[:, shown]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -271,7 +272,7 @@ def roc(
     ax, curves = _axes(ax, 4.2, 4), {}
     for name, scores in _systems(y_score).items():
         area = score("roc_auc", y_true, scores, pos_label=pos_label)
-        curves[f"{_short(name)} (AUC {area:.3f})" if name else f"AUC {area:.3f}"] = roc_curve(
+        curves[f"{_label(name)} (AUC {area:.3f})" if name else f"AUC {area:.3f}"] = roc_curve(
             y_true, scores, pos_label=pos_label
         )[:2]
     ax.axline((0, 0), (1, 1), **_GUIDE)
@@ -311,7 +312,7 @@ def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes
     # A ROC curve rises from the origin to its first point.
     start = [0.0] if kind == "roc" else []
     points = (
-        (_short(name), (np.append(start, own.x), np.append(start, own.y))) for name, own in curves
+        (_label(name), (np.append(start, own.x), np.append(start, own.y))) for name, own in curves
     )
     place = {"roc": "lower right", "pr": "lower left", "calibration": "upper left"}[kind]
     if kind == "pr" and np.mean(curves[0][1].y) < 0.5:
@@ -363,13 +364,20 @@ def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -
         ax.set_ylim(bottom=0)
     else:
         ax.hist(values, bins=40, color=_COLOURS[5])
-    ax.axvline(result.estimate, color="black")
-    for end in result.confidence_interval:
+    # A score that is 0 but for rounding would be printed with all its error's digits.
+    noise = 1e-12 * np.abs(values).max(initial=0)
+    estimate, *ends = (
+        0.0 if abs(x) < noise else x for x in (result.estimate, *result.confidence_interval)
+    )
+    ax.axvline(estimate, color="black")
+    for end in ends:
         if np.isfinite(end):
             ax.axvline(end, color="black", linestyle="--", linewidth=0.9)
-    interval = with_interval(result.estimate, result.confidence_interval, result.standard_error)
+    interval = with_interval(estimate, ConfidenceInterval(*ends), result.standard_error)
     level = f"{100 * result.confidence_level:g}%"
-    return _named(ax, f"{_short(result.metric)} = {interval}, {level} interval", "Resamples")
+    return _named(
+        ax, f"{result._with_unit(result.metric)} = {interval}, {level} interval", "Resamples"
+    )
 
 
 def qq(values: ColumnLike, *, ax: Axes | None = None) -> Axes:
@@ -466,7 +474,7 @@ def latency(
     # Finer steps would not show, and the tail gets its own so that the slowest calls do.
     shares = np.union1d(np.linspace(0, 1, 501), 1 - np.geomspace(1e-6, 0.01, 50))
     curves = {
-        _short(name): (
+        _label(name): (
             np.quantile(as_numbers(times, "values"), shares, method="inverted_cdf"),
             100 * shares,
         )
@@ -506,10 +514,20 @@ def _named(ax: Axes, x: str, y: str) -> Axes:
     return ax
 
 
-def _short(label: object) -> str:
-    """Cut in the middle, as models' names often differ only at the end."""
-    text, half = terminal_text(label), _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+def _label(label: object) -> str:
+    """In as many lines as it needs. Only a name of a paragraph's length loses its middle."""
+    half = _LONGEST_NAME // 2
+    names = (
+        name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+        for name in terminal_text(label).split(" − ", 1)
+    )
+    return "\n".join(wrapped(" − ".join(names), _LABEL_WIDTH))
+
+
+def _height(labels: Iterable[object], row: float) -> float:
+    """In inches, of a row for each label: more than `row` where a label has several lines."""
+    breaks = [_label(label).count("\n") for label in labels]
+    return len(breaks) * (row + 0.16 * max(breaks, default=0))
 
 
 def _many(points: Any) -> bool:

@@ -152,7 +152,7 @@ def curve(
 def _curve(score: Score, settings: Settings, band: str, options: Mapping[str, Any]) -> Curve:
     if can_resample(score):
         (estimate,) = estimate_together([score], settings)
-        (low, high), _, method, notes = _band(estimate, band)
+        (low, high), _, method, _, notes = _band(estimate, band)
         notes, exact = [*score.notes, *design_notes(score.sample), *notes], estimate.exact
     else:
         bare = without_interval(score, settings, options)

@@ -47,6 +47,8 @@ def bootstrap_result(estimate: Estimate, options: Mapping[str, Any]) -> Bootstra
         bootstrap_distribution=resamples + estimate.offset if estimate.offset else resamples,
         exact=estimate.exact,
         ranks=_ranks_of_labels(estimate) if definition.ranked else None,
+        _method_in_words=found.in_words,
+        _settings=score.settings,
     )
 
 
@@ -100,6 +102,7 @@ def difference_results(
                 notes=[*found.notes, *outcome.notes],
                 exact=batch.exact,
                 _basis=basis,
+                _statistics=outcome.statistics,
             )
             results.append(result)
     return results

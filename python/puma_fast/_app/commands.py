@@ -41,7 +41,7 @@ def report(out: str | None, **flags: Any) -> tuple[str, int]:
     from puma_fast._app.report.document import Report
 
     folder = Path(out or "report")
-    result = Report(_request(**flags))
+    result = Report(_request(**flags), folder)
     result.write(folder)
     return f"{result}\n\nWrote {terminal_text(folder / 'report.html')}", 0
 

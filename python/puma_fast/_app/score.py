@@ -197,7 +197,7 @@ def _table(scores: list[Score], column: str | None, confidence: float) -> Table:
     for one in sorted(scores, key=lambda one: places[one.slice]):
         result, whose = one.result, [one.system] if one.slice is None else [one.slice, one.system]
         names = [f"{result.metric} {label}" for label in result.labels or ()]
-        names = names if np.ndim(result.estimate) else [result.metric]
+        names = names if np.ndim(result.estimate) else [result._with_unit(result.metric)]
         columns = (result.estimate, *result.confidence_interval, result.standard_error)
         method = result.method if result.exact else f"{result.method}, {APPROXIMATE}"
         for name, *values, error in zip(names, *map(np.atleast_1d, columns), strict=True):

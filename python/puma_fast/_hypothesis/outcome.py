@@ -22,6 +22,8 @@ class Outcome(NamedTuple):
     pvalue: Floats
     effect: Effect
     notes: Sequence[Note] = ()
+    statistics: Mapping[str, float] | None = None
+    """What a paper gives beside the p-value, such as Wilcoxon's W."""
 
 
 def student_tails(t: Floats | float, degrees_of_freedom: float) -> tuple[Floats, Floats]:

@@ -60,7 +60,8 @@ def _t(difference: Estimate, sign: float) -> Outcome:
 def _signed_rank(name: str, x: Floats, y: Floats, counts: Ints | None, alternative: str) -> Outcome:
     result = signed_rank(x, y, counts, alternative)
     effect = Effect(f"r (N = {result.n:,})", np.array([result.effect_size]), WILCOXON_R)
-    return Outcome(f"{name} ({result.method})", np.array([result.pvalue]), effect, result.notes)
+    pvalue, statistics = np.array([result.pvalue]), {"statistic": result.statistic, "n": result.n}
+    return Outcome(f"{name} ({result.method})", pvalue, effect, result.notes, statistics)
 
 
 def _wilcoxon(difference: Estimate, sign: float) -> Outcome:

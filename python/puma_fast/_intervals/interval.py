@@ -31,6 +31,8 @@ class Interval(NamedTuple):
     standard_error: Floats
     method: str
     """The one that was really used."""
+    in_words: str
+    """That method, as a paper would name it."""
     notes: list[Note]
 
 
@@ -90,14 +92,15 @@ def intervals(estimate: Estimate) -> list[Interval]:
     settings, value = estimate.settings, estimate.value + estimate.offset
     error, places = estimate.bootstrap_error, estimate.places()
     if settings.auto:
-        bounds, method, remarks = _of_auto(estimate)
+        bounds, method, in_words, remarks = _of_auto(estimate)
         bounds = np.where(np.isnan(bounds), np.array(estimate.limits)[:, None], bounds)
         bounds = np.clip(spanning(bounds, np.stack([value, value])), *estimate.limits)
         error = estimate.unbiased_error if estimate.few_clusters else error
-        methods = [method] * len(places)
+        methods = [(method, in_words)] * len(places)
     else:
         bounds, failed = _from_resamples(estimate)
-        methods = ["percentile" if failed[own].all() else estimate.method for own in places]
+        used = ("percentile" if failed[own].all() else estimate.method for own in places)
+        methods = [(method, _in_words(method)) for method in used]
         remarks = [_Remark(failed, lambda own: _fallback_note(estimate, int(failed[own].sum())))]
     notes: list[list[Note]] = [[] for _ in places]
     for concerned, note in [*remarks, *_oddities(estimate, bounds)]:
@@ -108,24 +111,31 @@ def intervals(estimate: Estimate) -> list[Interval]:
         bounds[side] = (estimate.limits if settings.auto else (-math.inf, math.inf))[side]
     bounds = np.where(np.isnan(value), np.nan, bounds)
     return [
-        Interval(bounds[:, own], error[own], method, own_notes)
-        for own, method, own_notes in zip(places, methods, notes, strict=True)
+        Interval(bounds[:, own], error[own], *named, own_notes)
+        for own, named, own_notes in zip(places, methods, notes, strict=True)
     ]
 
 
-def _of_auto(estimate: Estimate) -> tuple[Floats, str, list[_Remark]]:
+def _in_words(method: str) -> str:
+    return "Wilson's score interval" if method == "Wilson" else f"the {method} bootstrap"
+
+
+def _of_auto(estimate: Estimate) -> tuple[Floats, str, str, list[_Remark]]:
     score, settings, method = estimate.scores[0], estimate.settings, estimate.method
+    in_words = _in_words(method)
     if method == "Wilson" and (trials := score.trials) is not None:
         each = zip(score.value, trials, strict=True)
-        return np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T, method, []
+        bounds = np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T
+        return bounds, method, in_words, []
     bounds, remarks = estimate.adjusted.bounds + estimate.offset, _on_unseen_units(estimate)
     if not estimate.sides and score.statistic.allowance and not np.isnan(score.value).all():
         rng = np.random.default_rng(settings.key(NOISE))
         observed = Observed(score.facts, score.totals, settings.tails(), rng)
         if allowance := score.statistic.allowance(observed):
             bounds, method = spanning(bounds, allowance.bounds), f"{method}+{allowance.method}"
+            in_words = f"{in_words}, {allowance.in_words}"
             remarks.append(_Remark(~np.isnan(score.value), allowance.note))
-    return bounds, method, remarks
+    return bounds, method, in_words, remarks
 
 
 def _on_unseen_units(estimate: Estimate) -> list[_Remark]:

@@ -35,4 +35,6 @@ def binomial_reach(share: Floats, trials: Floats | float, tail: float) -> Floats
 
 def few_rows(value: Floats, reach: Floats, text: str) -> Allowance:
     bounds = np.array([value - reach[0], value + reach[1]])
-    return Allowance("binomial", bounds, Note("few_rows", text))
+    return Allowance(
+        "binomial", "extended for outcomes with few rows", bounds, Note("few_rows", text)
+    )

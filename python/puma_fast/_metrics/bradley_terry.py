@@ -152,7 +152,12 @@ class _Ratings:
             f"{self._named(concerned)}."
         )
         bounds = self._by_label(_MEAN + _POINTS * self.logs + reach)
-        return Allowance("poisson", bounds, Note("few_wins", text, systems=int(concerned.sum())))
+        return Allowance(
+            "poisson",
+            "extended for systems with few wins or losses",
+            bounds,
+            Note("few_wins", text, systems=int(concerned.sum())),
+        )
 
     def _named(self, systems: Bools) -> str:
         return show_some([self.labels[place] for place in self.rated[systems]])

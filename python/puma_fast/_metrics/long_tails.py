@@ -60,4 +60,5 @@ def long_tail(
     reach = z * (math.sqrt(second) + _BEYOND / 2 * strength * fading * greatest) / weight
     text = "A few large errors make much of this score, so the upper bound allows for larger ones."
     bounds = np.array([[np.nan], [score(mean * (1 + max(reach, 0)))]])
-    return Allowance("tail", bounds, Note("long_tail", text))
+    in_words = "with the upper end extended for a long tail of errors"
+    return Allowance("tail", in_words, bounds, Note("long_tail", text))

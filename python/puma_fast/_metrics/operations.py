@@ -51,7 +51,7 @@ def _rows(found: Spans, start: str, timezone: Any, missing: Any) -> Rows:
         missing=if_any(np.isnan(found.seconds) & ~found.no_start),
         excluded=no_start,
         counts={"no_start": found.no_start},
-        settings={} if timezone is None else {"timezone": str(timezone)},
+        settings={"unit": "seconds", **({} if timezone is None else {"timezone": str(timezone)})},
     )
 
 

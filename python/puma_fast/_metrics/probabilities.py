@@ -215,7 +215,8 @@ def _noise_bias(gap_squares: Fact[Floats], observed: Observed) -> Allowance | No
     excess = np.quantile(np.where(unclear, np.abs(noise), noise).sum(axis=1), 1 - observed.tails[0])
     text = "Sampling noise inflates ECE, so the lower bound allows for a better calibrated model."
     bounds = np.array([[(np.abs(sums).sum() - excess) / total], [np.nan]])
-    return Allowance("bias", bounds, Note("noise_bias", text))
+    in_words = "with the lower end extended for the bias that sampling noise adds"
+    return Allowance("bias", in_words, bounds, Note("noise_bias", text))
 
 
 _define = partial(Definition, family=PROBABILITIES, higher_is_better=False, counts_missing=False)

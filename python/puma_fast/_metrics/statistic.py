@@ -35,6 +35,8 @@ class Allowance(NamedTuple):
     """A second interval, which `auto` takes in for a bias that resampling understates."""
 
     method: str
+    in_words: str
+    """What it does to the interval, to follow the name of its method in a sentence."""
     bounds: Floats
     """(2, scores): NaN for a score that needs none."""
     note: Note

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,6 +73,14 @@ class BootstrapResult(Estimated, Result):
     bootstrap_distribution: Floats = field(repr=False)
     exact: bool = True
     ranks: dict[Any, Rank] | None = field(default=None, repr=False)
+    _method_in_words: str = field(default="", repr=False)
+    _settings: Mapping[str, object] | None = field(default=None, repr=False)
+    """What the signature says of how the metric read the data, such as its tokenizer."""
+
+    def _with_unit(self, name: str) -> str:
+        """A name for this score, such as "mttr", with the unit if the data settles one."""
+        unit = (self._settings or {}).get("unit")
+        return f"{name} ({unit})" if unit else name
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result in plain types, to store as JSON or YAML.
@@ -117,7 +126,7 @@ class BootstrapResult(Estimated, Result):
             how += f", {APPROXIMATE}"
         if np.ndim(self.estimate) == 0:
             score = with_interval(self.estimate, self.confidence_interval, self.standard_error)
-            lines = [f"{self.metric} = {score} ({how})"]
+            lines = [f"{self._with_unit(self.metric)} = {score} ({how})"]
         elif self.ranks:
             lines = [f"{self.metric} ({how})", *ranking_table(self._rows()).to_text().split("\n")]
         else:

@@ -180,6 +180,8 @@ class Difference(Estimated, Result):
     exact: bool
     _basis: Basis = field(repr=False)
     _context: Context | None = field(default=None, repr=False)
+    _statistics: Mapping[str, float] | None = field(default=None, repr=False)
+    """Those of a two-sided classical test, which do not depend on the pair's order."""
 
     @property
     def _value(self) -> Any:

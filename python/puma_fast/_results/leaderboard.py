@@ -42,10 +42,11 @@ def leaderboard(comparison: Comparison) -> Page:
     (leader, gaps), ranks = gaps_from_leader(comparison), comparison._ranks
     level = f"[{100 * comparison.confidence_level:g}% CI]"
     names, tested = in_order(comparison), ADJUSTED.get(comparison.correction, "p")
+    metric = comparison.scores[leader]._with_unit(comparison.metric)
     columns = {
         "Rank": [str(ranks[name]) if ranks else "" for name in names],
         "System": names,
-        f"{comparison.metric} {level}": _aligned([comparison.scores[name] for name in names]),
+        f"{metric} {level}": _aligned([comparison.scores[name] for name in names]),
         "n": [f"{comparison.scores[name].n:,}" for name in names],
         f"Difference {level}": _aligned([gaps.get(name) for name in names]),
         tested: [p_text(gaps[name].adjusted_pvalue) if name in gaps else "" for name in names],

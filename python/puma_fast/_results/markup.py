@@ -41,6 +41,24 @@ def html_text(text: object) -> str:
     return html.escape(terminal_text(text))
 
 
+def wrapped(text: str, width: int) -> list[str]:
+    """A name in lines. It breaks at a minus between two names if it can, or else between parts."""
+    if len(text) <= width:
+        return [text]
+    first, minus, second = text.partition(" − ")
+    if minus and " − " not in second:
+        start, *rest = wrapped(second, width - 2)
+        return [*wrapped(first, width), f"− {start}", *rest]
+    lines = [""]
+    for word in re.findall(r"\S+ *", text):
+        parts = [word] if len(word.rstrip()) <= width else re.findall(r"[^/_-]*[/_-]* *", word)
+        for piece in (part[k : k + width] for part in parts for k in range(0, len(part), width)):
+            if len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
 def for_notebook(parts: Sequence[str]) -> str:
     """Pieces of HTML as one, in which MathJax will not take "$5 to $10" for a formula."""
     return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])

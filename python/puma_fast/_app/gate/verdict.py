@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from puma_fast._app.report import render
-from puma_fast._app.report.prose import bracketed, interval, title
+from puma_fast._app.report.numbers import bracketed, interval
 from puma_fast._messages import counted
+from puma_fast._metrics import find
 from puma_fast._results.base import ConfidenceInterval, Result
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.markup import Table
@@ -38,7 +39,8 @@ class Verdict(Result):
         scores = {"base": self.base, "new": self.new}
         rows = [[name, interval(score), f"{self.spr[name]:.1%}"] for name, score in scores.items()]
         gain = bracketed(self.gain, *self.confidence_interval)
-        table = Table(["", title(self.metric), "SPR"], [*rows, ["gain", gain, ""]])
+        title = find(self.metric).title
+        table = Table(["", self.base._with_unit(title), "SPR"], [*rows, ["gain", gain, ""]])
         caption = (
             f"{counted(self.n, 'item')}, {100 * self.base.confidence_level:g}% intervals. The "
             "gain's bounds, which the verdict uses, allow for one more item that goes against it:"
@@ -52,4 +54,4 @@ class Verdict(Result):
             blocks.append(render.Captioned(about, self._changes))
         if self.notes:
             blocks.append(render.Bullets(self.notes))
-        return render.to_markdown(f"{title(self.metric)} gate: {self.verdict}", blocks, level=3)
+        return render.to_markdown(f"{title} gate: {self.verdict}", blocks, level=3)

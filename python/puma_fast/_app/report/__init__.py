@@ -159,7 +159,7 @@ def report(
     from puma_fast._app.request import Request
 
     with speaking(Keywords(given)):
-        result = Report(Request.of(**given))
+        result = Report(Request.of(**given), out)
     if out is not None:
         result.write(out)
     return result

@@ -11,17 +11,19 @@ from typing import Any
 import polars as pl
 
 import puma_fast as pf
-from puma_fast._app.report import subsets
+from puma_fast._app.report import classical, plan, subsets
+from puma_fast._app.report.classical import CohensD
+from puma_fast._app.report.plan import SCORED_TASK
+from puma_fast._app.report.strategies import Effect, effects
 from puma_fast._app.report.subsets import Group, Perturbation
-from puma_fast._app.request import TASKS, Kinds, Request, kinds_of
+from puma_fast._app.request import kinds_of
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import is_multilabel
-from puma_fast._app.study.layouts import Loaded
-from puma_fast._app.study.logs import are_logs
-from puma_fast._app.study.study import Entry, Study, class_sizes, lists_scores
-from puma_fast._app.vocabulary import how_to_set, setting
+from puma_fast._app.study.loaded import Loaded
+from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.vocabulary import setting
 from puma_fast._inputs.arrays import numbers_with_gaps
-from puma_fast._messages import InputError, counted, show, show_some
+from puma_fast._messages import InputError, counted, show
 from puma_fast._metrics import find
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
@@ -33,8 +35,6 @@ from puma_fast._results.rank import Rank
 Scores = dict[str, dict[str, BootstrapResult]]
 """By system, then by metric."""
 
-SCORED_TASK = "scored"
-"""The task of a study whose items need no true value."""
 PER_CLASS = ("precision_per_class", "recall_per_class", "f1_per_class")
 EVEN_HANDED = "accuracy"
 """The metric of labels that charges a failure and a wrong label alike."""
@@ -49,11 +49,8 @@ _MEASURED = {
     "latency": ("latency", "the speeds"),
     "tokens": ("token count", "tokens/s"),
 }
-_MOST_CLASSES = 1000
 # With more systems than this, a report leads with a leaderboard, as a printed comparison does.
 _FEW_SYSTEMS = 5
-# Near the largest float, matplotlib's axes overflow.
-_LARGEST_DRAWN = 1e300
 
 
 @dataclass
@@ -85,8 +82,25 @@ class Analysis(Result):
     ranks: dict[str, Rank] = field(default_factory=dict)
     higher_is_better: bool | None = None
     """Of the first metric. If nothing says, the highest score ranks first."""
+    cohens_d: list[CohensD] = field(default_factory=list)
+    """For the pairs of `wilcoxon`."""
+    strategies: list[Effect] = field(default_factory=list)
     _board: Comparison | None = field(default=None, repr=False)
     _options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        tests = [test.to_dict() | dict(test._statistics or {}) for test in self.wilcoxon]
+        return super().to_dict() | {"wilcoxon": tests}
+
+    @property
+    def best(self) -> str:
+        return next(iter(self.scores))
+
+    @property
+    def ranked_on_fewer(self) -> bool:
+        """Whether the leaderboard has only the items that every system answered."""
+        own = self.scores[self.best][self.metrics[0]]
+        return self._board is not None and self._board.scores[self.best] is not own
 
     @property
     def highest_first(self) -> bool:
@@ -99,7 +113,9 @@ class Analysis(Result):
             return f"{LATENCIES[metric]} latency"
         definition = find(metric)
         title = definition.title_with(self._options)
-        return f"{title} score" if definition.name == "mean" else title
+        if (score := self.scores[self.best].get(metric)) is not None:
+            title = score._with_unit(title)
+        return "mean score" if title == "mean" else title
 
     @property
     def board(self) -> Comparison | None:
@@ -107,53 +123,49 @@ class Analysis(Result):
         return self._board
 
 
-def scored_kinds(request: Request) -> Kinds | None:
-    """How to read the cells, if the items are already scored or measured and so have no task."""
-    first = (*request.metric, "mean")[0]
-    if are_logs(request):
-        return kinds_of(first)
-    if request.task or request.qrels or not request.pred or find(first).family.truth:
-        return None
-    return kinds_of(first) if request.metric or not request.truth else None
-
-
 def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     """`step` is told the share that is done."""
-    study, task = loaded.study, loaded.request.task or SCORED_TASK
-    metrics = _metrics(loaded, task)
-    if (against := loaded.request.against) not in (None, *study.answers):
-        listed = show_some(study.answers, 20)
-        raise InputError(f"{setting('against')} is {show(against)}; the systems are {listed}.")
-    for column in loaded.request.by:
-        subsets.check_group_count(study, column)
-    _check_drawable(study)
+    study, request, metrics = loaded.study, loaded.request, plan.metrics_of(loaded)
+    primary = metrics[0]
     analysis = Analysis(
         loaded.name,
-        task,
+        request.task or SCORED_TASK,
         metrics,
         study.size,
         [*study.audit, *_gaps(study)],
         emissions=loaded.emissions,
-        higher_is_better=_direction(loaded, metrics[0]),
+        higher_is_better=plan.direction(loaded, primary),
         _options=study.options,
     )
-    for done, system in enumerate(study.answers, 1):
+    # What the data may not allow comes first, so that a refusal does not follow a long wait.
+    for system in study.answers:
+        analysis.scores[system] = _bootstrap(study, [primary], system)
+        if not analysis.scores[system]:
+            raise InputError(
+                f"{show(system)} has too few predictions for {primary}; choose another "
+                f"{setting('metric')}."
+            )
+    analysis.scores = _ranked(analysis.scores, analysis)
+    step(0.1)
+    _compare(analysis, study, request.against)
+    step(0.3)
+    for done, system in enumerate(analysis.scores, 1):
         _score_system(analysis, study, system)
         # The samples of pass@k are no runs, and one of them alone has no score.
-        if not loaded.request.counts_samples and (
-            runs := subsets.run_scores(study, metrics[0], system)
-        ):
+        if not request.counts_samples and (runs := subsets.run_scores(study, primary, system)):
             analysis.runs[system] = runs
-        step(0.5 * done / len(study.answers))
-    analysis.scores = _ranked(analysis.scores, analysis)
+        step(0.3 + 0.4 * done / len(study.answers))
     _add_baselines(analysis, study)
-    step(0.6)
-    _compare(analysis, study, against)
+    step(0.8)
+    systems = list(analysis.scores)
+    tests = classical.tests(study, analysis.task, systems, request.against)
+    analysis.wilcoxon, analysis.cohens_d, analysis.normality = tests
+    analysis.strategies = effects(loaded, primary, systems, analysis.comparisons)
     step(0.9)
-    for column in loaded.request.by:
-        analysis.groups += subsets.groups(study, column, metrics[0], list(analysis.scores))
+    for column in request.by:
+        analysis.groups += subsets.groups(study, column, primary, systems)
     for (system, name), pair in loaded.perturbed.items():
-        if perturbation := subsets.perturbation(pair, metrics[0], system, name):
+        if perturbation := subsets.perturbation(pair, primary, system, name):
             analysis.perturbations.append(perturbation)
         else:
             text = f"too few items can be scored under the perturbation {show(name)}."
@@ -161,56 +173,20 @@ def analyse(loaded: Loaded, step: Callable[[float], None]) -> Analysis:
     return analysis
 
 
-def _metrics(loaded: Loaded, task: str) -> list[str]:
-    request = loaded.request
-    own = TASKS.get(task) or request.metric[:1] or ("mean",)
-    if request.counts_samples and task == SCORED_TASK:
-        own = ("mean",)
-    for metric in request.metric:
-        if task == "classification" and kinds_of(metric).of_scores:
-            if not (request.score or metric in loaded.score_metrics):
-                raise InputError(f"{metric} needs scores; name them with {how_to_set('score')}.")
-        elif kinds_of(metric) != kinds_of(own[0]) or find(metric).per_label:
-            raise InputError(
-                f"{how_to_set('metric', metric)} cannot rank the systems of a {task} task."
-            )
-    metrics = list(dict.fromkeys([*request.metric, *own]))
-    if (
-        task == "classification"
-        and (classes := len(class_sizes(loaded.study.items["truth"]))) > _MOST_CLASSES
-    ):
-        raise InputError(
-            f"Column {show(request.truth)} has {classes:,} classes, and a report shows at most "
-            f"{_MOST_CLASSES:,}. Check {setting('truth')} and {setting('task')}, or use the "
-            "score command."
-        )
-    if request.score:
-        tabled = all(lists_scores(rows, "score") for rows in loaded.study.answers.values())
-        if task != "classification" or not (tabled or "pos_label" in loaded.study.options):
-            raise InputError(
-                f"{setting('score')} is for classification, and needs {how_to_set('pos_label')}: "
-                "whose score?"
-            )
-        metrics = list(dict.fromkeys([*metrics, "roc_auc_ovr" if tabled else "roc_auc"]))
-    metrics = list(dict.fromkeys([*metrics, *loaded.score_metrics]))
-    request.check_options(metrics)
-    return metrics
-
-
-def _direction(loaded: Loaded, metric: str) -> bool | None:
-    study, better, definition = loaded.study, loaded.request.better, find(metric)
-    if better is not None:
-        if definition.higher_is_better not in (None, better == "higher"):
-            raise InputError(
-                f"{setting('better')} is {better}, but {metric} improves the other way; "
-                "leave it out."
-            )
-        return better == "higher"
-    if definition.higher_is_better is not None:
-        return definition.higher_is_better
-    if study.higher_is_better is not None or definition.name != "mean":
-        return study.higher_is_better
-    return all(rows["pred"].is_between(0, 1).all() for rows in study.answers.values()) or None
+def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
+    systems, primary = list(analysis.scores), analysis.metrics[0]
+    if len(systems) < 2:
+        return
+    comparison = study.compare(
+        primary, systems, against=against, higher_is_better=analysis.highest_first
+    )
+    analysis.comparisons, analysis.ranks = comparison.differences, comparison.ranks
+    if len(systems) > _FEW_SYSTEMS:
+        own = {system: analysis.scores[system][primary] for system in systems}
+        # One score must not have two intervals in a report, from two sets of resamples.
+        same = all(own[system].n == score.n for system, score in comparison.scores.items())
+        analysis._board = replace(comparison, scores=own) if same else comparison
+        analysis.scores = {system: analysis.scores[system] for system in analysis.ranks}
 
 
 def _gaps(study: Study) -> Iterator[Entry]:
@@ -221,19 +197,6 @@ def _gaps(study: Study) -> Iterator[Entry]:
             if column in calls and (count := calls[column].null_count()):
                 text = f"{counted(count, 'row')} with no {what}, left out of {measures}."
                 yield Entry("note", system, count, text)
-
-
-def _check_drawable(study: Study) -> None:
-    for system, rows in study.answers.items():
-        for column in ("truth", "pred", "latency"):
-            if column not in rows or not rows[column].dtype.is_float():
-                continue
-            huge = rows.filter(pl.col(column).abs() > _LARGEST_DRAWN).drop_nulls("row")
-            if len(huge):
-                raise InputError(
-                    f"{study.places[system](huge['row'][0])}: {huge[column][0]:g} is too large for "
-                    "a report's figures. If it marks a gap, empty the cell."
-                )
 
 
 def _bootstrap(
@@ -256,10 +219,8 @@ def _counting_failures(metrics: list[str]) -> list[str]:
 
 
 def _score_system(analysis: Analysis, study: Study, system: str) -> None:
-    rows, primary = study.answers[system], analysis.metrics[0]
-    analysis.scores[system] = _bootstrap(study, analysis.metrics, system)
-    if primary not in analysis.scores[system]:
-        raise InputError(f"{show(system)} has too few predictions for {primary}; choose another.")
+    rows = study.answers[system]
+    analysis.scores[system] |= _bootstrap(study, analysis.metrics[1:], system)
     if rows["pred"].has_nulls() and analysis.task != SCORED_TASK:
         answered = study.where(pl.col("pred").is_not_null(), system)
         counting = _counting_failures(analysis.metrics)
@@ -347,40 +308,3 @@ def _trivial_guesses(analysis: Analysis, study: Study) -> dict[str, Any]:
         if kinds_of(metric).pred == "label"
     ]
     return {f"always {show(label)}": label for label in labels}
-
-
-def _compare(analysis: Analysis, study: Study, against: str | None) -> None:
-    systems, primary = list(analysis.scores), analysis.metrics[0]
-    if len(systems) < 2:
-        return
-    comparison = study.compare(
-        primary, systems, against=against, higher_is_better=analysis.highest_first
-    )
-    analysis.comparisons = comparison.differences
-    analysis.ranks = comparison.ranks
-    if len(systems) > _FEW_SYSTEMS:
-        own = {system: analysis.scores[system][primary] for system in systems}
-        # One score must not have two intervals in a report, from two sets of resamples.
-        same = all(own[system].n == score.n for system, score in comparison.scores.items())
-        analysis._board = replace(comparison, scores=own) if same else comparison
-    repeated = any(rows["item"].is_duplicated().any() for rows in study.answers.values())
-    if analysis.task == "classification":
-        test, metric = "wilcoxon_per_class", "f1_macro"
-    elif analysis.task == "estimation" and not (
-        repeated or any(map(study.has, ("cluster", "weight")))
-    ):
-        test, metric = "wilcoxon", "mae"
-    else:
-        return
-    analysis.wilcoxon = study.compare(metric, systems, against=against, test=test).differences
-    if analysis.task == "estimation" and len(gaps := error_gaps(study, systems[:2])) > 2:
-        analysis.normality = {"systems": systems[:2], **pf.normality(gaps).to_dict()}
-
-
-def error_gaps(study: Study, pair: list[str]) -> pl.Series:
-    """The first system's absolute error less the second's, on the items that both answered."""
-    error = (pl.col("truth") - pl.col("pred")).abs()
-    first, second = (
-        rows.select(error).to_series() for rows in study.on_shared_items(pair).answers.values()
-    )
-    return (first - second).drop_nulls()

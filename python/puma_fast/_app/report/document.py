@@ -1,87 +1,86 @@
-"""A report: its parts in order, and its files."""
+"""A report: its studies, and its files."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
+import re
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from puma_fast._app.report import leaderboard, prose, render, subsets, tables
-from puma_fast._app.report.analysis import Analysis, analyse, scored_kinds
-from puma_fast._app.report.render import Block, Bullets, Captioned, Heading, Paragraph, Picture
-from puma_fast._app.report.write import write_files
+from puma_fast._app.report import plan, render, subsets
+from puma_fast._app.report.analysis import analyse
+from puma_fast._app.report.chapter import Chapter
+from puma_fast._app.report.latex import to_latex
+from puma_fast._app.report.render import Block, Picture
+from puma_fast._app.report.write import check_targets, write_files
 from puma_fast._app.request import Request
 from puma_fast._app.study.layouts import to_report
 from puma_fast._app.study.loaded import Faults, Loaded
-from puma_fast._app.study.unanswered import check_some_answer, unanswered, without_unanswered
-from puma_fast._app.vocabulary import how_to_set, wording
+from puma_fast._app.study.unanswered import check_some_answer, without_unanswered
+from puma_fast._app.vocabulary import wording
 from puma_fast._base import VERSION, cached_property
-from puma_fast._messages import InputError, show_some, speaking
+from puma_fast._messages import speaking
 from puma_fast._progress import progress_bar
 from puma_fast._results.markup import html_text, terminal_text
 from puma_fast._types import PathLike
 from puma_fast.io._files import File
 
 FORMAT_VERSION = 1
-_SECTIONS = 10
-
-
-@dataclass(frozen=True)
-class Chapter:
-    loaded: Loaded
-    analysis: Analysis
-    finding: str
-    warnings: list[str]
-    methods: str
-
-    @property
-    def heading(self) -> str:
-        return f"{self.analysis.name} ({self.analysis.task})"
+_TEXTS = ("report.html", "report.md", "tables.tex", "report.json")
+# What a study is does not change with these.
+_NOT_THE_DESIGN = ("seed", "resamples", "confidence", "exact", "frame", "evals")
 
 
 class Report:
     """What `report` returns."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, out: PathLike | None = None) -> None:
+        """`out` is the folder that it will be written to, which is checked before the work."""
         self._faults = faults = Faults()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The readers' warnings are in the audit.
-            studies = to_report(request, scored_kinds(request), faults)
-        _check_scores(studies[0])
-        check_some_answer([one.study for one in studies])
+            given = to_report(request, plan.scored_kinds(request), faults)
+        plan.check_scores(given[0])
+        check_some_answer([one.study for one in given])
         studies = [
-            subsets.by_task(replace(one, study=without_unanswered(one.study))) for one in studies
+            subsets.by_task(replace(one, study=without_unanswered(one.study))) for one in given
         ]
-        self._request, self._files = request, studies[0].files
-        self._wording = wording()
+        self._request, self._files, self._wording = request, studies[0].files, wording()
+        for loaded in studies:
+            with faults.of(loaded.name):
+                plan.check(loaded)
+        if out is not None:
+            check_targets(Path(os.path.expanduser(out)), _TEXTS, self._inputs)
         paths = [file.name for file in self._files]
         names = [os.path.basename(path) for path in paths]
         shown = names if len(set(names)) == len(names) else paths
         self._hashes = {name: _sha256(file) for name, file in zip(shown, self._files, strict=True)}
-        self._title = f"Evaluation of {shown[0]}"
+        self._subject = shown[0]
         if request.files and os.path.isdir(request.files[0]):
-            self._title = f"Evaluation of {Path(os.path.abspath(request.files[0])).name}"
-        if len(request.files) > 1:
-            self._title += " and others"
+            self._subject = os.path.basename(os.path.abspath(request.files[0]))
+        self._title = f"Evaluation of {self._subject}{' and others' * (len(request.files) > 1)}"
         self._chapters = []
-        for loaded in studies:
-            with faults.of(loaded.name):
-                self._chapters.append(self._chapter(loaded))
+        for whole, loaded in zip(given, studies, strict=True):
+            silent = [name for name in whole.study.answers if name not in loaded.study.answers]
+            if loaded.name not in faults.reasons:
+                with faults.of(loaded.name):
+                    self._chapters.append(self._chapter(loaded, silent))
         faults.check_some_left(self._chapters)
 
-    def _chapter(self, loaded: Loaded) -> Chapter:
+    def _chapter(self, loaded: Loaded, silent: list[str]) -> Chapter:
         # The library's warnings are also in its results' notes, which the report shows.
         with progress_bar("Scoring", None) as bar, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             analysis = analyse(loaded, bar or (lambda done: None))
-        finding, cautions = prose.finding(analysis, loaded), prose.cautions(analysis, loaded)
-        methods = prose.methods(analysis, loaded, self._hashes)
-        return Chapter(loaded, analysis, finding, cautions, methods)
+        return Chapter.of(loaded, analysis, silent, self._hashes)
+
+    @property
+    def _inputs(self) -> list[Path]:
+        return [Path(file.name) for file in self._files]
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report's numbers and sentences in plain types.
@@ -103,37 +102,15 @@ class Report:
             "version": VERSION,
             "seed": self._request.seed,
             "inputs": [{"name": name, "sha256": digest} for name, digest in self._hashes.items()],
-            "studies": [
-                {
-                    "finding": c.finding,
-                    **c.analysis.to_dict(),
-                    "warnings": c.warnings,
-                    "methods": c.methods,
-                }
-                for c in self._chapters
-            ],
+            "studies": [chapter.to_dict() for chapter in self._chapters],
             "failed_studies": [
                 {"name": name, "reason": reason} for name, reason in self._faults.reasons.items()
             ],
         }
 
     def __str__(self) -> str:
-        parts = []
-        for chapter in self._chapters:
-            if chapter.analysis.name is not None:
-                parts.append(f"== {terminal_text(chapter.heading)} ==")
-            parts.append(terminal_text(chapter.finding))
-            if board := chapter.analysis.board:
-                parts.append(terminal_text(leaderboard.summary(chapter.loaded, board)))
-                first = leaderboard.table(chapter.analysis, chapter.loaded, board)
-                parts += [first.table.to_text(), terminal_text(first.caption)]
-            else:
-                parts.append(tables.headline(chapter.analysis, chapter.loaded).table.to_text())
-            lines = [f"Audit: {entry}" for entry in prose.audit(chapter.analysis)]
-            lines += [f"Warning: {warning}" for warning in chapter.warnings]
-            parts.append("\n".join(map(terminal_text, lines)))
-        parts += map(terminal_text, self._faults.sentences())
-        return "\n\n".join(filter(None, parts))
+        texts = (chapter.to_text() for chapter in self._chapters)
+        return "\n\n".join([*texts, *map(terminal_text, self._faults.sentences())])
 
     __repr__ = __str__
 
@@ -144,24 +121,29 @@ class Report:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        blocks: list[Block] = []
-        if failed := self._faults.sentences():
-            blocks.append(Bullets(failed, "warnings"))
-        several = len(self._chapters) + len(failed) > 1
+        from puma_fast._app.report.sections import blocks_of
+
         with progress_bar("Drawing", None) as bar, warnings.catch_warnings():
             # matplotlib warns of each letter that its font lacks. The browser has other fonts.
             warnings.simplefilter("ignore")
-            for place, chapter in enumerate(self._chapters):
-                if several:
-                    blocks.append(Heading(chapter.heading, 2))
-                sections = _sections(chapter, f"{place + 1}-" if several else "")
-                for done, (heading, content) in enumerate(sections, 1):
-                    if content:
-                        blocks.append(Heading(heading, 3 if several else 2))
-                        blocks += [_named(chapter, b) for b in content] if several else content
-                    if bar:
-                        bar((place + done / _SECTIONS) / len(self._chapters))
-        return blocks
+            return blocks_of(self._chapters, self._faults.sentences(), bar or (lambda done: None))
+
+    def _label(self) -> str:
+        """What tells this report's LaTeX labels from another's.
+
+        It rests on the flags, the systems and the items but not on the answers, so that references
+        to a table survive another run of the same study.
+        """
+        names = (f.name for f in fields(self._request) if f.name not in _NOT_THE_DESIGN)
+        design: list[Any] = [getattr(self._request, name) for name in names]
+        for study in (chapter.loaded.study for chapter in self._chapters):
+            items = study.items
+            design += [sorted(study.answers), len(items)]
+            design += [
+                items[name].head(1000).to_list() for name in ("id", "truth") if name in items
+            ]
+        words = re.findall("[a-z0-9]+", Path(self._subject).stem.lower())
+        return "-".join([*words[:3], hashlib.sha256(ascii(design).encode()).hexdigest()[:6]])
 
     def write(self, folder: PathLike) -> None:
         """Write the report as HTML, Markdown, LaTeX tables, JSON and figures.
@@ -176,61 +158,21 @@ class Report:
         --------
         >>> pf.report({"passed": [1, 1, 0, 1]}, pred="passed", resamples=99).write("report")
         """
-        texts = {
-            "report.html": render.to_html(self._title, self._blocks),
-            "report.md": render.to_markdown(self._title, self._blocks),
-            "tables.tex": render.to_latex(self._blocks),
-            "report.json": json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n",
+        texts = (
+            render.to_html(self._title, self._blocks),
+            render.to_markdown(self._title, self._blocks),
+            to_latex(self._blocks, self._label()),
+            json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n",
+        )
+        content = {
+            name: text.encode("utf-8", "backslashreplace")
+            for name, text in zip(_TEXTS, texts, strict=True)
         }
-        content = {name: text.encode("utf-8", "backslashreplace") for name, text in texts.items()}
         for picture in (block for block in self._blocks if isinstance(block, Picture)):
             content[f"figures/{picture.name}.svg"] = picture.svg
             content[f"figures/{picture.name}.pdf"] = picture.pdf
-        inputs = [Path(file.name) for file in self._files]
         with speaking(self._wording):
-            write_files(Path(os.path.expanduser(folder)), content, inputs)
-
-
-def _check_scores(loaded: Loaded) -> None:
-    """Predictions with no truth are taken for scores, which may not be what was meant."""
-    study, request = loaded.study, loaded.request
-    if request.pred and not request.task and len(unanswered(study)) == len(study.answers):
-        raise InputError(
-            f"No cell of {show_some(request.pred)} is a score. If those are predictions, give "
-            f"{how_to_set('truth')} and {how_to_set('task')}."
-        )
-
-
-def _named(chapter: Chapter, block: Block) -> Block:
-    """A table that is pasted elsewhere must still say which study it is of."""
-    if isinstance(block, Captioned):
-        return Captioned(f"{chapter.analysis.name}: {block.caption}", block.table)
-    return block
-
-
-def _sections(chapter: Chapter, prefix: str) -> Iterator[tuple[str, list[Block]]]:
-    from puma_fast._app.report.figures import Figures
-
-    analysis, loaded = chapter.analysis, chapter.loaded
-    figures = Figures(analysis, loaded, prefix)
-    audit = prose.audit(analysis) or ["Every row was used as it stands."]
-    yield "Finding", [Paragraph(chapter.finding, "finding")]
-    top: list[Block] = []
-    pairs, classes = [*tables.comparisons(analysis, loaded)], [*tables.classes(analysis, loaded)]
-    appendix: list[Block] = []
-    if board := analysis.board:
-        top += [Paragraph(leaderboard.summary(loaded, board))]
-        top += [leaderboard.table(analysis, loaded, board), figures.leaderboard(board)]
-        appendix, pairs, classes = [*pairs, *classes], [], []
-    yield "Leaderboard", top
-    yield "Data audit", [tables.audit(analysis, loaded), Bullets(audit)]
-    yield "Scores", [*tables.scores(analysis, loaded), *figures.scores()]
-    yield "Comparisons", [*pairs, *figures.comparisons()]
-    yield "Breakdowns", [*classes, *tables.breakdowns(analysis, loaded), *figures.breakdowns()]
-    yield "Reliability and cost", [*tables.operations(analysis, loaded), *figures.operations()]
-    yield "Warnings", [Bullets(chapter.warnings, "warnings")] if chapter.warnings else []
-    yield "Methods", [Paragraph(chapter.methods, "methods")]
-    yield "Appendix", appendix
+            write_files(Path(os.path.expanduser(folder)), content, self._inputs)
 
 
 def _sha256(file: File) -> str:

@@ -14,14 +14,18 @@ from matplotlib.figure import Figure
 
 from puma_fast import plot
 from puma_fast._app.report import leaderboard
-from puma_fast._app.report.analysis import Analysis, error_gaps
-from puma_fast._app.report.prose import level, uneven_metrics
+from puma_fast._app.report.analysis import Analysis
+from puma_fast._app.report.classical import paired, unit_scores
+from puma_fast._app.report.numbers import interval
+from puma_fast._app.report.prose import level, top_scores, uneven_metrics
 from puma_fast._app.report.render import Picture
+from puma_fast._app.report.strategies import broadest
 from puma_fast._app.study.labels import is_multilabel
-from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.loaded import Loaded
 from puma_fast._messages import show
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import Curve
+from puma_fast._results.markup import terminal_text
 
 _STYLE: Any = {
     "font.family": "sans-serif",
@@ -36,6 +40,8 @@ _MOST_SYSTEMS = 12
 # Of a leaderboard, only the top gets figures of its own.
 _LEADERS = 3
 _MOST_CLASSES = 30
+# With more, only each strategy's effect over all models is drawn.
+_MOST_EFFECTS = 24
 # More bands than this hide each other.
 _MOST_BANDS = 3
 _CURVES = {
@@ -46,10 +52,10 @@ _CURVES = {
 
 
 class Figures:
-    """One study's pictures, section by section. `prefix` tells its files from other studies'."""
+    """One study's pictures, section by section."""
 
-    def __init__(self, analysis: Analysis, loaded: Loaded, prefix: str) -> None:
-        self.analysis, self.loaded, self.prefix = analysis, loaded, prefix
+    def __init__(self, analysis: Analysis, loaded: Loaded) -> None:
+        self.analysis, self.loaded = analysis, loaded
         self.metric = analysis.metrics[0]
         self.answers = {s: loaded.study.answers[s] for s in list(analysis.scores)[:_MOST_SYSTEMS]}
         self.singled_out = list(self.answers)[: _LEADERS if analysis.board else None]
@@ -68,41 +74,40 @@ class Figures:
             figure = Figure(figsize=size)
             ax = draw(ax=figure.add_axes((0, 0, 1, 1)))
             if x:
-                ax.set_xlabel(x)
+                ax.set_xlabel(terminal_text(x), parse_math=False)
             box = figure.get_tightbbox().padded(0.1)
             for ending, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
                 stream = io.BytesIO()
                 figure.savefig(stream, format=ending, bbox_inches=box, dpi=200, metadata=undated)
                 saved.append(stream.getvalue())
-        return Picture(self.prefix + name, caption, *saved)
+        return Picture(name, caption, svg=saved[0], pdf=saved[1])
 
-    def _forest(self, name: str, results: dict[str, Any], x: str, **options: Any) -> Picture:
-        caption = f"The {x}, with {level(self.loaded)} intervals."
-        if name == "scores":
-            caption = (
-                f"{caption} {uneven_metrics(self.analysis, [self.metric], self.loaded)}".rstrip()
-            )
-        draw = partial(plot.forest, results, **options)
-        return self._picture(name, caption, (3.2, 0.3 * max(len(results), 3)), draw, x)
+    def _forest(
+        self, name: str, caption: str, results: dict[str, Any], x: str, **options: Any
+    ) -> Picture:
+        size = (3.2, max(plot._height(results, 0.3), 0.9))
+        return self._picture(name, caption, size, partial(plot.forest, results, **options), x)
 
     def leaderboard(self, board: Comparison) -> Picture:
         caption = leaderboard.caption(self.analysis, self.loaded)
-        size, draw = (3.2, 0.2 * len(board.scores)), partial(plot.leaderboard, board)
-        return self._picture("leaderboard", caption, size, draw, self.analysis.title(self.metric))
+        size, draw = (3.2, plot._height(board.scores, 0.2)), partial(plot.leaderboard, board)
+        return self._picture("leaderboard", caption, size, draw, self.analysis.title())
 
     def scores(self) -> Iterator[Picture]:
-        analysis, name = self.analysis, self.analysis.title(self.metric)
-        systems = (analysis.scores | analysis.baselines).items()
-        results = {
-            system: by_metric[self.metric]
-            for system, by_metric in systems
-            if self.metric in by_metric
-        }
+        analysis, name = self.analysis, self.analysis.title()
         if not analysis.board:
-            yield self._forest("scores", results, name)
-        best = next(iter(results))
-        draw = partial(plot.bootstrap_distribution, results[best])
-        yield self._picture("bootstrap", f"The resampled {name} of {best}.", (3.4, 1.5), draw)
+            systems = (analysis.scores | analysis.baselines).items()
+            results = {system: own[self.metric] for system, own in systems if self.metric in own}
+            uneven = uneven_metrics(analysis, [self.metric], self.loaded)
+            caption = f"Each system's {name}, with its {level(self.loaded)} interval. {uneven}"
+            yield self._forest("scores", caption.rstrip(), results, name)
+        best = top_scores(analysis)[analysis.best]
+        caption = (
+            f"The resampled {name} of {analysis.best}. The lines mark the score and its "
+            f"{level(self.loaded)} interval, {interval(best)}."
+        )
+        draw = partial(plot.bootstrap_distribution, best)
+        yield self._picture("bootstrap", caption, (3.4, 1.5), draw, name)
         yield from filter(None, map(self._curves, _CURVES))
 
     def _curves(self, kind: str) -> Picture | None:
@@ -123,24 +128,36 @@ class Figures:
         caption = f"{what}, with {level(self.loaded)} pointwise bands{whose}."
         return self._picture(kind, caption, (3, 3), partial(plot.curve, curves))
 
-    def comparisons(self) -> Iterator[Picture]:
+    def strategies(self) -> Iterator[Picture]:
+        effects, name = self.analysis.strategies, self.analysis.title()
+        if len(effects) > _MOST_EFFECTS:
+            effects = broadest(effects)
+        changes = {
+            f"{one.strategy}, {one.models[0] if len(one.models) == 1 else 'pooled'}": one.change
+            for one in effects
+        }
+        change = f"change in {name}"
+        caption = f"The {change} from {effects[0].reference}, with {level(self.loaded)} intervals."
+        yield self._forest("effects", caption, changes, change, reference=0)
+
+    def differences(self) -> Iterator[Picture]:
         analysis = self.analysis
         if analysis.comparisons and not analysis.board:
             pairs = {f"{d.first} − {d.second}": d for d in analysis.comparisons}
-            yield self._forest(
-                "differences",
-                pairs,
-                f"difference in {self.analysis.title(self.metric)}",
-                reference=0,
-            )
-        if analysis.normality and (p := analysis.normality["shapiro"]["pvalue"]) is not None:
-            pair = analysis.normality["systems"]
+            gap = f"difference in {analysis.title()}"
+            caption = f"The {gap} of each pair, with its {level(self.loaded)} interval."
+            yield self._forest("differences", caption, pairs, gap, reference=0)
+
+    def qq(self) -> Iterator[Picture]:
+        if (found := self.analysis.normality) and found["shapiro"]["pvalue"] is not None:
+            pair = found["systems"]
+            first, second = paired(unit_scores(self.loaded.study, self.analysis.task, pair), pair)
             caption = (
-                f"Differences in absolute error between {' and '.join(pair)}, against the normal "
-                f"distribution (Shapiro-Wilk p = {p:.2g})."
+                f"The gaps in absolute error between {' and '.join(pair)}, against the normal "
+                "distribution. Normal gaps would follow the dashed line."
             )
-            draw = partial(plot.qq, error_gaps(self.loaded.study, pair))
-            yield self._picture("qq", caption, (2.8, 2.4), draw)
+            picture = self._picture("qq", caption, (2.8, 2.4), partial(plot.qq, first - second))
+            yield replace(picture, shows=["normality"])
 
     def breakdowns(self) -> Iterator[Picture]:
         for place, system in enumerate(self.singled_out, 1):
@@ -155,7 +172,9 @@ class Figures:
             elif (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
                 draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
                 shape = (0.45 * (size + 1), 0.4 * size)
-                yield self._picture(f"confusion-{place}", f"Answers of {caption}", shape, draw)
+                yield self._picture(
+                    f"confusion-{place}", f"The confusion matrix of {caption}", shape, draw
+                )
 
     def operations(self) -> Iterator[Picture]:
         times: dict[str, pl.Series] = {

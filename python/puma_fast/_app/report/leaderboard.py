@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from puma_fast._app.report.analysis import Analysis
-from puma_fast._app.report.prose import interval, level, pvalue, some, uneven_metrics
+from puma_fast._app.report.numbers import pvalue, tabulated
+from puma_fast._app.report.prose import level, some, uneven_metrics
 from puma_fast._app.report.render import Captioned
-from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.loaded import Loaded
 from puma_fast._messages import counted
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.leaderboard import RANKS_HOLD, gaps_from_leader
-from puma_fast._results.markup import Table
 
 
 def caption(analysis: Analysis, loaded: Loaded) -> str:
     text = f"The systems by {analysis.title()}, with {level(loaded)} intervals. {RANKS_HOLD}"
-    if uneven_metrics(analysis, analysis.metrics[:1], loaded):
-        text += " All are scored here on the items that every system answered."
-    return text
+    if analysis.ranked_on_fewer:
+        return f"{text} All are scored here on the items that every system answered."
+    return f"{text} {uneven_metrics(analysis, analysis.metrics[:1], loaded)}".rstrip()
 
 
 def table(analysis: Analysis, loaded: Loaded, board: Comparison) -> Captioned:
@@ -28,18 +28,18 @@ def table(analysis: Analysis, loaded: Loaded, board: Comparison) -> Captioned:
         [
             str(rank),
             system,
-            interval(board.scores[system]),
-            interval(gaps.get(system)),
+            board.scores[system],
+            gaps.get(system),
             pvalue(gaps[system].adjusted_pvalue) if system in gaps else "-",
         ]
         for system, rank in board.ranks.items()
     ]
     header = ["Rank", "System", analysis.title(), "Difference", "p (Holm)"]
     text = (
-        f"{caption(analysis, loaded)} Each difference is from {leader}; its interval is not "
-        f"adjusted, and its p-value is, over {counted(len(board.differences), 'pair')}."
+        f"{caption(analysis, loaded)} Each difference is from {leader}; its p-value is "
+        f"adjusted over {counted(len(board.differences), 'pair')}, and its interval is not."
     )
-    return Captioned(text, Table(header, rows, 2))
+    return Captioned(text, tabulated(header, rows, 2), "leaderboard", analysis.metrics[:1])
 
 
 def summary(loaded: Loaded, board: Comparison) -> str:

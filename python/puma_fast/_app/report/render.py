@@ -1,4 +1,4 @@
-"""A report's blocks as HTML, Markdown and LaTeX. Blocks hold plain text, escaped only here."""
+"""A report's blocks as HTML and Markdown. Blocks hold plain text, escaped only on output."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from puma_fast._results.markup import Table, html_text, latex_text, markdown_text
+from puma_fast._results.markup import Table, html_text, markdown_text
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Bullets:
 class Captioned:
     caption: str
     table: Table
+    name: str = ""
+    """The end of its LaTeX label. It never holds users' text."""
+    shows: Sequence[str] = ()
+    """The measures that the checklist finds here."""
+    number: int = 0
+    """0 if it has none."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,35 @@ class Picture:
     caption: str
     svg: bytes
     pdf: bytes
+    shows: Sequence[str] = ()
+    number: int = 0
 
 
 Block = Heading | Paragraph | Bullets | Captioned | Picture
 
+_WORDS: dict[type, str] = {Captioned: "Table", Picture: "Figure"}
 # Nothing but the page's own style and pictures may load, whatever the data holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-# With a caption of five lines, these fit the article class at 12 points.
-_ROWS_A_PAGE = 30
+
+
+def referred_to(blocks: Sequence[Block]) -> str:
+    """The numbered ones among them, as in "Tables 2 to 4, Figure 1"."""
+    parts = []
+    for kind, word in _WORDS.items():
+        numbers = [
+            b.number for b in blocks if isinstance(b, Captioned | Picture) and type(b) is kind
+        ]
+        if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+            parts.append(f"{word}s {numbers[0]} to {numbers[-1]}")
+        elif len(numbers) > 1:
+            parts.append(f"{word}s {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}")
+        elif numbers:
+            parts.append(f"{word} {numbers[0]}")
+    return ", ".join(parts)
+
+
+def _title(block: Captioned | Picture) -> str:
+    return f"{_WORDS[type(block)]} {block.number}." if block.number else ""
 
 
 def to_html(title: str, blocks: Sequence[Block]) -> str:
@@ -87,7 +114,7 @@ def _html(block: Block, place: int) -> str:
         lines = "".join(f"<li>{html_text(line)}</li>\n" for line in block.lines)
         return f'<ul class="{block.style}">\n{lines}</ul>'
     text = html_text(block.caption)
-    caption = f"<figcaption>{text}</figcaption>"
+    caption = f'<figcaption><span class="number">{_title(block)}</span> {text}</figcaption>'
     if isinstance(block, Captioned):
         return f'<figure>{caption}<div tabindex="0">{block.table.to_html()}</div></figure>'
     source = "data:image/svg+xml;base64," + base64.b64encode(block.svg).decode()
@@ -105,10 +132,11 @@ def _markdown(block: Block) -> str:
         return _line(block.text)
     if isinstance(block, Bullets):
         return "\n".join(f"- {_line(line)}" for line in block.lines)
-    caption = _line(block.caption)
+    text = _line(block.caption)
+    caption = f"**{_title(block)}** {text}" if block.number else text
     if isinstance(block, Captioned):
         return f"{caption}\n\n{block.table.to_markdown()}"
-    return f"![{caption}](figures/{block.name}.svg)\n\n{caption}"
+    return f"![{text}](figures/{block.name}.svg)\n\n{caption}"
 
 
 def _line(text: str) -> str:
@@ -118,29 +146,3 @@ def _line(text: str) -> str:
     digits = text[: len(text) - len(rest)]
     markers = (". ", ") ") if digits else ("- ", "+ ")
     return f"{digits}\\{rest}" if rest.startswith(markers) else text
-
-
-def to_latex(blocks: Sequence[Block]) -> str:
-    """The tables as floats, each shrunk to the line if it is wider."""
-    parts = [r"% \input this file. It needs \usepackage{booktabs,graphicx} and the T1 encoding."]
-    tables = [block for block in blocks if isinstance(block, Captioned)]
-    for place, block in enumerate(tables, 1):
-        rows = block.table.rows
-        # A float cannot break across pages.
-        for start in range(0, len(rows), _ROWS_A_PAGE):
-            part = Table(
-                block.table.header, rows[start : start + _ROWS_A_PAGE], block.table.text_columns
-            )
-            caption = latex_text(block.caption + (" (Continued.)" if start else ""))
-            label = "" if start else rf"\label{{tab:results-{place}}}"
-            if start:
-                # LaTeX holds only so many floats that wait for a page.
-                parts.append(r"\clearpage")
-            parts.append(
-                f"\\begin{{table}}[!htbp]\n\\centering\\small\n\\caption{{{caption}}}{label}\n"
-                "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
-                f"{part.to_latex()}}}\n\\end{{table}}"
-            )
-    # pdfLaTeX has the sign only in mathematics.
-    text = "\n\n".join(parts).replace("-∞", r"$-\infty$").replace("∞", r"$\infty$")
-    return text + "\n"

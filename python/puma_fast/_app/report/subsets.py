@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.study.labels import counts_of
-from puma_fast._app.study.layouts import Loaded
+from puma_fast._app.study.loaded import Loaded
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning

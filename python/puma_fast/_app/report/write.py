@@ -29,7 +29,7 @@ def write_files(folder: Path, content: Mapping[str, bytes], inputs: Iterable[Pat
     digests = {name: _sha256(data) for name, data in content.items()}
     manifest = json.dumps({"sha256": digests}, indent=2) + "\n"
     content = {**content, MANIFEST: manifest.encode()}
-    _check_targets(folder, content, inputs)
+    check_targets(folder, content, inputs)
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     while True:
         with signals_deferred(), try_lock(folder / _LOCK) as locked:
@@ -43,7 +43,7 @@ def _sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
+def check_targets(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{setting('out')} is {folder}, which is a file; name a folder.")
     sources = [path for path in inputs if path.exists()]

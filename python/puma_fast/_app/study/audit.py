@@ -14,6 +14,7 @@ from puma_fast._app.study.labels import Classes, counts_of, respelled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, unread
 from puma_fast._app.study.samples import are_alike, items_of
 from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.tags import shared_markup
 from puma_fast._app.vocabulary import how_to_set, setting, wording
 from puma_fast._messages import InputError, counted, show, show_some
 
@@ -54,6 +55,8 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
     own_samples = answers.own_samples and not are_alike(list(frames.values()))
     if own_samples:
         audit.append(_samples_entry(frames))
+    if kinds == ("text", "text"):
+        audit += shared_markup(frames.values())
     for system, rows in frames.items():
         audit += _failures(system, rows) + unread(system, rows)
         frames[system] = rows.drop(AUDIT_COLUMNS, strict=False)

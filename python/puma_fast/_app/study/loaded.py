@@ -31,6 +31,8 @@ class Loaded:
     """
     score_metrics: tuple[str, ...] = ()
     """The metrics of class scores that the input has the data for, though no flag names it."""
+    run_names: dict[str, str] = field(default_factory=dict)
+    """What a reader should see for a run's id, such as its seed, where the input tells."""
 
 
 @dataclass

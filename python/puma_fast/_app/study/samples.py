@@ -43,6 +43,12 @@ def are_alike(frames: Sequence[pl.DataFrame]) -> bool:
     return len(shared_items(frames)) == max(rows["item"].n_unique() for rows in frames)
 
 
+def can_pair(frames: Sequence[pl.DataFrame]) -> bool:
+    """Pairing on a few shared items would waste more than it gains."""
+    shared = len(shared_items(frames))
+    return shared > 1 and 2 * shared >= min(rows["item"].n_unique() for rows in frames)
+
+
 def compare_in_pairs(
     frames: Mapping[str, pl.DataFrame],
     call_of: Callable[[Sequence[str]], Call],
@@ -84,8 +90,7 @@ def _compare(
     keywords: dict[str, Any],
 ) -> Comparison:
     sizes, shared = [rows["item"].n_unique() for rows in frames], len(shared_items(frames))
-    # Pairing on a few shared items would waste more than it gains.
-    if shared > 1 and 2 * shared >= min(sizes):
+    if can_pair(frames):
         found: Comparison = call_of(pair).make(pf.compare, **keywords)
         text = f"They were compared on the {counted(shared, 'item')} that both were given."
         note = Note("shared_items", text, items=shared) if shared < max(sizes) else None

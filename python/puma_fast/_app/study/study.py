@@ -34,7 +34,7 @@ class Entry(Result):
     """One line of the data audit."""
 
     kind: str
-    """failed, absent, stray, normalised, duplicate, rejected or note; and of raw replies,
+    """failed, absent, stray, normalised, duplicate, rejected, markup or note; and of raw replies,
     parse_failure, format_failure or implied."""
     system: str | None
     count: int

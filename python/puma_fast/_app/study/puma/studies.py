@@ -34,6 +34,8 @@ def to_report(request: Request, faults: Faults) -> list[Loaded]:
             if "emissions" in table_names(path):
                 loaded = replace(loaded, emissions=of_puma_runs(path, data.whole, data.name))
             loaded = replace(loaded, perturbed=_perturbed(source, loaded))
+            seeds = source.frame.select("run", "seed").drop_nulls().unique().rows()
+            loaded = replace(loaded, run_names={run: f"seed {seed}" for run, seed in seeds})
             studies.append(loaded if own.score else _with_scores(loaded, data, source))
     return studies
 
