@@ -70,6 +70,11 @@ def faults(thing):
         return
     if explained(found.get("Parameters", "")) != sorted(parameters(thing)):
         yield "each parameter once, and no others"
+    # The API reference shows the first name's type and default for all that share an entry.
+    for names in re.findall(r"(?m)^\w+(?:, \w+)+$", found.get("Parameters", "")):
+        shared = [p for name, p in parameters(thing).items() if name in names.split(", ")]
+        if len({(p.annotation, p.default) for p in shared}) > 1:
+            yield f"separate entries for {names}"
     returns = not inspect.isclass(thing) and inspect.signature(thing).return_annotation != "None"
     if returns and not explained(found.get("Returns", "")):
         yield "what it returns"

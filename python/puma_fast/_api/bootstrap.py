@@ -132,7 +132,7 @@ def bootstrap(
 
     Returns
     -------
-    BootstrapResult, dict or Slices
+    BootstrapResult or dict or Slices
         The `estimate`, with its interval from `low` to `high`. A list of metrics gives a dict of
         results by their names, and `by` gives a `Slices` with one such result or dict for each
         slice.

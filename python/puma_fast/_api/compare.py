@@ -132,7 +132,9 @@ def compare(
         The data that the systems share, such as the truth, and then a dict from each system's name
         to its own column, or to a tuple of them. With `data`, a list of column names may stand for
         the dict. A `Tally` of systems, or what `io.read_evals` gives, stands for all of it.
-    data, by, item
+    data
+        As for `bootstrap`.
+    by, item
         As for `bootstrap`. With `by`, the correction is over all slices and pairs together.
     against
         The name of a baseline, with which every other system is compared. By default all pairs are
@@ -151,17 +153,29 @@ def compare(
     higher_is_better
         Which way the metric improves, if it does not say so itself. A mean of values from 0 to 1
         counts as higher is better, and a harness's scores go as its log says.
+    n_resamples
+        As for `bootstrap`.
+    confidence_level
+        As for `bootstrap`.
     alternative
         "two-sided" (the default) looks for any difference. "greater" and "less" test, and bound,
         the first system's score minus the second's on one side.
-    n_resamples, confidence_level, method, exact, strata, cluster, rng, workers, progress
+    method
+        As for `bootstrap`.
+    exact, progress
+        As for `bootstrap`.
+    strata, cluster
+        As for `bootstrap`.
+    rng
+        As for `bootstrap`.
+    workers
         As for `bootstrap`.
     **options
         As for `score`: `sample_weight=`, `missing=`, and the metric's own options.
 
     Returns
     -------
-    Comparison, dict or Slices
+    Comparison or dict or Slices
         Each system's score, and for each pair a `Difference` with its interval, p-value and effect
         size. A list of metrics gives a dict of comparisons by their names, and `by` gives a
         `Slices` with one such comparison or dict for each slice.

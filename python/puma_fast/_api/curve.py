@@ -95,17 +95,32 @@ def curve(
         how often the event happened.
     *columns
         `y_true` and `y_score`, in any form that `bootstrap` takes.
-    data, by, item
-        As for `bootstrap`: a frame whose columns strings name, the columns to slice by, and the
-        item that each row is a sample of.
+    data
+        As for `bootstrap`.
+    by, item
+        As for `bootstrap`.
     band
         Whether the confidence level holds at each point by itself ("pointwise", the default), or at
         all of them at once ("simultaneous").
-    n_resamples, confidence_level, alternative, method, strata, cluster, rng, workers, progress
+    n_resamples
+        As for `bootstrap`.
+    confidence_level
+        As for `bootstrap`.
+    alternative
+        As for `bootstrap`.
+    method
         As for `bootstrap`.
     exact
         Whether every resample must draw every row. By default, 10,000 rows or more may be
         resampled in bins of their scores. The result's `exact` says which.
+    strata, cluster
+        As for `bootstrap`.
+    rng
+        As for `bootstrap`.
+    workers
+        As for `bootstrap`.
+    progress
+        As for `bootstrap`.
     **options
         `pos_label`, `sample_weight` and `missing`, as for `score`. "calibration" also takes
         `n_bins` (10 by default), and like "ece" a table of probabilities with its `labels`.

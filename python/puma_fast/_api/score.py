@@ -112,7 +112,7 @@ def score(
 
     Returns
     -------
-    float, numpy.ndarray, dict or Slices
+    float or numpy.ndarray or dict or Slices
         The score, which is an array for a per-class metric. A list of metrics gives a dict by their
         names, and `by` gives a `Slices` with one such result for each slice. An undefined score is
         NaN, and comes with an `UndefinedMetricWarning`.

@@ -154,14 +154,20 @@ def precision_recall_fscore_support(
 
     Parameters
     ----------
-    y_true, y_pred, labels, pos_label, sample_weight, zero_division
+    y_true, y_pred
         As for `precision_score`.
     beta
         How many times as much recall counts as precision in the F-score. The default is 1.
+    labels, sample_weight
+        As for `precision_score`.
+    pos_label
+        As for `precision_score`.
     average
         As for `precision_score`, but the default is None, which gives each class's own scores.
     warn_for
         Which of "precision", "recall" and "f-score" warn if they are undefined. By default all do.
+    zero_division
+        As for `precision_score`.
 
     Returns
     -------
@@ -283,7 +289,15 @@ def recall_score(
 
     Parameters
     ----------
-    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    y_true, y_pred
+        As for `precision_score`.
+    labels, sample_weight
+        As for `precision_score`.
+    pos_label
+        As for `precision_score`.
+    average
+        As for `precision_score`.
+    zero_division
         As for `precision_score`.
 
     Returns
@@ -328,7 +342,15 @@ def f1_score(
 
     Parameters
     ----------
-    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    y_true, y_pred
+        As for `precision_score`.
+    labels, sample_weight
+        As for `precision_score`.
+    pos_label
+        As for `precision_score`.
+    average
+        As for `precision_score`.
+    zero_division
         As for `precision_score`.
 
     Returns
@@ -374,10 +396,18 @@ def fbeta_score(
 
     Parameters
     ----------
-    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    y_true, y_pred
         As for `precision_score`.
     beta
         How many times as much recall counts as precision. 1 gives `f1_score`.
+    labels, sample_weight
+        As for `precision_score`.
+    pos_label
+        As for `precision_score`.
+    average
+        As for `precision_score`.
+    zero_division
+        As for `precision_score`.
 
     Returns
     -------

@@ -56,7 +56,9 @@ def classification_report(
 
     Parameters
     ----------
-    y_true, y_pred, labels, sample_weight, zero_division
+    y_true, y_pred
+        As for `precision_score`.
+    labels, sample_weight
         As for `precision_score`.
     target_names
         A name to show for each class, in their order. By default the labels are shown.
@@ -64,6 +66,8 @@ def classification_report(
         How many decimals the text has. The default is 2.
     output_dict
         Whether to give a dict of unrounded numbers. The default is text.
+    zero_division
+        As for `precision_score`.
 
     Returns
     -------

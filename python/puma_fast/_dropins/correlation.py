@@ -76,8 +76,10 @@ def spearmanr(
 
     Parameters
     ----------
-    a, b
-        Two columns of numbers, or tables of variables. `b` may be left out if `a` is a table.
+    a
+        A column of numbers, or a table of variables.
+    b
+        A second column or table. It may be left out if `a` is a table.
     axis
         In a table, each column is a variable (0, the default) or each row is (1). None flattens it.
     nan_policy
@@ -122,16 +124,19 @@ def kendalltau(
     ----------
     x, y
         Two columns of numbers.
-    nan_policy, alternative
+    nan_policy
         As for `spearmanr`.
     method
         Whether the p-value is "exact" or from the normal approximation ("asymptotic"). The default,
         "auto", is exact up to 33 pairs without ties, and up to 9 with them.
     variant
         "b" (the default) or "c", which are two ways to allow for ties.
-    axis, keepdims
-        These are there for calls written for scipy. Only one pair of columns is supported, and
-        `keepdims` must stay False.
+    alternative
+        As for `spearmanr`.
+    axis
+        It is there for calls written for scipy. Only one pair of columns is supported.
+    keepdims
+        It is there for calls written for scipy, and must stay False.
 
     Returns
     -------

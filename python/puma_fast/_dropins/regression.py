@@ -91,7 +91,11 @@ def median_absolute_error(
 
     Parameters
     ----------
-    y_true, y_pred, sample_weight, multioutput
+    y_true, y_pred
+        As for `mean_absolute_error`.
+    multioutput
+        As for `mean_absolute_error`.
+    sample_weight
         As for `mean_absolute_error`.
 
     Returns
@@ -130,7 +134,11 @@ def root_mean_squared_error(
 
     Parameters
     ----------
-    y_true, y_pred, sample_weight, multioutput
+    y_true, y_pred
+        As for `mean_absolute_error`.
+    sample_weight
+        As for `mean_absolute_error`.
+    multioutput
         As for `mean_absolute_error`.
 
     Returns

@@ -93,12 +93,13 @@ def shapiro(
     ----------
     x
         A column of three numbers or more.
+    axis
+        It is there for calls written for scipy. Only one column is tested at a time.
     nan_policy
         "omit" leaves out the rows with a missing value. Under "raise" (the default) and "propagate"
         they are an error.
-    axis, keepdims
-        These are there for calls written for scipy. Only one column is tested at a time, and
-        `keepdims` must stay False.
+    keepdims
+        It is there for calls written for scipy, and must stay False.
 
     Returns
     -------

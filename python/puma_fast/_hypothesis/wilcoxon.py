@@ -84,8 +84,10 @@ def wilcoxon(
 
     Parameters
     ----------
-    x, y
-        Two columns of numbers for the same items. Without `y`, `x` holds the differences.
+    x
+        A column of numbers, or without `y` the differences themselves.
+    y
+        A second column, of the same items. The differences are then x - y.
     zero_method
         For differences of zero: "wilcox" (the default) leaves them out, "pratt" ranks them and then
         drops their ranks, and "zsplit" gives half of their ranks to each side.
@@ -97,14 +99,15 @@ def wilcoxon(
     method
         Whether the p-value is "exact" or from the normal approximation ("asymptotic", or "approx").
         The default, "auto", is exact up to 500 non-zero pairs, even with ties and zeros.
-    mode
-        scipy's older name for `method`. Give only one of them.
+    axis
+        It is there for calls written for scipy. Only one column is tested at a time.
     nan_policy
         "omit" leaves out the rows with a missing value. Under "raise" (the default) and "propagate"
         they are an error.
-    axis, keepdims
-        These are there for calls written for scipy. Only one column is tested at a time, and
-        `keepdims` must stay False.
+    keepdims
+        It is there for calls written for scipy, and must stay False.
+    mode
+        scipy's older name for `method`. Give only one of them.
 
     Returns
     -------
