@@ -78,6 +78,17 @@ def test_a_lost_task_is_charged(tmp_path, second):
     assert (code, found["gain"], found["spr"]["new"]) == (1, -0.5, 0.5)
 
 
+def test_errors_that_leave_fewer_than_k_samples(tmp_path):
+    whole = logs(tmp_path / "whole", quiz=GOOD)
+    broken = logs(tmp_path / "broken", quiz=GOOD | dict.fromkeys(range(12), (1, ERROR, ERROR)))
+    code, found = verdict(whole, broken, "--metric pass^2")
+    assert (code, found["gain"]) == (1, pytest.approx(-12 / 30))
+    for new in (whole, broken):
+        code, found = verdict(broken, new, "--metric pass^2")
+        assert (code, found["base"]["n"]) == (0, 18)
+    assert "needs 4 samples" in run("gate", whole, whole, QUICK, "--metric pass@4").refusal()
+
+
 def test_a_run_of_errors_has_regressed(tmp_path):
     base = logs(tmp_path / "base", quiz=GOOD)
     broken = logs(tmp_path / "new", quiz={item: [ERROR] for item in GOOD})

@@ -29,6 +29,11 @@ from puma_fast._metrics.statistic import Statistic, mean_of
 _NAME = "passed"
 
 
+def samples_needed(metric: str) -> int:
+    """The k of pass@k or pass^k."""
+    return int(metric[len("pass@") :])
+
+
 def _is_list(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping | Set)
 
@@ -70,7 +75,7 @@ def _read(metrics: list[str], passed: Any, *, missing: Any = None) -> Rows:
     )
     samples = np.maximum(given + absent, 1) if missing == "wrong" else given
     columns = samples.astype(np.float64), passes.astype(np.float64)
-    short = _short_row(samples, max((int(name[len("pass@") :]) for name in metrics), default=0))
+    short = _short_row(samples, max(map(samples_needed, metrics), default=0))
     if missing in (None, "raise"):
         return Rows(columns, if_any((given == 0) | (absent > 0)), objection=short)
     counts = {f"samples_{missing}": absent * (given > 0)}

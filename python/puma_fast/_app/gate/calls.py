@@ -16,6 +16,7 @@ from puma_fast._app.study.study import Entry, Study
 from puma_fast._base import Bools
 from puma_fast._messages import InputError, counted
 from puma_fast._metrics import find
+from puma_fast._metrics.attempts import samples_needed
 from puma_fast._metrics.definition import taken_by
 
 _ANSWERED = pl.col("pred").is_not_null()
@@ -52,6 +53,7 @@ def calls_in(study: Study, metric: str, runs_are_due: bool = False) -> Calls:
     """Unless runs are due, as where every call has its row, one system may have fewer."""
     for system in ("base", "new"):
         study = _with_failures_marked(study, metric, system)
+    study = _without_the_bases_short_items(study, metric)
     base, new = (study.answers[s].filter(_ANSWERED)["item"].unique() for s in ("base", "new"))
     unmatched = (~new.is_in(base.implode())).sum() / max(len(new), 1)
     study = _on_the_bases_items(study)
@@ -86,6 +88,21 @@ def _with_failures_marked(study: Study, metric: str, system: str) -> Study:
     text = f"{counted(count, 'prediction')} with nothing to score, taken as failed."
     study = study.with_answers(system, rows.with_columns(pred=pl.when(~unusable).then("pred")))
     return replace(study, audit=[*study.audit, Entry("failed", system, count, text)])
+
+
+def _without_the_bases_short_items(study: Study, metric: str) -> Study:
+    """With fewer than k scored samples, the base has no answer to measure against."""
+    if not find(metric).family.counts_samples:
+        return study
+    rows, k = study.answers["base"], samples_needed(metric)
+    short = (pl.col("pred").count().over("item") < k) & _ANSWERED
+    items = rows.filter(short)["item"].n_unique()
+    # If no item has enough, k is at fault, and the metric says so.
+    if items in (0, rows.filter(_ANSWERED)["item"].n_unique()):
+        return study
+    text = f"{counted(items, 'item')} with fewer than {k:,} scored samples, taken as failed."
+    study = study.with_answers("base", rows.with_columns(pred=pl.when(~short).then("pred")))
+    return replace(study, audit=[*study.audit, Entry("failed", "base", items, text)])
 
 
 def _on_the_bases_items(study: Study) -> Study:

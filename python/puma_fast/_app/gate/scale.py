@@ -45,6 +45,9 @@ def check_direction(metric: str, better: str | None, use: str = "gate") -> None:
 
 def scale_of(study: Study, metric: str, better: str | None) -> Scale:
     """Both systems must have an answer."""
+    if find(metric).family.counts_samples:
+        # Until its failures are charged, an item may have too few samples to be scored.
+        return Scale(UNIT, True, True)
     scores = [study.apply(_prepared, metric, [system]) for system in study.answers]
     bounds = min(score.bounds[0] for score in scores), max(score.bounds[1] for score in scores)
     higher = find(metric).higher_is_better if better is None else better == "higher"
@@ -58,11 +61,8 @@ def scale_of(study: Study, metric: str, better: str | None) -> Scale:
 
 def _prepared(metric: str, *data: Any, **given: Any) -> Score:
     definition = find(metric)
-    design = {
-        name: given.pop(name, None) for name in ("cluster", "strata", "sample_weight", "item")
-    }
-    rows = data_of(data, sample_weight=design["sample_weight"], item=design["item"])
-    source = source_of(rows, definition.family)
+    design = {name: given.pop(name, None) for name in ("cluster", "strata", "sample_weight")}
+    source = source_of(data_of(data, sample_weight=design["sample_weight"]), definition.family)
     options = options_of(given)
     (sample,) = collect(source, [definition], options).values()
     return Score.of(definition, sample, options)
