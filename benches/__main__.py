@@ -2,96 +2,168 @@
 
 import argparse
 import json
-import subprocess
+import os
+import platform
+import re
+import shutil
 import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
+from statistics import median
 
-from benches import tables
-from benches.costs import import_seconds
-from benches.page import write_page
+from benches import baseline, process, tables
+from benches.cases import all_cases
+from benches.cases.command import ERRORBARS
+from benches.measure import Record, import_seconds, measure
+from benches.page import write_pages
+from benches.worker import Worker
+from puma_fast._kernels.threads import thread_count
 
 ROOT = Path(__file__).resolve().parents[1]
-BASELINE = ROOT / "benches" / "baseline.json"
-# The figures behind the page, so that a few cases can be redone without the rest.
-PUBLISHED = ROOT / ".benchmarks" / "published.json"
+RECORDS = Path(".benchmarks", "performance.jsonl")
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benches", description=__doc__)
-    add = parser.add_argument
-    add("-k", default="", metavar="EXPRESSION", help="pytest's filter, such as 'auc and rust'")
-    add("--quick", action="store_true", help="run a tenth of each case, beside the baseline")
-    add("--ours", action="store_true", help="leave the peers out, for tuning")
+    add, mode = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add(
-        "--costs",
-        action=argparse.BooleanOptionalAction,
-        help="measure threads, memory, scaling and floors (default: unless --quick or --ours)",
+        "-k",
+        nargs="+",
+        default=[],
+        metavar="WORD",
+        help="the cases with one of these in their name",
     )
-    add("--save-baseline", action="store_true", help="store a quick run as benches/baseline.json")
-    add("--docs", action="store_true", help="write docs/performance.md; -k redoes those cases")
+    add("--backend", choices=["rust", "numba"], help="only this one")
+    add("--ours", action="store_true", help="leave the peers out")
+    add(
+        "--costs", action="store_true", help="also measure threads, scaling, memory and compilation"
+    )
+    add("--tenth", action="store_true", help="a tenth of each case, to see that it works")
+    add("--peer", metavar="PATH", help="errorbars' executable, if it is not on the PATH")
+    add(
+        "--out", type=Path, default=ROOT, metavar="FOLDER", help="write the pages under this folder"
+    )
+    mode("--list", action="store_true", help="print the cases' names")
+    mode("--docs", action="store_true", help=f"measure everything into {RECORDS} and the pages")
+    mode("--rewrite", action="store_true", help=f"write the pages again from {RECORDS}")
+    mode("--quick", action="store_true", help="a tenth of each case of ours, beside the baseline")
+    mode("--save-baseline", action="store_true", help="store quick runs in benches/baseline.json")
     options = parser.parse_args()
-    options.quick |= options.save_baseline
-    if options.costs is None:
-        options.costs = not (options.quick or options.ours)
-    if options.docs and (options.quick or options.ours or not options.costs):
-        parser.error("--docs needs the full sizes, peers and costs; give no other option but -k.")
-    if options.save_baseline and options.ours:
-        parser.error("--save-baseline needs the peers; leave --ours out.")
+    rust = find_spec("puma_fast._core") is not None
+    if not rust and (options.docs or options.backend == "rust" or os.environ.get("CI")):
+        parser.error("this needs the Rust extension; install Rust and run `make build`.")
+    options.backends = (options.backend,) if options.backend else ("rust", "numba")[not rust :]
+    if options.docs and (options.backend or options.ours):
+        parser.error("--docs needs both backends and the peers.")
+    if options.docs and (options.k or options.tenth) and options.out.resolve() == ROOT:
+        parser.error("the published pages come from one whole run; give --out for a trial.")
+    if options.peer and not shutil.which(options.peer):
+        parser.error(f"--peer is {options.peer!r}, which is not an executable.")
+    options.names = [
+        name
+        for name, case in all_cases().items()
+        if any(word in name or word == case.table for word in options.k or [""])
+        and set(case.backends) & set(options.backends)
+    ]
+    if not options.names:
+        parser.error(f"no case has any of {options.k} in its name; --list prints the names.")
     return options
 
 
-def run_suite(options: argparse.Namespace, output: Path) -> int:
-    output.parent.mkdir(exist_ok=True)
-    output.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "pytest", "benches", "-q", "--tb=short", "-k", options.k]
-    command += [f"--{flag}" for flag in ("quick", "ours", "costs") if getattr(options, flag)]
-    command += [
-        f"--benchmark-json={output}",
-        # The peers get the same budget. A shared machine can be slow for a second at a time.
-        f"--benchmark-max-time={0.15 if options.quick else 2}",
-        "--benchmark-min-rounds=2",
-        "--benchmark-quiet",
-    ]
-    return subprocess.run(command, cwd=ROOT).returncode
+def machine() -> Record:
+    info = Path("/proc/cpuinfo")
+    cpu = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    names = {peer.name.split()[0].lower() for case in all_cases().values() for peer in case.peers}
+    names |= {"puma-fast", "numba"}
+    found = {one.name.lower().replace("_", "-"): one.version for one in distributions()}
+    versions = [f"{name} {found[name]}" for name in sorted(names & set(found))]
+    if program := os.environ.get(ERRORBARS):
+        versions.append(process.run(program, "--version").stdout.strip())
+    return {
+        "cpu": cpu[1] if cpu else platform.machine(),
+        "cores": thread_count(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "versions": ", ".join([f"Python {platform.python_version()}", *versions]),
+        "import_seconds": import_seconds(),
+    }
 
 
-def show(*blocks: str) -> None:
-    print("".join(f"\n{block}\n" for block in blocks if block), end="")
+def measured(options: argparse.Namespace, worker: Worker) -> Iterator[Record]:
+    costs = options.costs or options.docs
+    task = partial(measure, backends=options.backends, peers=not options.ours, costs=costs)
+    for record in worker.each(task, options.names, options.tenth):
+        print(f"{record['name']} took {record['took']:.1f} s", file=sys.stderr)
+        yield record
 
 
-def main() -> int:
-    options = parse_options()
-    output = ROOT / ".benchmarks" / ("quick.json" if options.quick else "full.json")
-    status = run_suite(options, output)
-    if not output.exists() or not output.stat().st_size:
-        return status
-    report = json.loads(output.read_text(encoding="utf-8"))
-    results = tables.results_of(report)
-    if not results:
-        return status
+def show(records: list[Record]) -> None:
+    blocks = [tables.table_of(list(own)) for _, own in groupby(records, lambda one: one["table"])]
+    blocks += [tables.cost_table(records), tables.summary(records)]
+    print("\n\n".join(filter(None, blocks)))
 
-    # Must and Aim are set for the full sizes, so a quick run is held to its baseline instead.
-    speed = tables.speed_rows(results, targets=not options.quick)
-    show(tables.markdown(speed), tables.scaling_notes(results))
-    if options.quick and not options.ours:
-        baseline, ratios = json.loads(BASELINE.read_text()), tables.ratios(results)
-        show(tables.markdown(tables.baseline_rows(ratios, baseline)))
-        if options.save_baseline and status == 0:
-            kept = baseline if options.k else {}
-            BASELINE.write_text(json.dumps(kept | ratios, indent=2) + "\n")
-    if options.costs:
-        imports = tables.import_note(import_seconds())
-        show(tables.markdown(tables.cost_rows(results)), imports)
-        if options.docs and status == 0:
-            if any(len(runs) < 2 for runs in results.values()):
-                sys.exit("--docs needs both backends; install Rust and run `make build`.")
-            results = (json.loads(PUBLISHED.read_text()) if options.k else {}) | results
-            PUBLISHED.write_text(json.dumps(results))
-            write_page(ROOT / "docs", results, report["machine_info"], imports)
-    if status:
-        show("Some cases failed, and are left out of the tables. Nothing was saved.")
-    return status
+
+def record_run(options: argparse.Namespace, worker: Worker) -> None:
+    path = options.out / RECORDS
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", encoding="utf-8") as file:
+        print(json.dumps(machine() | {"names": options.names}), file=file, flush=True)
+        for record in measured(options, worker):
+            print(json.dumps(record), file=file, flush=True)
+
+
+def rewrite(folder: Path) -> None:
+    if not (folder / RECORDS).exists():
+        sys.exit(f"There is no {folder / RECORDS}; --docs measures it.")
+    run, *records = map(json.loads, (folder / RECORDS).read_text(encoding="utf-8").splitlines())
+    done = {record["name"] for record in records}
+    print(tables.summary(records))
+    write_pages(folder, run, records, [name for name in run["names"] if name not in done])
+
+
+def quick(options: argparse.Namespace, worker: Worker) -> None:
+    os.environ.update(baseline.ENVIRONMENT)
+    task = partial(baseline.costs, backends=options.backends)
+
+    def costs(names: Iterable[str]) -> dict[str, float]:
+        return {key: cost for own in worker.each(task, names, True) for key, cost in own.items()}
+
+    if options.save_baseline:
+        runs = [costs(options.names) for _ in range(3)]
+        if not worker.failed:
+            kept = baseline.load() if options.k or options.backend else {}
+            baseline.save(kept | {key: median(run[key] for run in runs) for key in runs[0]})
+        return
+    before, now = baseline.load(), costs(options.names)
+    for _ in range(baseline.RETRIES):  # A slow spell passes, and a slowdown stays.
+        again = costs(dict.fromkeys(key.split(",")[0] for key in baseline.slower(now, before)))
+        now |= {key: min(cost, now[key]) for key, cost in again.items()}
+    print(baseline.report(now, before))
+    (folder := options.out / RECORDS.parent).mkdir(parents=True, exist_ok=True)
+    (folder / "quick.json").write_text(json.dumps(now, indent=2), encoding="utf-8")
+
+
+def main() -> None:
+    options, worker = parse_options(), Worker()
+    if program := shutil.which(options.peer or "errorbars"):
+        os.environ[ERRORBARS] = program  # The worker reads it as it lists the cases.
+    if options.list:
+        print("\n".join(f"{all_cases()[name].table:9} {name}" for name in options.names))
+    elif options.quick or options.save_baseline:
+        quick(options, worker)
+    elif options.docs or options.rewrite:
+        if options.docs:
+            record_run(options, worker)
+        rewrite(options.out)
+    else:
+        show(list(measured(options, worker)))
+    worker.close()
+    if worker.failed:
+        sys.exit(f"These cases failed: {', '.join(worker.failed)}.")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

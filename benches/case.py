@@ -1,12 +1,16 @@
-"""What a benchmark case is. The cases themselves are in benches/cases/."""
+"""What a benchmark is: a case, which is one call of ours, and the peers that it is timed beside."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+MILLION = 1_000_000
 Z95 = 1.959964
+BY_HAND = "NumPy by hand"
+Check = Callable[[Any, Any, int], None]
+"""Takes an answer, the expected one and the number of resamples, and raises if they differ."""
 
 
 def check_answer(answer: Any, expected: Any, resamples: int) -> None:
@@ -17,74 +21,83 @@ def check_answer(answer: Any, expected: Any, resamples: int) -> None:
         # and 0.05 sigma for the error of the expected interval itself.
         sigma = (expected[1] - expected[0]) / (2 * Z95)
         tolerance = sigma * (12 / resamples**0.5 + 0.05)
+    answer = getattr(answer, "confidence_interval", answer)
     np.testing.assert_allclose(answer, expected, rtol=0, atol=tolerance, equal_nan=False)
+
+
+def unchecked(answer: Any, expected: Any, resamples: int) -> None:
+    """For the peer that gives the expected answer, and for a yardstick that does other work."""
 
 
 @dataclass(frozen=True)
 class Peer:
-    """Another library doing a case's work. It is imported inside `call`."""
+    """Another way to do a case's work, or a yardstick for its time."""
 
     name: str
-    # Takes the data, and `n_resamples=` in an interval case. Returns the answer.
     call: Callable[..., Any]
-    # Least ratios of the peer's time to ours. "3x the faster of two" is 3 on both.
+    """Takes the data, and `n_resamples=` if the case has resamples."""
+    work: str = ""
+    """How its work differs from ours. It is printed wherever the ratio is."""
     must: float | None = None
     aim: float | None = None
     numba_must: float | None = None
-    # A slow peer is timed in a subprocess at these two sizes, and scaled.
+    """The least speed-ups over this peer. "3x the faster of two" is 3 on both."""
+    as_cost: bool = False
+    """The targets are the most that our time may be over the peer's, and not speed-ups."""
+    yardstick: bool = False
+    """Nobody would use it in our place, so it is never the best alternative."""
     scaled_from: tuple[int, int] | None = None
-    # A peer that may crash runs in a subprocess even at full size.
-    fragile: bool = False
-    # Converts the data to the peer's own form, off the clock.
+    """A slow peer is timed at these two numbers of resamples, or else of rows, and scaled."""
+    once: bool = False
+    """One call and no warm-up, for a peer that remembers its inputs or takes half a minute."""
     prepare: Callable[..., tuple] = lambda *data: data
-    # Replaces the case's expected answer, for a peer that can only do a simpler job.
+    """Converts the data to the peer's own form, off the clock."""
     expected: Callable[..., Any] | None = None
-    # A peer that remembers its inputs gets new ones for every round.
-    caches: bool = False
+    check: Check | None = None
+    """These two replace the case's, for a peer whose answer is of another kind."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """One row of the table."""
-
     name: str
     title: str
     rows: int
-    # Takes a NumPy Generator and the number of rows. Returns a tuple of synthetic data.
     inputs: Callable[[np.random.Generator, int], tuple]
-    # Takes the data, and `n_resamples=` and `method=` in an interval case. Returns the answer.
+    """Makes synthetic data with so many rows."""
     ours: Callable[..., Any]
-    # Takes the data, and finds the answer without puma_fast. Ours and the peers' must match it.
+    """Takes the data, and `n_resamples=` if the case has resamples."""
     expected: Callable[..., Any]
+    """Takes the data, and finds the answer in another way. Ours and the peers' must match it."""
     peers: tuple[Peer, ...] = ()
-    # Above 0 in an interval case, whose answer is (low, high).
     resamples: int = 0
-    check: Callable[[Any, Any, int], None] = check_answer
-    # Ten times the rows may cost 25x the time if they are sorted, and 12x otherwise.
+    check: Check = check_answer
+    unit: str = "rows"
     sorts: bool = False
-    # Random bits that one resample needs, for the floor: by default a 10-bit index a row.
-    random_bits: Callable[[int], int] = lambda rows: 10 * rows
-    # Compiling takes seconds, so time Numba's first call on one case per kernel only.
+    """Ten times the rows may cost 25x the time if they are sorted, and 12x otherwise."""
+    numba_limits: tuple[float | None, float | None] = (3, None)
+    """The Must and Aim for Numba's time over Rust's."""
+    backends: tuple[str, ...] = ("rust", "numba")
     time_first_call: bool = False
+    """Compiling takes seconds, so Numba's first call is timed on a few cases only."""
+    table: str = field(default="", compare=False)
+    """Set from the module that lists the case."""
 
     @property
     def size(self) -> int:
-        """What a slow peer does less of: resamples if there are any, else rows."""
+        """What a slow peer does less of."""
         return self.resamples or self.rows
 
     def resized(self, size: int) -> "Case":
         return replace(self, resamples=size) if self.resamples else replace(self, rows=size)
 
-    def quick(self) -> "Case":
-        """A tenth of the work, beside only the peers that set a target."""
-        case = replace(self, peers=tuple(p for p in self.peers if p.must or p.numba_must))
-        if self.resamples > self.rows:
-            return replace(case, resamples=self.resamples // 10)
-        return replace(case, rows=self.rows // 10) if self.rows >= 10_000 else case
+    def tenth(self) -> "Case":
+        """A tenth of the rows and of the resamples, where they are over a thousand."""
+        rows, resamples = (n // 10 if n > 1000 else n for n in (self.rows, self.resamples))
+        return replace(self, rows=rows, resamples=resamples)
 
-    def data(self, seed: int = 0) -> tuple:
-        return self.inputs(np.random.default_rng(seed), self.rows)
+    def data(self) -> tuple:
+        return self.inputs(np.random.default_rng(0), self.rows)
 
-    def run(self, data: tuple, method: str = "percentile") -> Any:
-        options = {"n_resamples": self.resamples, "method": method} if self.resamples else {}
-        return self.ours(*data, **options)
+    @property
+    def options(self) -> dict[str, int]:
+        return {"n_resamples": self.resamples} if self.resamples else {}

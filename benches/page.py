@@ -1,160 +1,247 @@
-"""Write docs/performance.md and its plot from a full run."""
+"""Write a run into docs/performance.md, its plot, benches/performance.md and the README."""
 
-from importlib.metadata import PackageNotFoundError, version
+import re
 from pathlib import Path
-from typing import Any
 
-from benches import defaults, exact, tables
-from benches.floors import CORES, bytes_per_second, random_bits_per_second
-from benches.tables import Results
+from benches import tables
+from benches.case import BY_HAND
+from benches.measure import Record
+from benches.tables import duration, peer_name, rounded, work
+from benches.timing import ALLOWANCE, TURNS
 
-PAGE = """\
+README_ROWS = (
+    "default_roc_auc",
+    "f1_interval_large",
+    "mae_interval_large",
+    "auc_interval",
+    "bradley_terry",
+    "rouge",
+)
+HEADLINE = (
+    *README_ROWS,
+    "default_mae",
+    "default_compare_roc_auc",
+    "slices",
+    "exact_100_systems",
+    "f1_strings_list",
+    "command_compare",
+)
+PLOTTED = ("exact", "packages")
+MARKED = re.compile(r"(?<=<!-- speed -->\n).*?(?=<!-- /speed -->)", re.DOTALL)
+
+USERS_PAGE = """\
 # Performance
 
-`python -m benches --docs` generates this page, on synthetic data, in about half an hour.
-The times within a row come from one run. The machine is shared: ratios vary by a fifth or so, and by
-up to a half when a slow spell falls on one side.
+These times are for the whole public call with its input checks, on synthetic data, with the Rust
+core on {cores} cores ({cpu}). Each is set beside the fastest package that we know, and beside the
+NumPy that a competent user would write by hand.
 
-- Hardware: {cpu}, {cores} cores, {system}.
-- Software: Python {python}, {versions}.
+{headline}
 
-## The default call
+"Shortcut" marks our [approximation for large samples](methods.md#large-samples), which `exact=True`
+turns off. A default call has 9,999 resamples. "Scaled" marks a slow peer that was timed on less
+work. [benches/performance.md](../benches/performance.md) has every row, with Numba, threads and memory.
 
-Our interval from 9,999 resamples of a million rows, on Rust, beside the time that scikit-learn or
-scipy takes for the score alone, once for each system. The two are timed in turns, and the ratio is
-our time over theirs, so lower is better. These calls take the
-[shortcut](methods.md#large-samples) where the data allows it.
-
-{defaults}
-
-## Exact resampling with weights, clusters and several systems
-
-On Rust, with no shortcut, and timed in turns. A ratio is our time over the yardstick's, unless it says "faster".
-
-{exact}
-
-## Against the peers
-
-Each time is the best of two seconds of calls (two calls at least), on all cores, for the whole public
-call with its input checks. Every answer is first checked against an independent one. Intervals use
-`method="percentile"` on both sides, and are exact. Our comparisons and commands are default calls,
-which may take the shortcut.
-
-{speed}
-
-{notes}
-
-| Column | Meaning |
-| --- | --- |
-| Work | Rows, or rows x resamples. |
-| Rows/s | Rows x resamples over the time, on Rust / on Numba. Rows are not always visited one by one. |
-| Peak MB | Resident memory that the call adds, on Rust / on Numba. The limit is 200. |
-| Floor | The time to read the input once (measured: {bandwidth:.0f} GB/s) or to make the random bits of every draw (measured: {bits:.0f} Gbit/s from xoshiro256++), whichever is longer. |
-| Ratio | The peer's time over ours. Above 1x, puma_fast is faster. |
-| Must, Aim | The ratio that this project requires of the Rust backend, and the one it works toward. |
+![Each call's speed over that of its best alternative](performance.svg)
 
 ## Where we lose
 
 {losses}
 
-## Time against rows
+Without Rust, the median row takes {numba}x as long, and the worst {worst_numba}x ({worst}).
+Numba also compiles on first use, for up to {first_call:.0f} seconds, and keeps the result on disk.
 
-![Time against rows on the Rust backend](performance.svg)
+## How it is measured
+
+- All figures come from one run of `python -m benches --docs`. Every answer is checked, the peers' too.
+- The sides of a row take {turns} turns each, and a time is the median of its turns. A side drops out
+  once it has had {allowance:g} seconds, so the slowest are timed once. Imports and compilation come before.
+- A scaled peer is timed at two small sizes. Only the slope is extended, so its set-up counts once.
+- The [code by hand](../benches/cases/by_hand.py) checks no input, and knows the classes and that no
+  scores tie. On a million rows it may use a formula where we resample; the row then says so.
+- The machine is shared, and a ratio can move by a fifth or more from one run to the next.
+"""  # noqa: E501
+
+FULL_PAGE = """\
+# Every benchmark
+
+`python -m benches --docs` wrote this page from one run of {minutes:.0f} minutes.
+[docs/performance.md](../docs/performance.md) has the summary and the method, and
+[docs/development.md](../docs/development.md#benchmarks-and-studies) the commands.
+
+- Hardware: {cpu}, {cores} cores, {system}.
+- Software: {versions}.
+
+A row's first peer is its best alternative: the fastest one that is not a mere yardstick. A *Must* is
+the ratio that this project requires of the Rust backend, and an *Aim* the one it works toward. For "its
+speed" higher is better, and for "its time" lower is. "Shortcut" marks our
+[approximation for large samples](../docs/methods.md#large-samples).
+
+{summary}
+
+{sections}
 
 ## Other costs
 
 {costs}
 
-| Column | Meaning | Limit |
-| --- | --- | --- |
-| auto / percentile | Time of the default method over that of the percentile interval. | 3x |
-| 10x resamples, 10x rows | Time over that of a tenth of the resamples, or of the rows. | 12x; 25x for rows that are sorted |
-| 2 threads / 1 | Speed-up from a second thread. | At least 1.7x where one thread takes over 0.1 s |
-| Serial | The share of the work that this speed-up implies is serial. Its inverse caps the speed-up on many cores. | |
-| Numba / Rust | Numba's time over Rust's. | 3x on numeric data |
-| Numba's first call | Extra time in a new process, with an empty and with a filled disk cache. | 10 s |
+| Column | Meaning | Must |
+|---|---|---|
+| Numba / Rust | Numba's time over Rust's | At most 3x on numbers; 8x for ROUGE and BLEU, with an Aim of 3x |
+| 2 threads / 1 | The speed-up from a second thread | At least 1.7x where one thread takes over 0.1 s |
+| Serial | The share of serial work that this implies. Its inverse caps the speed-up on many cores | |
+| 10x rows, 10x resamples | The time over that of a tenth as many | At most 12x; 25x for rows that are sorted |
+| Extra memory | The resident memory that the call adds at its peak | At most 200 MB |
+| Numba's first call | What it adds in a new process with an empty disk cache, on a tenth of the rows | At most 10 s |
 
-{imports}
-
-The `score` command gains little from a second thread here, because polars reads on all cores either way.
-
-## Running the benchmarks
-
-| Command | Runs |
-| --- | --- |
-| `make bench` | Everything above, after installing the peers. |
-| `python -m benches -k "auc and rust"` | The cases and backends that match. |
-| `python -m benches --docs -k auc` | Those cases again, into this page, beside the last full run's other rows. |
-| `python -m benches --ours` | puma_fast alone, for tuning. |
-| `python -m benches --quick` | A tenth of each case, beside the ratios in `benches/baseline.json`. CI runs this; it fails on a wrong answer, never on a time. |
-| `python -m benches --save-baseline` | The quick suite, stored as the new baseline. |
-
-To add cases, put a file with a list named `CASES` in `benches/cases/`. `benches/case.py` describes the fields.
+`import puma_fast` adds {imports} to NumPy's import, from bytecode. The Must is 100 ms.
 """  # noqa: E501
 
-
-def write_page(folder: Path, results: Results, machine: dict[str, Any], imports: str) -> None:
-    page = PAGE.format(
-        cpu=machine["cpu"].get("brand_raw", machine["machine"]),
-        cores=CORES,
-        system=f"{machine['system']} {machine['machine']}",
-        python=machine["python_version"],
-        versions=_versions(results),
-        defaults=defaults.table(),
-        exact=exact.table(),
-        speed=tables.markdown(tables.speed_rows(results)),
-        notes=tables.scaling_notes(results),
-        bandwidth=bytes_per_second() / 1e9,
-        bits=random_bits_per_second() / 1e9,
-        losses=_losses(results),
-        costs=tables.markdown(tables.cost_rows(results)),
-        imports=imports,
-    )
-    (folder / "performance.md").write_text(page, encoding="utf-8")
-    _plot(results, folder / "performance.svg")
-
-
-def _versions(results: Results) -> str:
-    peers = {peer["name"].split()[0] for runs in results.values() for peer in runs["rust"]["peers"]}
-    found = []
-    for name in ["puma-fast", "numba", *sorted(peers, key=str.lower)]:
-        try:
-            found.append(f"{name} {version(name)}")
-        except PackageNotFoundError:
-            continue  # The peer is code written out in its case, not a package.
-    return ", ".join(found)
+SECTIONS = {
+    "defaults": (
+        "The default call",
+        "9,999 resamples and no other argument. The packages compute only the score, once for each "
+        "system.",
+    ),
+    "exact": ("Weights, clusters, slices and many systems", "With no shortcut."),
+    "packages": (
+        "Exact intervals and scores",
+        'Intervals use `method="percentile"` on both sides.',
+    ),
+    "others": ("Comparisons, parsing and retrieval", "With the default options."),
+    "command": (
+        "Whole processes",
+        "From the interpreter's start to its end, with the process's own peak memory.",
+    ),
+    "auto": ("The default method on small samples", 'What `method="auto"` adds.'),
+    "metrics": (
+        "Every other metric",
+        "The default interval may take 20x our score, or else 3x `np.sort` of a million floats. "
+        "The data has a million rows, attempts, marks, tokens or words; or 5,000 queries, or "
+        "50,000 replies. The last column sets our bare score beside the fastest other.",
+    ),
+}
 
 
-def _losses(results: Results) -> str:
-    lines = [
-        f"- {tables.work(run)}, on {tables.BACKENDS[backend]}: "
-        f"{peer['name']} is {tables.times(run['seconds'] / peer['seconds'])} as fast."
-        for runs in results.values()
-        for backend, run in runs.items()
-        for peer in run["peers"]
-        if peer["seconds"] < run["seconds"]
+def write_pages(root: Path, machine: Record, records: list[Record], failed: list[str]) -> None:
+    by_name = {record["name"]: record for record in records}
+    rivalled = [
+        record
+        for record in records
+        if record["table"] != "metrics" and tables.best_alternative(record)
     ]
-    return "\n".join(lines) or "No peer was faster than either backend in this run."
+    times = [(record["seconds"], record["title"]) for record in records]
+    numba = sorted((own["numba"] / own["rust"], title) for own, title in times if "numba" in own)
+    first_calls = [record["first_call"][0] for record in records if "first_call" in record]
+    users_page = USERS_PAGE.format(
+        **machine,
+        headline=_headline(by_name, HEADLINE),
+        losses=_losses(rivalled, records),
+        numba=rounded(numba[len(numba) // 2][0], 2),
+        worst_numba=rounded(numba[-1][0], 2),
+        worst=numba[-1][1],
+        first_call=max(first_calls, default=float("nan")),
+        turns=TURNS,
+        allowance=ALLOWANCE,
+    )
+    sections = [
+        f"## {title}\n\n{about}\n\n{tables.table_of(own)}"
+        for table, (title, about) in SECTIONS.items()
+        if (own := [record for record in records if record["table"] == table])
+    ]
+    failures = f"\n\nThese cases failed, and are left out: {', '.join(failed)}." if failed else ""
+    full_page = FULL_PAGE.format(
+        **machine,
+        minutes=sum(record["took"] for record in records) / 60,
+        summary=tables.summary(records) + failures,
+        sections="\n\n".join(sections),
+        costs=tables.cost_table(records),
+        imports=duration(machine["import_seconds"])
+        + " (MISSED)" * (machine["import_seconds"] > 0.1),
+    )
+    for folder, page in (("docs", users_page), ("benches", full_page)):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        (root / folder / "performance.md").write_text(page, encoding="utf-8")
+    _plot(rivalled, root / "docs" / "performance.svg")
+    _write_readme(root / "README.md", _headline(by_name, README_ROWS))
 
 
-def _plot(results: Results, path: Path) -> None:
+def _write_readme(path: Path, table: str) -> None:
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    if not MARKED.search(text):
+        raise SystemExit(
+            f"{path} needs the lines <!-- speed --> and <!-- /speed --> for its table."
+        )
+    path.write_text(MARKED.sub(lambda _: f"\n{table}\n\n", text), encoding="utf-8")
+
+
+def _speed_up(record: Record, peer: Record) -> float:
+    return peer["seconds"] / record["seconds"]["rust"]
+
+
+def _faster(speed_up: float) -> str:
+    if speed_up >= 1:
+        return f"{rounded(speed_up, 2)}x faster"
+    return f"{rounded(1 / speed_up, 2)}x slower"
+
+
+def _headline(by_name: dict[str, Record], names: tuple[str, ...]) -> str:
+    lines = ["| Work | puma_fast | Against the fastest package | Against NumPy by hand |"]
+    lines.append("|---|--:|---|---|")
+    for record in (record for name, record in by_name.items() if name in names):
+        cells = [work(record), duration(record["seconds"]["rust"])]
+        for by_hand in (False, True):
+            peers = [peer for peer in record["peers"] if (BY_HAND in peer["name"]) == by_hand]
+            if peer := tables.best_alternative({"peers": peers}):
+                name = peer_name(peer, brief=True)
+                name = name.removeprefix(BY_HAND) if by_hand else f" than {name}"
+                cells.append(_faster(_speed_up(record, peer)) + name)
+            else:
+                cells.append("")
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _losses(rivalled: list[Record], records: list[Record], most: int = 8) -> str:
+    pairs = [(record, tables.best_alternative(record)) for record in rivalled]
+    lost = sorted(
+        (pair for pair in pairs if _speed_up(*pair) < 1), key=lambda pair: _speed_up(*pair)
+    )
+    if not lost:
+        return "No alternative was faster in this run."
+    lines = [
+        f"The best alternative is faster in {len(lost)} of {len(pairs)} rows, most of all here:",
+        "",
+        "| Work | puma_fast | Best alternative | Its time |",
+        "|---|--:|---|--:|",
+    ]
+    for record, peer in lost[:most]:
+        cells = work(record), duration(record["seconds"]["rust"]), peer_name(peer, brief=True)
+        lines.append(f"| {' | '.join(cells)} | {duration(peer['seconds'])} |")
+    return "\n".join(lines)
+
+
+def _plot(records: list[Record], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 9), layout="constrained")
-    panels = figure.subplots(2, 1, sharex=True, height_ratios=(3, 2))
-    for runs in results.values():
-        run = runs["rust"]
-        if len(run["by_rows"]) > 1:
-            rows, seconds = zip(*run["by_rows"], (run["rows"], run["seconds"]), strict=True)
-            label = run["title"] + (f", {run['resamples']:,} resamples" if run["resamples"] else "")
-            panel = panels[1 if run["resamples"] else 0]
-            marker = "os^"[len(panel.lines) // 10 % 3]  # The colours repeat after ten lines.
-            panel.loglog(rows, seconds, marker=marker, label=label.replace("`", ""))
-    for panel, title in zip(panels, ("Scores", "Intervals"), strict=True):
-        panel.set(title=title, ylabel="Seconds")
-        panel.grid(alpha=0.3)
-        panel.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    panels[1].set_xlabel("Rows")
+    pairs = [(record, tables.best_alternative(record)) for record in records]
+    pairs = [pair for pair in pairs if pair[0]["name"] in HEADLINE or pair[0]["table"] in PLOTTED]
+    pairs.sort(key=lambda pair: _speed_up(*pair))
+    figure = Figure(figsize=(11, 0.21 * len(pairs) + 0.8), layout="constrained")
+    axes, speed_ups = figure.subplots(), [_speed_up(*pair) for pair in pairs]
+    colours = ["#0072b2" if speed_up >= 1 else "#d55e00" for speed_up in speed_ups]
+    axes.barh(range(len(pairs)), [one - 1 for one in speed_ups], 0.6, 1, color=colours)
+    for place, (speed_up, (_, peer)) in enumerate(zip(speed_ups, pairs, strict=True)):
+        label = f" {rounded(speed_up, 2)}x {peer_name(peer, brief=True)}"
+        axes.text(max(speed_up, 1), place, label, va="center", fontsize=8)
+    axes.set_yticks(range(len(pairs)), [work(record) for record, _ in pairs], fontsize=8)
+    axes.set(
+        xscale="log", xlim=(min(*speed_ups, 1) / 1.5, 20 * max(speed_ups)), ylim=(-1, len(pairs))
+    )
+    axes.set_xlabel("Our speed over that of the best alternative (log scale)")
+    axes.xaxis.set_major_formatter("{x:,g}x")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "puma_fast"}):
         figure.savefig(path, metadata={"Date": None})

@@ -19,16 +19,10 @@ import numpy as np
 from scipy.stats import binom
 
 import puma_fast as pf
-from benches.case import check_answer
-from benches.cases.core import (
-    MILLION,
-    NAMES,
-    K,
-    f1_of_tables,
-    labels,
-    normal_interval,
-    table_by_hand,
-)
+from benches.case import MILLION, check_answer
+from benches.cases import by_hand
+from benches.cases.by_hand import f1_of_tables, normal_interval
+from benches.cases.data import NAMES, K, labels
 from puma_fast._results.markup import Table
 
 CLUSTER = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -64,7 +58,7 @@ def write_file(path):
         "score": positive + rng.normal(size=MILLION),
     }
     parquet.write_table(pa.table(columns), path)
-    return table_by_hand(*codes)
+    return by_hand.table(*codes)
 
 
 def expected(folder, job, table):

@@ -1,161 +1,150 @@
-"""Markdown tables of a run, for the terminal and for the docs."""
+"""Markdown tables of the records, for the terminal and for the pages."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-# Case name, then backend, then what test_speed stored about it and its best "seconds".
-Results = dict[str, dict[str, dict[str, Any]]]
+from benches import targets
+from benches.cases.metrics import OUR_SCORE, SORT
+from benches.measure import Record
+from benches.targets import Target
+
 Row = dict[str, str]
-BACKENDS = {"rust": "Rust", "numba": "Numba"}
 
 
-def results_of(report: dict[str, Any]) -> Results:
-    """Group pytest-benchmark's JSON by case. A test that failed stored nothing, and is left out."""
-    results: Results = {}
-    for benchmark in report["benchmarks"]:
-        if info := benchmark["extra_info"]:
-            run = {**info, "seconds": benchmark["stats"]["min"]}
-            results.setdefault(info["case"], {})[info["backend"]] = run
-    return results
+def table_of(records: list[Record]) -> str:
+    """The records are all of one table."""
+    compact = records[0]["table"] == "metrics" and targets.over_own_score(records[0])
+    return markdown(row for one in records for row in (_metric_rows if compact else _rows)(one))
 
 
-def ratios(results: Results) -> dict[str, float]:
-    return {
-        f"{name}, {backend}, {peer['name']}": float(f"{peer['seconds'] / run['seconds']:.3g}")
-        for name, runs in results.items()
-        for backend, run in runs.items()
-        for peer in run["peers"]
+def _rows(record: Record) -> Iterator[Row]:
+    backends, peaks = _backends(record), record["peak_bytes"]
+    row = {"Work": work(record)}
+    row |= {name.title(): _cost(record["seconds"][name], peaks.get(name)) for name in backends}
+    if not record["peers"]:
+        yield row
+    best = best_alternative(record)
+    for peer in sorted(record["peers"], key=lambda peer: peer is not best):
+        row["Beside"] = peer_name(peer) + (" [yardstick]" if peer["yardstick"] else "")
+        row["Its time"] = _cost(peer["seconds"], peaks.get(peer["name"]))
+        for backend in backends:
+            target = targets.against(record, peer, backend)
+            ratio = speed(peer["seconds"] / record["seconds"][backend])
+            if target.must and peer["as_cost"]:
+                ratio = f"{rounded(target.value)}x its time"
+            elif target.must:
+                ratio = f"{rounded(target.value)}x its speed"
+            row[f"{backend.title()} is at"] = ratio
+            if target.must and backend == "numba":
+                row["Numba is at"] += f" (Must {target.must:g}x{', MISSED' * target.missed})"
+            elif target.must:
+                row |= {
+                    "Must": f"{target.must:,g}x",
+                    "Aim": f"{target.aim:,g}x" if target.aim else "",
+                }
+                row["Meets"] = target.verdict
+        yield row
+        row = {}
+
+
+def _metric_rows(record: Record) -> Iterator[Row]:
+    times = {peer["name"]: peer["seconds"] for peer in record["peers"]}
+    target, rust = targets.over_own_score(record), record["seconds"]["rust"]
+    row = {
+        "Metric and data": record["title"] + _shortcut(record),
+        "Interval": duration(rust),
+        "Score": duration(times[OUR_SCORE]),
+        "Interval / score": figure(target._replace(must=None)),
+        "Interval / sort": f"{rounded(rust / times[SORT])}x",
+        "Meets": target.verdict,
     }
+    row |= {name: figure(cost) for name, cost in targets.costs(record).items()}
+    if best := best_alternative(record):
+        row["Our score is at"] = f"{speed(best['seconds'] / times[OUR_SCORE])}: {best['name']}"
+    yield row
 
 
-def speed_rows(results: Results, *, targets: bool = True) -> Iterator[Row]:
-    for runs in results.values():
-        first = next(iter(runs.values()))
-        row = {"Work": work(first)}
-        for backend, run in runs.items():
-            row[BACKENDS[backend]] = duration(run["seconds"])
-        row["Rows/s"] = " / ".join(_count(run["rows_per_second"]) for run in runs.values())
-        if "extra_bytes" in first:
-            sizes = [run["extra_bytes"] / 1e6 for run in runs.values()]
-            row["Peak MB"] = " / ".join(
-                f"{max(size, 0):.0f}" + _missed(size >= 200) for size in sizes
-            )
-        if "floor" in first:
-            row["Floor"] = f"{duration(first['floor']['seconds'])} ({first['floor']['by']})"
-        if not first["peers"]:
-            yield row
-        for peer in first["peers"]:
-            yield row | _peer_cells(peer, runs, targets)
-            row = {}
+def cost_table(records: Iterable[Record]) -> str:
+    costs = ((record, targets.costs(record)) for record in records if record["table"] != "metrics")
+    return markdown(
+        {"Work": work(record), **{name: figure(cost) for name, cost in own.items()}}
+        for record, own in costs
+        if own
+    )
 
 
-def _peer_cells(peer: dict[str, Any], runs: dict[str, Any], targets: bool) -> Row:
-    ratio = {backend: peer["seconds"] / run["seconds"] for backend, run in runs.items()}
-    cells = {
-        "Peer": peer["name"],
-        "Peer's time": duration(peer["seconds"]) + (" *" if peer["scaled_from"] else ""),
-    }
-    for backend, value in ratio.items():
-        cells[f"{BACKENDS[backend]} ratio"] = times(value)
-    if targets and "numba" in ratio and peer["numba_must"]:
-        must = peer["numba_must"]
-        cells["Numba ratio"] += f" ({must:g}x {'met' if ratio['numba'] >= must else 'MISSED'})"
-    for key, failure in (("must", "MISSED"), ("aim", "not met")):
-        if targets and "rust" in ratio and peer[key]:
-            verdict = "met" if ratio["rust"] >= peer[key] else failure
-            cells[key.title()] = f"{peer[key]:,g}x {verdict}"
-    return cells
-
-
-def scaling_notes(results: Results) -> str:
-    notes = [
-        f"- {work(run)}: {peer['name']} at {peer['scaled_from']}."
-        for run in (next(iter(runs.values())) for runs in results.values())
-        for peer in run["peers"]
-        if peer["scaled_from"]
+def summary(records: list[Record]) -> str:
+    found = [(record, target) for record in records for target in targets.all_of(record)]
+    aims = [target.meets(target.aim) for _, target in found if target.aim]
+    missed = [
+        f"- {work(record)}. {target.what[0].upper()}{target.what[1:]}: "
+        f"{rounded(target.value)}{target.unit}, where the Must is "
+        f"{'at most' if target.at_most else 'at least'} {target.must:,g}{target.unit}."
+        for record, target in found
+        if target.missed
     ]
-    heading = "(*) Timed in a subprocess at two smaller sizes and scaled, set-up counted once:\n"
-    return "\n".join([heading, *notes]) if notes else ""
+    met = f"This run meets {len(found) - len(missed)} of {len(found)} Musts"
+    met += f" and {sum(aims)} of {len(aims)} Aims."
+    return "\n".join([f"{met} It misses these Musts:\n", *missed]) if missed else met
 
 
-def cost_rows(results: Results) -> Iterator[Row]:
-    for runs in results.values():
-        rust, numba = runs.get("rust", {}), runs.get("numba", {})
-        row = {"Work": work(rust or numba)}
-        if "auto" in rust:
-            row["auto / percentile"] = _at_most(rust["auto"] / rust["seconds"], 3)
-            row["10x resamples"] = _at_most(rust["seconds"] / rust["tenth_of_resamples"], 12)
-        if "by_rows" in rust:
-            limit = 25 if rust["sorts"] else 12
-            row["10x rows"] = _at_most(rust["seconds"] / rust["by_rows"][-1][1], limit)
-            one, two = rust["by_threads"]
-            row["2 threads / 1"] = f"{one / two:.2f}x" + _missed(one > 0.1 and one / two < 1.7)
-            # Amdahl's law for two threads, solved for the serial fraction.
-            row["Serial"] = f"{min(max(2 * two / one - 1, 0), 1):.0%}"
-        if rust and numba:
-            ratio = numba["seconds"] / rust["seconds"]
-            row["Numba / Rust"] = times(ratio) + _missed(rust["numeric"] and ratio > 3)
-        if "first_call" in numba:
-            cold, cached = (seconds - numba["seconds"] for seconds in numba["first_call"])
-            row["Numba's first call"] = (
-                f"+{cold:.1f} s{_missed(cold >= 10)}, cached +{cached:.1f} s"
-            )
-        yield row
+def best_alternative(record: Record) -> Record | None:
+    rivals = (peer for peer in record["peers"] if not peer["yardstick"])
+    return min(rivals, key=lambda peer: peer["seconds"], default=None)
 
 
-def import_note(seconds: float) -> str:
-    added = duration(seconds) + _missed(seconds >= 0.1)
-    return f"`import puma_fast` adds {added} to NumPy's, from bytecode (limit: 100 ms)."
+def work(record: Record) -> str:
+    resamples = f", {count(record['resamples'])} resamples" if record["resamples"] else ""
+    size = f"{count(record['rows'])} {record['unit']}{resamples}"
+    return f"{record['title']}, {size}{_shortcut(record)}"
 
 
-def baseline_rows(now: dict[str, float], baseline: dict[str, float]) -> Iterator[Row]:
-    for name, ratio in now.items():
-        row = {"Case, backend, peer": name, "Ratio": times(ratio), "Baseline": "none"}
-        if before := baseline.get(name):
-            mark = " FELL" if ratio < before * 2 / 3 else ""
-            row |= {"Baseline": times(before), "Change": f"{ratio / before - 1:+.0%}{mark}"}
-        yield row
+def _shortcut(record: Record) -> str:
+    return " (shortcut)" if record["shortcut"] else ""
 
 
-def markdown(rows: Iterator[Row]) -> str:
+def peer_name(peer: Record, brief: bool = False) -> str:
+    """With all that a reader of its ratio must know."""
+    scaled = peer["scaled_from"] and ("scaled" if brief else f"scaled from {peer['scaled_from']}")
+    notes = "; ".join(filter(None, [peer["work"], scaled]))
+    return peer["name"] + (f" ({notes})" if notes else "")
+
+
+def _backends(record: Record) -> list[str]:
+    return [backend for backend in ("rust", "numba") if backend in record["seconds"]]
+
+
+def _cost(seconds: float, peak_bytes: int | None) -> str:
+    return duration(seconds) + (f", {peak_bytes / 1e6:.0f} MB" if peak_bytes else "")
+
+
+def markdown(rows: Iterable[Row]) -> str:
     body = list(rows)
     columns = list(dict.fromkeys(column for row in body for column in row))
     widths = {c: max(len(c), *(len(row.get(c, "")) for row in body)) for c in columns}
     head = [{c: c for c in columns}, {c: "-" * widths[c] for c in columns}]
     lines = (" | ".join(row.get(c, "").ljust(widths[c]) for c in columns) for row in head + body)
-    return "\n".join(f"| {line} |" for line in lines)
+    return "\n".join(f"| {line} |" for line in lines) if body else ""
 
 
-def work(run: dict[str, Any]) -> str:
-    resamples = f" x {_count(run['resamples'])}" if run["resamples"] else ""
-    return f"{run['title']}, {_count(run['rows'])}{resamples}"
+def figure(target: Target) -> str:
+    return f"{rounded(target.value)}{target.unit}{' MISSED' * target.missed}"
+
+
+def speed(speed_up: float) -> str:
+    return f"{rounded(speed_up, 2)}x its speed"
 
 
 def duration(seconds: float) -> str:
-    for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= scale:
-            return f"{_rounded(seconds / scale)} {unit}"
-    return f"{_rounded(seconds * 1e9)} ns"
+    unit, scale = next(one for one in _UNITS if seconds >= one[1] or one is _UNITS[-1])
+    return f"{rounded(seconds / scale)} {unit}"
 
 
-def times(ratio: float) -> str:
-    return f"{_rounded(ratio)}x"
+_UNITS = (("s", 1), ("ms", 1e-3), ("µs", 1e-6))
 
 
-def _count(number: float) -> str:
-    for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
-        if number >= scale:
-            return _rounded(number / scale) + suffix
-    return f"{number:,.0f}"
+def count(number: int) -> str:
+    return f"{rounded(number / 1e6)}M" if number >= 1e6 else f"{number:,}"
 
 
-def _rounded(number: float) -> str:
-    return f"{float(f'{number:.3g}'):,.10g}"
-
-
-def _at_most(ratio: float, limit: float) -> str:
-    return times(ratio) + _missed(ratio > limit)
-
-
-def _missed(missed: bool) -> str:
-    return " MISSED" if missed else ""
+def rounded(number: float, digits: int = 3) -> str:
+    return f"{float(f'{number:.{digits}g}'):,.10g}"

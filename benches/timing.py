@@ -1,94 +1,66 @@
-"""The clock, the subprocess, and the timing of peers."""
+"""The one way to time calls: in turns, so that a slow spell of the machine falls on them all."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from functools import partial
-from multiprocessing import get_context
+import os
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from statistics import median
 from time import perf_counter
 from typing import Any
+from unittest.mock import patch
 
-from benches.case import Case, Peer
-from benches.cases import all_cases
-
-
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = perf_counter()
-    answer = call()
-    return perf_counter() - start, answer
+TURNS = 5
+TURN_SECONDS = 0.02
+ALLOWANCE = 2.0
 
 
-def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
-    """The least time of as many calls as it takes to spend `budget` seconds."""
-    deadline = perf_counter() + budget
-    best = timed(call)[0]
-    while perf_counter() < deadline:
-        best = min(best, timed(call)[0])
-    return best
+@dataclass
+class Side:
+    call: Callable[[], Any]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    check: Callable[[Any], None] | None = None
+    """Gets the first answer, off the clock."""
+    once: bool = False
+
+    def run(self) -> Any:
+        with patch.dict(os.environ, self.environment):
+            return self.call()
 
 
-def in_turns(calls: Sequence[Callable[[], Any]], budget: float) -> list[float]:
-    """Each call's least time. They take turns, so that a slow spell of the machine hits all."""
-    deadline = perf_counter() + budget
-    rounds = [[timed(call)[0] for call in calls]]
-    while perf_counter() < deadline:
-        rounds.append([timed(call)[0] for call in calls])
-    return [min(times) for times in zip(*rounds, strict=True)]
+def in_turns(
+    sides: Mapping[Hashable, Side],
+    turns: int = TURNS,
+    turn_seconds: float = TURN_SECONDS,
+    allowance: float = ALLOWANCE,
+    clock: Callable[[], float] = perf_counter,
+) -> dict[Hashable, list[float]]:
+    """Each side's time for one call, in each of its turns.
+
+    A short call is repeated to fill its turn. A side drops out once its calls add up to
+    `allowance` seconds.
+    """
+    times: dict[Hashable, list[float]] = {name: [] for name in sides}
+    for turn in range(turns):
+        for name, side in sides.items():
+            if turn and (side.once or sum(times[name]) >= allowance):
+                continue
+            calls: list[float] = []
+            with patch.dict(os.environ, side.environment):
+                spent = 0.0
+                while not calls or (spent < turn_seconds and not side.once):
+                    start = clock()
+                    answer = side.call()
+                    calls.append(clock() - start)
+                    spent += calls[-1]
+                    if side.check and not turn and len(calls) == 1:
+                        side.check(answer)
+                    del answer  # Or freeing it would be timed with the next call.
+            times[name].append(median(calls))
+    return times
 
 
-def in_subprocess(function: Callable[..., Any], case: Case, *arguments: Any) -> Any:
-    """Return function(case, *arguments) from a new interpreter, whose crash raises here."""
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        # A case holds lambdas, which do not pickle, so it travels by name.
-        sizes = {"rows": case.rows, "resamples": case.resamples}
-        return pool.submit(_call_by_name, function, case.name, sizes, arguments).result()
-
-
-def _call_by_name(function: Callable[..., Any], name: str, sizes: dict, arguments: tuple) -> Any:
-    case = next(case for case in all_cases() if case.name == name)
-    return function(replace(case, **sizes), *arguments)
-
-
-def time_peer(case: Case, peer: Peer, budget: float) -> dict[str, Any]:
-    """The peer's time for the whole case, its targets, and how the time was scaled."""
-    result = {key: getattr(peer, key) for key in ("name", "must", "aim", "numba_must")}
-    if peer.scaled_from is None:
-        if peer.fragile:
-            (seconds,) = in_subprocess(_peer_seconds_at, case, peer.name, [case.size], budget)
-        else:
-            seconds = _peer_seconds(case, peer, budget)
-        return {**result, "seconds": seconds, "scaled_from": None}
-    shrink = min(1, case.size / peer.scaled_from[1])
-    few, more = (max(1, round(size * shrink)) for size in peer.scaled_from)
-    short, long = in_subprocess(_peer_seconds_at, case, peer.name, [few, more], budget)
-    # Only the slope is extended, so the peer's set-up counts once. Noise cannot make it
-    # steeper than it would be with no set-up at all.
+def scaled(sizes: tuple[int, int], seconds: tuple[float, float], size: int) -> float:
+    """The time at `size`. Only the slope is extended, so that a peer's set-up counts once."""
+    (few, more), (short, long) = sizes, seconds
+    # Noise cannot make the slope steeper than it would be with no set-up at all.
     slope = min(max(long - short, 0) / (more - few), long / more)
-    unit = "resamples" if case.resamples else "rows"
-    return {
-        **result,
-        "seconds": long + slope * (case.size - more),
-        "scaled_from": f"{few:,} and {more:,} {unit}",
-    }
-
-
-def _peer_seconds_at(case: Case, name: str, sizes: list[int], budget: float) -> list[float]:
-    peer = next(peer for peer in case.peers if peer.name == name)
-    return [_peer_seconds(case.resized(size), peer, budget) for size in sizes]
-
-
-def _peer_seconds(case: Case, peer: Peer, budget: float) -> float:
-    """Never the first call alone: it holds the peer's imports and compilation."""
-    data = case.data()
-    call = _peer_call(case, peer, data)
-    seconds, answer = timed(call)
-    case.check(answer, (peer.expected or case.expected)(*data), case.resamples)
-    if peer.caches:
-        calls = (_peer_call(case, peer, case.data(seed)) for seed in (2, 3))
-        return min(seconds, *(timed(call)[0] for call in calls))
-    return min(seconds, best_time(call, budget))
-
-
-def _peer_call(case: Case, peer: Peer, data: tuple) -> Callable[[], Any]:
-    options = {"n_resamples": case.resamples} if case.resamples else {}
-    return partial(peer.call, *peer.prepare(*data), **options)
+    return long + slope * (size - more)

@@ -1,15 +1,38 @@
-"""Every module here holds a list named CASES. A new file needs no registration."""
+"""The cases, by the table that shows them. Each module has a list named CASES."""
 
-from importlib import import_module
-from pkgutil import iter_modules
+from dataclasses import replace
+from functools import cache
 
 from benches.case import Case
+from benches.cases import (
+    arena,
+    auto,
+    command,
+    compare,
+    core,
+    defaults,
+    exact,
+    metrics,
+    parsing,
+    retrieval,
+    text,
+)
+
+TABLES = {
+    "defaults": defaults.CASES,
+    "exact": [*exact.CASES, *arena.CASES, text.CHRF],
+    "packages": [*core.CASES, *text.CASES],
+    "others": [*compare.CASES, *parsing.CASES, *retrieval.CASES],
+    "command": command.CASES,
+    "auto": auto.CASES,
+    "metrics": metrics.CASES,
+}
 
 
-def all_cases() -> list[Case]:
-    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-    cases = [case for module in modules for case in module.CASES]
+@cache
+def all_cases() -> dict[str, Case]:
+    cases = [replace(case, table=table) for table, own in TABLES.items() for case in own]
     names = [case.name for case in cases]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Case names must be unique; rename {sorted(repeated)}.")
-    return cases
+    return dict(zip(names, cases, strict=True))

@@ -1,26 +1,81 @@
-"""Classification, score and estimation metrics, as values and as intervals."""
+"""Exact intervals and bare scores, beside the fastest packages."""
 
 from functools import partial
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import stats
+from sklearn import metrics
 
 import puma_fast as pf
-from benches.case import Z95, Case, Peer
+from benches.case import BY_HAND, MILLION, Case, Peer
+from benches.cases import by_hand
+from benches.cases.data import NAMES, K, labels, pairs, scores
 
-MILLION = 1_000_000
-NAMES = ("bug", "feature", "question", "documentation", "other")
-K = len(NAMES)
-
-# Inputs
+EXACT = {"exact": True, "method": "percentile", "rng": 0, "progress": False}
 
 
-def labels(rng, rows, systems=1):
-    truth = rng.integers(K, size=rows)
-    answers = (
-        np.where(rng.random(rows) < 0.7, truth, rng.integers(K, size=rows)) for _ in range(systems)
-    )
-    return truth, *answers
+def interval(name, title, metric, inputs, expected, *peers, rows=MILLION, **settings):
+    ours, settings = partial(pf.bootstrap, metric, **EXACT), {"resamples": 1000, **settings}
+    return Case(name, f"Exact {title} interval", rows, inputs, ours, expected, peers, **settings)
+
+
+def errors(truth, predicted):
+    return (by_hand.errors(truth, predicted),)
+
+
+def mae_interval(truth, predicted):
+    return by_hand.mean_interval(by_hand.errors(truth, predicted))
+
+
+def mdae_interval(truth, predicted):
+    """The resampled median's rank is binomial about the middle."""
+    shares = by_hand.normal_interval(0.5, 0.25 / len(truth))
+    return np.quantile(by_hand.errors(truth, predicted), shares)
+
+
+def scipy_bootstrap(statistic, **settings):
+    def call(*data, n_resamples):
+        # Batches that fit the cache show scipy at its fastest.
+        batch = max(1, 100_000 // len(data[0]))
+        options = {"paired": len(data) > 1, "method": "percentile", "batch": batch, "rng": 1}
+        return stats.bootstrap(data, statistic, n_resamples=n_resamples, **options)
+
+    return Peer("scipy", call, **settings)
+
+
+def rapidstats(method, read=lambda found: found, **settings):
+    def call(*data, n_resamples):
+        # Version 0.4.2 crashes at 5,000 resamples, so it is never asked for more than 1,000.
+        bootstrap = import_module("rapidstats").Bootstrap(iterations=n_resamples, seed=1)
+        return read(getattr(bootstrap, method)(*data))[::2]
+
+    return Peer("rapidstats", call, **settings)
+
+
+# rapidstats has no macro-F1, so it scores the first class against the rest.
+binary_f1 = partial(
+    rapidstats,
+    "confusion_matrix",
+    lambda found: found.fbeta,
+    work="binary F1",
+    prepare=lambda truth, predicted: (truth == 0, predicted == 0),
+    expected=lambda *data: np.quantile(by_hand.resampled_f1(*data, 100_000)[:, 0], by_hand.TAILS),
+)
+sklearn_f1 = partial(metrics.f1_score, average="macro")
+our_f1 = partial(pf.f1_score, average="macro")
+
+
+def correlation(module, name):
+    return lambda x, y: getattr(import_module(module), name)(x, y)[0]
+
+
+def polars_spearman(frame):
+    return frame.select(pl.corr("x", "y", method="spearman")).item()
 
 
 def strings(container, rng, rows):
@@ -29,343 +84,175 @@ def strings(container, rng, rows):
     return tuple(container(column.split(",")) for column in columns)
 
 
-def pairs(rng, rows):
-    truth = rng.normal(size=rows)
-    return truth, truth + rng.normal(size=rows)
-
-
-def scores(rng, rows):
-    truth, noisy = pairs(rng, rows)
-    return truth > 0, 1 / (1 + np.exp(-noisy))
-
-
-def errors(truth, predicted):
-    return (np.abs(truth - predicted),)
-
-
-# Expected answers. A million rows are too many to resample naively, and enough for normal theory.
-
-
-def table_by_hand(truth, predicted):
-    return np.bincount(truth * K + predicted, minlength=K * K).reshape(K, K)
-
-
-def f1_of_tables(tables):
-    return 2 * np.einsum("...ii->...i", tables) / (tables.sum(-1) + tables.sum(-2))
-
-
-def resampled_f1(truth, predicted, n_resamples):
-    shares = table_by_hand(truth, predicted).ravel() / len(truth)
-    tables = np.random.default_rng(1).multinomial(len(truth), shares, n_resamples)
-    return f1_of_tables(tables.reshape(-1, K, K))
-
-
-def f1_interval_by_hand(truth, predicted, n_resamples=100_000):
-    return np.percentile(resampled_f1(truth, predicted, n_resamples).mean(-1), [2.5, 97.5])
-
-
-def first_class_f1_interval(truth, predicted):
-    return np.percentile(resampled_f1(truth, predicted, 100_000)[:, 0], [2.5, 97.5])
-
-
-def f1_of_strings(*columns):
+def codes_by_dict(column):
     code = {name: index for index, name in enumerate(NAMES)}
-    codes = (np.array([code[name] for name in np.asarray(column, object)]) for column in columns)
-    return f1_of_tables(table_by_hand(*codes)).mean()
+    return np.fromiter(map(code.__getitem__, column), np.intp, len(column))
 
 
-def normal_interval(estimate, variance):
-    return estimate + Z95 * np.sqrt(variance) * np.array([-1, 1])
+def codes_by_arrow(column):
+    return pc.index_in(column, pa.array(NAMES)).to_numpy()
 
 
-def mae_interval(truth, predicted):
-    (error,) = errors(truth, predicted)
-    return normal_interval(error.mean(), error.var() / len(error))
+def string_case(name, title, container, codes):
+    def expected(*columns):
+        both = pd.factorize(np.concatenate([np.asarray(own, object) for own in columns]))[0]
+        return by_hand.macro_f1(*both.reshape(2, -1))
 
-
-def mdae_interval(truth, predicted):
-    """The resampled median's rank is binomial about the middle."""
-    return np.quantile(errors(truth, predicted)[0], normal_interval(0.5, 0.25 / len(truth)))
-
-
-def auc_interval(truth, score):
-    """DeLong's interval."""
-    positive, negative = np.sort(score[truth]), np.sort(score[~truth])
-    wins = np.searchsorted(negative, positive) / len(negative)
-    losses = np.searchsorted(positive, negative) / len(positive)
-    return normal_interval(wins.mean(), wins.var() / len(wins) + losses.var() / len(losses))
-
-
-def spearman_interval(x, y):
-    """The interval from the influence function of Spearman's rho, for data without ties."""
-    n = len(x)
-    rank_x, rank_y = x.argsort().argsort(), y.argsort().argsort()
-    influence = rank_x * rank_y
-    for own, other in ((rank_x, rank_y), (rank_y, rank_x)):
-        influence -= np.cumsum(other[own.argsort()])[own]
-    return normal_interval(np.corrcoef(rank_x, rank_y)[0, 1], (12 * influence / n**2).var() / n)
-
-
-# Our calls and the peers'
-
-
-def our_interval(metric, *data, **options):
-    interval = pf.bootstrap(metric, *data, rng=0, progress=False, **options).confidence_interval
-    return interval.low, interval.high
-
-
-def scipy_interval(statistic, *data, n_resamples):
-    from scipy.stats import bootstrap
-
-    # Batches that fit the cache show scipy at its fastest.
-    batch = max(1, 100_000 // len(data[0]))
-    options = {"paired": len(data) > 1, "method": "percentile", "batch": batch, "rng": 1}
-    return bootstrap(data, statistic, n_resamples=n_resamples, **options).confidence_interval
-
-
-def rapidstats_bootstrap(n_resamples):
-    # Version 0.4.2 crashes at 5,000 resamples, so it is never asked for more than 1,000.
-    return import_module("rapidstats").Bootstrap(iterations=n_resamples, seed=1)
-
-
-def rapidstats_f1(truth, predicted, n_resamples):
-    return rapidstats_bootstrap(n_resamples).confusion_matrix(truth, predicted).fbeta[::2]
-
-
-def rapidstats_mean(values, n_resamples):
-    return rapidstats_bootstrap(n_resamples).mean(values)[::2]
-
-
-def rapidstats_auc(truth, score, n_resamples):
-    return rapidstats_bootstrap(n_resamples).roc_auc(truth, score)[::2]
-
-
-def sklearn_f1(truth, predicted):
-    return import_module("sklearn.metrics").f1_score(truth, predicted, average="macro")
-
-
-def polars_spearman(frame):
-    return frame.select(import_module("polars").corr("x", "y", method="spearman")).item()
-
-
-def correlation(module, name):
-    return lambda x, y: getattr(import_module(module), name)(x, y)[0]
-
-
-def binary_f1_peer(**settings):
-    """rapidstats has no macro-F1, so it scores the first class against the rest."""
-    return Peer(
-        "rapidstats (binary F1)",
-        rapidstats_f1,
-        prepare=lambda truth, predicted: (truth == 0, predicted == 0),
-        expected=first_class_f1_interval,
-        **settings,
+    peers = (
+        Peer("scikit-learn", sklearn_f1, must=100, aim=500, numba_must=10),
+        Peer(BY_HAND, lambda *columns: by_hand.macro_f1(*map(codes, columns))),
     )
-
-
-def string_case(name, title, container):
-    return Case(
-        f"f1_strings_{name}",
-        f"Macro-F1, strings in {title}",
-        rows=MILLION,
-        inputs=partial(strings, container),
-        ours=lambda truth, predicted: pf.f1_score(truth, predicted, average="macro"),
-        expected=f1_of_strings,
-        peers=(Peer("scikit-learn", sklearn_f1, must=100, aim=500, numba_must=10),),
-    )
+    title, inputs = f"Macro-F1 of strings in {title}", partial(strings, container)
+    settings = {"peers": peers, "numba_limits": (None, None)}
+    return Case(f"f1_strings_{name}", title, MILLION, inputs, our_f1, expected, **settings)
 
 
 CASES = [
-    Case(
+    interval(
         "f1_interval_large",
-        "Macro-F1 interval",
-        rows=MILLION,
+        "macro-F1",
+        "f1_macro",
+        labels,
+        by_hand.f1_bootstrap,
+        binary_f1(must=10_000, aim=30_000, scaled_from=(10, 60)),
+        Peer(BY_HAND, by_hand.f1_bootstrap, must=1.5, aim=6),
         resamples=9999,
-        inputs=labels,
-        ours=partial(our_interval, "f1_macro"),
-        expected=f1_interval_by_hand,
-        peers=(
-            binary_f1_peer(must=10_000, aim=30_000, scaled_from=(10, 60)),
-            Peer("NumPy by hand", f1_interval_by_hand, must=1.5, aim=4),
-            Peer("scipy + scikit-learn", partial(scipy_interval, sklearn_f1), scaled_from=(2, 8)),
-        ),
-        random_bits=lambda rows: 64 * (K * K - 1),  # One word for each binomial.
         time_first_call=True,
     ),
-    Case(
+    interval(
         "f1_interval_small",
-        "Macro-F1 interval",
+        "macro-F1",
+        "f1_macro",
+        labels,
+        by_hand.f1_bootstrap,
+        binary_f1(scaled_from=(200, 1000)),
+        Peer(BY_HAND, by_hand.f1_bootstrap, must=5, aim=20),
         rows=500,
         resamples=MILLION,
-        inputs=labels,
-        ours=partial(our_interval, "f1_macro"),
-        expected=f1_interval_by_hand,
-        peers=(
-            Peer("NumPy by hand", f1_interval_by_hand, must=5, aim=12),
-            binary_f1_peer(scaled_from=(200, 1000)),
-        ),
-        random_bits=lambda rows: 64 * (K * K - 1),
     ),
-    Case(
+    interval(
         "mae_interval_large",
-        "MAE interval",
-        rows=MILLION,
-        resamples=1000,
-        inputs=pairs,
-        ours=partial(our_interval, "mae"),
-        expected=mae_interval,
-        peers=(
-            # Not scaled: it keeps every resample (7.5 GB), so its time is not linear in them.
-            Peer("rapidstats", rapidstats_mean, must=25, aim=60, fragile=True, prepare=errors),
-            Peer("scipy", partial(scipy_interval, np.mean), scaled_from=(10, 60), prepare=errors),
-        ),
-        time_first_call=True,
+        "MAE",
+        "mae",
+        pairs,
+        mae_interval,
+        # Not scaled: it keeps every resample (7.5 GB), so its time is not linear in them.
+        rapidstats("mean", must=25, aim=60, prepare=errors),
+        Peer(BY_HAND, by_hand.mae_bootstrap, scaled_from=(5, 35)),
     ),
-    Case(
+    interval(
         "mae_interval_small",
-        "MAE interval",
+        "MAE",
+        "mae",
+        pairs,
+        by_hand.mae_bootstrap,
+        scipy_bootstrap(np.mean, must=12, aim=25, prepare=errors),
+        Peer(BY_HAND, by_hand.mae_bootstrap),
         rows=500,
         resamples=MILLION,
-        inputs=pairs,
-        ours=partial(our_interval, "mae"),
-        expected=lambda *data: scipy_interval(np.mean, *errors(*data), n_resamples=100_000),
-        peers=(Peer("scipy", partial(scipy_interval, np.mean), must=12, aim=25, prepare=errors),),
     ),
-    Case(
+    interval(
         "auc_interval",
-        "AUC interval",
-        rows=MILLION,
-        resamples=1000,
-        inputs=scores,
-        ours=partial(our_interval, "roc_auc"),
-        expected=auc_interval,
-        peers=(Peer("rapidstats", rapidstats_auc, must=120, aim=300, scaled_from=(4, 24)),),
+        "AUC",
+        "roc_auc",
+        scores,
+        by_hand.auc_interval,
+        rapidstats("roc_auc", must=120, aim=300, scaled_from=(4, 24)),
+        Peer(BY_HAND, by_hand.auc_bootstrap, scaled_from=(4, 24)),
         sorts=True,
-        time_first_call=True,
     ),
-    Case(
+    interval(
         "spearman_interval",
-        "Spearman interval",
-        rows=MILLION,
-        resamples=1000,
-        inputs=pairs,
-        ours=partial(our_interval, "spearman"),
-        expected=spearman_interval,
-        peers=(
-            Peer(
-                "scipy",
-                partial(scipy_interval, correlation("scipy.stats", "spearmanr")),
-                must=150,
-                aim=400,
-                scaled_from=(2, 7),
-            ),
+        "Spearman",
+        "spearman",
+        pairs,
+        by_hand.spearman_interval,
+        scipy_bootstrap(
+            correlation("scipy.stats", "spearmanr"), must=150, aim=400, scaled_from=(2, 7)
         ),
+        Peer(BY_HAND, by_hand.spearman_bootstrap, scaled_from=(2, 12)),
         sorts=True,
     ),
-    Case(
+    interval(
         "mdae_interval",
-        "MdAE interval",
-        rows=MILLION,
-        resamples=1000,
-        inputs=pairs,
-        ours=partial(our_interval, "mdae"),
-        expected=mdae_interval,
-        peers=(
-            Peer(
-                "scipy",
-                partial(scipy_interval, np.median),
-                must=1000,
-                aim=2500,
-                scaled_from=(5, 40),
-                prepare=errors,
-            ),
-        ),
+        "MdAE",
+        "mdae",
+        pairs,
+        mdae_interval,
+        scipy_bootstrap(np.median, must=2500, aim=10_000, scaled_from=(4, 24), prepare=errors),
+        Peer(BY_HAND, by_hand.mdae_bootstrap),
         sorts=True,
-        random_bits=lambda rows: 2 * 64,  # One word for each of the two middle values.
     ),
     Case(
         "confusion_matrix",
-        "Confusion matrix, int64",
-        rows=MILLION,
-        inputs=labels,
-        ours=lambda truth, predicted: pf.confusion_matrix(truth, predicted),
-        expected=lambda *data: import_module("sklearn.metrics").confusion_matrix(*data),
-        peers=(Peer("NumPy bincount", table_by_hand, must=2, aim=6),),
+        "Confusion matrix of int64 labels",
+        MILLION,
+        labels,
+        pf.confusion_matrix,
+        metrics.confusion_matrix,
+        (Peer(BY_HAND, lambda y, p: np.bincount(y * K + p).reshape(K, K), must=2, aim=6),),
     ),
-    string_case("object", "an object array", partial(np.array, dtype=object)),
-    string_case("list", "a list", list),
-    string_case("arrow", "Arrow", lambda column: import_module("pyarrow").array(column)),
+    string_case("object", "an object array", partial(np.array, dtype=object), codes_by_dict),
+    string_case("list", "a list", list, codes_by_dict),
+    string_case("arrow", "Arrow", pa.array, codes_by_arrow),
     Case(
         "f1_call_overhead",
-        "Macro-F1, call overhead",
-        rows=200,
-        inputs=labels,
-        ours=lambda truth, predicted: pf.f1_score(truth, predicted, average="macro"),
-        expected=sklearn_f1,
-        peers=(Peer("scikit-learn", sklearn_f1, must=20, aim=100),),
+        "Macro-F1, the call's overhead",
+        200,
+        labels,
+        our_f1,
+        sklearn_f1,
+        (Peer("scikit-learn", sklearn_f1, must=20, aim=100), Peer(BY_HAND, by_hand.macro_f1)),
     ),
     Case(
         "auc_value",
         "AUC",
-        rows=MILLION,
-        inputs=scores,
-        ours=lambda truth, score: pf.roc_auc_score(truth, score),
-        expected=lambda *data: import_module("sklearn.metrics").roc_auc_score(*data),
-        peers=(
-            Peer("scors", lambda *data: import_module("scors").roc_auc(*data), must=3, aim=8),
+        MILLION,
+        scores,
+        pf.roc_auc_score,
+        metrics.roc_auc_score,
+        (
+            Peer("scors", lambda *data: import_module("scors").roc_auc(*data), must=4, aim=12),
             Peer(
                 "rapidstats",
                 lambda *data: import_module("rapidstats.metrics").roc_auc(*data),
-                must=3,
-                aim=8,
+                must=4,
+                aim=12,
             ),
+            Peer(BY_HAND, by_hand.auc),
         ),
         sorts=True,
     ),
     Case(
         "spearman_value",
         "Spearman",
-        rows=MILLION,
-        inputs=pairs,
-        ours=correlation("puma_fast", "spearmanr"),
-        expected=correlation("scipy.stats", "spearmanr"),
-        peers=(
+        MILLION,
+        pairs,
+        correlation("puma_fast", "spearmanr"),
+        correlation("scipy.stats", "spearmanr"),
+        (
             Peer(
                 "polars",
                 polars_spearman,
-                must=3,
-                aim=6,
-                prepare=lambda x, y: (import_module("polars").DataFrame({"x": x, "y": y}),),
+                must=4,
+                aim=12,
+                prepare=lambda x, y: (pl.DataFrame({"x": x, "y": y}),),
             ),
-            Peer("hyper-corr", correlation("hyper_corr", "spearmanr"), must=3, aim=6),
+            Peer("hyper-corr", correlation("hyper_corr", "spearmanr"), must=4, aim=12),
+            Peer(BY_HAND, by_hand.spearman),
         ),
         sorts=True,
     ),
     Case(
-        "r2_value",
-        "R²",
-        rows=MILLION,
-        inputs=pairs,
-        ours=lambda *data: pf.score("r2", *data),
-        expected=lambda truth, predicted: 1 - np.mean((truth - predicted) ** 2) / truth.var(),
-        peers=(
-            Peer(
-                "scikit-learn",
-                lambda *data: import_module("sklearn.metrics").r2_score(*data),
-                must=1,
-            ),
-        ),
-    ),
-    Case(
         "kendall_value",
         "Kendall",
-        rows=MILLION,
-        inputs=pairs,
-        ours=correlation("puma_fast", "kendalltau"),
-        expected=correlation("scipy.stats", "kendalltau"),
-        peers=(
-            Peer("scipy", correlation("scipy.stats", "kendalltau"), must=4, aim=8),
-            Peer("hyper-corr", correlation("hyper_corr", "kendalltau"), must=4, aim=8),
+        MILLION,
+        pairs,
+        correlation("puma_fast", "kendalltau"),
+        correlation("scipy.stats", "kendalltau"),
+        (
+            Peer("scipy", correlation("scipy.stats", "kendalltau"), must=6, aim=15),
+            Peer("hyper-corr", correlation("hyper_corr", "kendalltau"), must=6, aim=15),
         ),
         sorts=True,
         time_first_call=True,

@@ -50,12 +50,13 @@ def loads_loop(texts):
 def spr_case(name, inputs, rows):
     return Case(
         f"spr_{name}",
-        f"SPR, {name} JSON replies",
+        f"SPR of {name} JSON",
         rows=rows,
         inputs=inputs,
         ours=lambda texts: pf.score("spr", texts),
         expected=lambda texts: sum(text.endswith("}") for text in texts) / len(texts),
         peers=(Peer("json.loads loop", loads_loop, must=1, numba_must=1),),
+        unit="replies",
     )
 
 

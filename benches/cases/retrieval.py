@@ -44,11 +44,12 @@ def pytrec(qrels, run):
 CASES = [
     Case(
         "mrr_recall",
-        "MRR and Recall@10, queries of 1,000 documents",
+        "MRR and Recall@10, 1,000 documents a query",
         rows=1000,
         inputs=judged_run,
         ours=lambda qrels, run: list(pf.score(["mrr", "recall@10"], qrels, run).values()),
         expected=by_sorting,
         peers=(Peer("pytrec_eval", pytrec, must=2),),
+        unit="queries",
     )
 ]

@@ -1,20 +1,23 @@
 """ROUGE, BLEU and chrF, on synthetic English-like text."""
 
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 
 import numpy as np
 
 import puma_fast as pf
-from benches.case import Case, Peer
+from benches.case import BY_HAND, Case, Peer
 
 VOCABULARY = 30_000
 SUFFIXES = ("", "", "", "", "s", "s", "ed", "ing", "ly", "er", "ation", "ness", "ment", "ies")
 KINDS = ["rouge1", "rouge2", "rougeL"]
+TEXT = {"unit": "pairs", "numba_limits": (8, 3)}
 
 
-def vocabulary(rng):
+@cache
+def vocabulary():
     """Common words are short, and the others take English suffixes."""
+    rng = np.random.default_rng(0)
     letters = np.array(list("eeeeaaaiiooutttnnssrrhhlldcmfpgwybvk"))
     words = []
     for rank in range(VOCABULARY):
@@ -26,7 +29,7 @@ def vocabulary(rng):
 
 def text_pairs(length, rng, rows):
     """Words follow Zipf's law, a tenth carry punctuation, and a prediction keeps 60% of them."""
-    words, shape = vocabulary(rng), (rows, length)
+    words, shape = vocabulary(), (rows, length)
     shares = 1 / np.arange(1, VOCABULARY + 1)
     marks = np.array(["", ",", "."], object)
 
@@ -75,6 +78,7 @@ def rouge_case(name, title, *, rows, length, kinds, stem, must, aim, scaled_from
             Peer("rouge-score", slow, numba_must=10, scaled_from=scaled_from),
         ),
         check=check,
+        **TEXT,
         time_first_call=first,
     )
 
@@ -99,7 +103,6 @@ def ngram_keys(texts):
 
 
 def chrf_by_sorting(references, predictions):
-    """The answer to check against, as sacrebleu would take half a minute to give it."""
     shares = []
     for sides in zip(ngram_keys(predictions), ngram_keys(references), strict=True):
         (given, counts), (wanted, limits) = (np.unique(keys, return_counts=True) for keys in sides)
@@ -116,50 +119,60 @@ def bleuscore(references, predictions):
     return 100 * scores["bleu"]
 
 
-summaries = partial(rouge_case, rows=20_000, length=60, kinds=KINDS, scaled_from=(100, 600))
+def expected_bleu(references, predictions):
+    """The spaces leave bleuscore's cache cold for its timed call. sacrebleu is held to this too."""
+    return bleuscore([[f"{text} "] for text in references], [f"{text} " for text in predictions])
+
+
+summaries = partial(rouge_case, rows=20_000, length=60, kinds=KINDS, scaled_from=(50, 250))
 CASES = [
+    summaries("rouge", "ROUGE-1, -2 and -L of 60 words", stem=False, must=2.5, aim=8, first=True),
     summaries(
-        "rouge", "ROUGE-1, -2 and -L, pairs of 60 words", stem=False, must=1.5, aim=3, first=True
+        "rouge_stemmed", "ROUGE-1, -2 and -L of 60 words, stemmed", stem=True, must=7, aim=20
     ),
-    summaries("rouge_stemmed", "ROUGE-1, -2 and -L, stemmed", stem=True, must=4, aim=10),
     rouge_case(
         "rouge_long",
-        "ROUGE-L, pairs of 2,000 words",
+        "ROUGE-L of 2,000 words",
         rows=200,
         length=2000,
         kinds=["rougeL"],
         stem=False,
-        must=1.2,
-        aim=2.5,
+        must=1.8,
+        aim=5,
         scaled_from=(1, 2),
     ),
     Case(
         "bleu",
-        "BLEU, pairs of 60 words",
+        "BLEU of 60 words",
         rows=20_000,
         inputs=partial(text_pairs, 60),
         ours=lambda *data: pf.bleu(*data).score,
-        expected=sacrebleu,
+        expected=expected_bleu,
         peers=(
             Peer(
                 "bleuscore",
                 bleuscore,
-                must=10,
-                aim=30,
+                must=25,
+                aim=60,
                 prepare=lambda references, predictions: ([[r] for r in references], predictions),
-                caches=True,
+                once=True,
             ),
-            Peer("sacrebleu", sacrebleu, numba_must=2, scaled_from=(500, 3000), caches=True),
+            Peer("sacrebleu", sacrebleu, numba_must=2, scaled_from=(300, 2000)),
         ),
-    ),
-    Case(
-        "chrf",
-        "chrF, pairs of 60 words",
-        rows=20_000,
-        inputs=partial(text_pairs, 60),
-        ours=partial(pf.score, "chrf"),
-        expected=chrf_by_sorting,
-        peers=(Peer("sacrebleu", sacrebleu_chrf, must=50, aim=200, scaled_from=(20, 150)),),
-        time_first_call=True,
+        **TEXT,
     ),
 ]
+CHRF = Case(
+    "chrf",
+    "chrF of 60 words",
+    rows=20_000,
+    inputs=partial(text_pairs, 60),
+    ours=partial(pf.score, "chrf"),
+    expected=chrf_by_sorting,
+    peers=(
+        Peer("sacrebleu", sacrebleu_chrf, must=50, aim=200, scaled_from=(50, 300)),
+        Peer(BY_HAND, chrf_by_sorting, "ASCII only"),
+    ),
+    unit="pairs",
+    numba_limits=(None, None),
+)
