@@ -3,10 +3,14 @@
 import csv
 import io
 import json
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
+import pytest
+
 from puma_fast._app.cli import main
+from puma_fast._app.study import streaming
+from puma_fast.io import _parts, _plain, _scan
 
 
 class Outcome(NamedTuple):
@@ -34,6 +38,20 @@ def run(*words):
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         code = main(list(map(str, arguments)))
     return Outcome(code, out.getvalue(), err.getvalue())
+
+
+@contextmanager
+def taken_as_large(held_bytes=5000):
+    """Any file is large, and spans many blocks and batches."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(streaming, "_SMALL_BYTES", 0)
+        patch.setattr(_parts, "SMALL_BYTES", 0)
+        patch.setattr(_parts, "BATCH_ROWS", 100)
+        patch.setattr(_plain, "BLOCK_BYTES", 300)
+        patch.setattr(_plain, "BATCH_BLOCKS", 3)
+        patch.setattr(_scan, "HELD_BYTES", 5000)
+        patch.setattr(streaming, "_HELD_BYTES", held_bytes)
+        yield
 
 
 def write_csv(path, **columns):

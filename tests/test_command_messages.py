@@ -127,6 +127,7 @@ def columns(tmp_path):
         "twice": "[1,1]",
         "unscored": "[-1,-9999]",
         "chinese": "你好世界你好",
+        "greeting": "你好",
     }
     varied = {"y": "abab", "p": "abba", "gaps": ["a", "", "b", "a"], "n": "1234", "m": "2244"}
     varied["ragged"] = ["[1,2,3]"] * 3 + ["[1]"]
@@ -150,7 +151,7 @@ PYTHON = re.compile(
         ("precision", "y", "one", "--pos-label b", "pass --option zero_division="),
         ("bleu", "y", "p", "--option tokenize=x", "--option tokenize is 'x'; BLEU takes 13a,"),
         ("bleu", "y", "p", "--option smooth_value=1", "but --option smooth_method 'exp'"),
-        ("bleu", "chinese", "chinese", "", "pass --option tokenize=zh"),
+        ("bleu", "chinese", "greeting", "", "pass --option tokenize=zh"),
         ("mttr", "slashed", "local", "", "pass --option dayfirst=true"),
         ("mttr", "local", "zoned", "", "--option timezone=Europe/Madrid"),
         ("mttr", "local", "zoned", "--option timezone=3", "--option timezone is 3"),
@@ -266,11 +267,11 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     ("cell", "flags", "message"),
     [
         (b"\xff", "accuracy --pred c", "column 'c' holds values of the type Binary"),
-        (timedelta(1), "accuracy --pred y --id c", "column 'c' holds values of the type Duration"),
+        (timedelta(1), "accuracy --pred c --id c", "column 'c' holds values of the type Duration"),
         ([1], "accuracy --response c", "column 'c' holds lists or records"),
         (["a", "b"], "accuracy --response c", "column 'c': the cell holds 2 replies"),
         (date(2024, 1, 1), "mrr --pred c", "column 'c': datetime.date(2024, 1, 1) is neither"),
-        pytest.param("[" * 5000, "mrr --pred c", "is not valid JSON", id="deep"),
+        pytest.param("[" * 5000, "mrr --pred c", "over 16 deep", id="deep"),
         ("a", "accuracy --pred y --id y --system c --system c", "--system repeats"),
         pytest.param("a", "mrr --pred c --option q=" + "[" * 5000, "not an option", id="option"),
     ],

@@ -5,19 +5,17 @@ import gzip
 import io
 import json
 import random
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
-from commands import run
+from commands import run, taken_as_large
 from sklearn import metrics
 
-from puma_fast._app.study import streaming
 from puma_fast._messages import InputError
 from puma_fast._sources import collect
-from puma_fast.io import _delimited, _parts, _plain, _scan
+from puma_fast.io import _delimited, _parts, _plain
 from puma_fast.io._files import File
 from puma_fast.io._number_columns import as_numbers
 from puma_fast.io._numbers import parse_numbers
@@ -31,20 +29,6 @@ ACCURACY = "--metric accuracy --truth y --pred p --resamples 9 --json"
 MAE = "--metric mae --truth y --pred p --resamples 9 --json"
 ROC_AUC = "--metric roc_auc --truth y --pred p --pos-label 1 --resamples 9 --json"
 MEDIAN = "--metric median --pred p --resamples 9 --json"
-
-
-@contextmanager
-def taken_as_large(held_bytes=5000):
-    """Any file is large, and spans many blocks and batches."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streaming, "_SMALL_BYTES", 0)
-        patch.setattr(_parts, "SMALL_BYTES", 0)
-        patch.setattr(_parts, "BATCH_ROWS", 100)
-        patch.setattr(_plain, "BLOCK_BYTES", 300)
-        patch.setattr(_plain, "BATCH_BLOCKS", 3)
-        patch.setattr(_scan, "HELD_BYTES", 5000)
-        patch.setattr(streaming, "_HELD_BYTES", held_bytes)
-        yield
 
 
 @pytest.fixture(autouse=True)
@@ -182,6 +166,7 @@ def test_regular_files_go_to_the_fast_reader(tmp_path, quoting, line_end, pack):
 
 NUMBERS = [
     *("", "NA", "nan", "3", "-7", "1e3", " 4 ", "1 234", "−３", "five", "inf", "1e999", "1_0"),
+    *("True", "no", "1", "[1.250]", "tensor(2)", "[nan]", "[1e999]", "[True]", "(2)"),
     *("1.200", "12.345e2", "1,200", "0.125", "2.5", "5.", "1,234.5", "0,125", "2,5", "1.234,5"),
 ]
 
@@ -202,7 +187,7 @@ def test_batches_of_numbers_are_those_of_the_cells_read_one_by_one(tmp_path):
 
 
 def numbers_in(scan, name, strict):
-    mark = scan.decimal_marks([name], lenient=[] if strict else [name])[name]
+    mark = scan.notations([name], lenient=[] if strict else [name])[name]
     return [number for batch in stored(scan) for number in as_numbers(batch[name], mark)]
 
 

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta, timezone
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -80,6 +81,8 @@ def test_spellings(text, clock):
     [
         ("03/04/24", "03/05/24", "start has '03/04/24' at row 0.*pass dayfirst="),
         ("13/04/24", "04/14/24", "has the day first, but '04/14/24' .end, row 0. the month"),
+        ("24/02/13", "24/02/14", "'24/02/13' and '24/02/14' at row 0 could have the year first"),
+        ("23.12.31 23:00", "24.01.01 01:00", "could have the year first or last"),
         ("03/Ene/24", "03/Feb/24", "unknown month 'ene'"),
         ("2024-02-01", "2024-02-30", "end has '2024-02-30'.*not a possible date"),
         ("2024-02-01", "03/Feb/24 13:05 PM", "AM or PM"),
@@ -108,6 +111,15 @@ def test_day_and_month_order():
     assert between("03/04/24", "04/04/24", dayfirst=True) == 86_400
     assert between("03/04/24", "04/04/24", dayfirst=False) == 31 * 86_400
     assert between("03/04/24", "13/04/24") == 10 * 86_400
+    assert between("24/02/13", "24/02/14", dayfirst=True) == 365 * 86_400
+
+
+@pytest.mark.parametrize("spread", [list, lambda dates: da.from_array(np.array(dates, object), 1)])
+def test_any_row_can_show_that_the_year_comes_last(spread):
+    start, end = ["24/02/13", "28/02/13"], ["24/02/14", "01/03/13"]
+    assert pf.score("mttr", spread(start), spread(end)) == (365 + 1) / 2 * 86_400
+    with pytest.raises(ValueError, match="could have the year first"):
+        pf.score("mttr", spread(start), spread(["24/02/14", "28/02/13"]))
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def _scoring(**flags: Any) -> Any:
 
     if request.metric or is_puma(request):
         return request
-    if request.truth or request.response or request.qrels:
+    if request.truth or request.truth_file or request.response or request.qrels:
         raise InputError("Name a metric with --metric; `puma-fast info` lists them.")
     return _request(**flags | {"metric": "mean"})
 

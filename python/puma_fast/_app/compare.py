@@ -143,7 +143,7 @@ def _board(
     higher: bool | None,
 ) -> Board:
     if not (systems := [name for name in named if name not in silent]):
-        raise nothing_to_score(silent)
+        raise nothing_to_score(silent, data.audit, data.first_garbled)
     if len(systems) < 2:
         raise InputError(
             f"Only {show_some(systems)} has a score, and a leaderboard needs two systems; add "

@@ -114,6 +114,8 @@ def _columns(subparser: ArgumentParser) -> Any:
     group = subparser.add_argument_group("the data")
     add = group.add_argument
     add("--truth", metavar="COL", help="the true values")
+    about = "the truth, if apart: a table, or without --truth one item a line"
+    add("--truth-file", action="append", metavar="FILE", help=about)
     add("--pred", action="append", metavar="COL", help="predictions; repeats, one a system")
     add("--response", action="append", metavar="COL", help="raw replies to take them from")
     add("--key", metavar="NAME", help="the key of the answer in JSON replies")
@@ -126,6 +128,7 @@ def _columns(subparser: ArgumentParser) -> Any:
     add("--table", metavar="NAME", help="the table of a database, or the sheet of a workbook")
     add("--dataset", metavar="NAME", help="one data set of PUMA's database")
     add("--skip-unlabelled", action="store_true", help="leave out items with no true value")
+    add("--case-sensitive", action="store_true", help="keep labels apart that differ by case")
     add = subparser.add_argument_group("logs of lm-eval or Inspect").add_argument
     add("--eval-metric", action="append", metavar="NAME", help="the metric or scorer; repeats")
     add("--filter", action="append", metavar="NAME", help="lm-eval's filter; repeats")

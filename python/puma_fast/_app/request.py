@@ -31,6 +31,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "latency_unit": get_args(TimeUnit),
     "better": get_args(Direction),
 }
+_PATHS = ("files", "truth_file")
 _OF_LOGS = ("eval_metric", "filter")
 
 # How the cells are read for each kind of argument, where that is not by the kind's own name.
@@ -111,6 +112,7 @@ class Request:
     task: str | None = None
     metric: tuple[str, ...] = ()
     truth: str | None = None
+    truth_file: tuple[str, ...] = ()
     pred: tuple[str, ...] = ()
     response: tuple[str, ...] = ()
     key: str | None = None
@@ -131,6 +133,7 @@ class Request:
     dataset: str | None = None
     per_file: bool = False
     skip_unlabelled: bool = False
+    case_sensitive: bool = False
     against: str | None = None
     better: str | None = None
     eval_metric: tuple[str, ...] = ()
@@ -157,11 +160,11 @@ class Request:
             given["files"] = ()
         elif column_names(data) is not None:
             given["frame"], given["files"] = given["files"], ()
-        for name in ("files", "metric", "pred", "response", "system", "by", *_OF_LOGS, *PER_SYSTEM):
+        for name in (*_PATHS, "metric", "pred", "response", "system", "by", *_OF_LOGS, *PER_SYSTEM):
             value = given.get(name, ())
             listed = value if isinstance(value, list | tuple) else [value]
             if not all(isinstance(one, str | os.PathLike) for one in listed):
-                what, frame = ("path", "a frame, ") if name == "files" else ("name", "")
+                what, frame = "path" if name in _PATHS else "name", "a frame, " * (name == "files")
                 raise InputTypeError(
                     f"{name} is {show(value)}; pass {frame}a {what}, or a list of {what}s."
                 )
@@ -182,6 +185,9 @@ class Request:
         whole_number(self.resamples, setting("resamples"), 2, 10**7)
         probability(self.confidence, setting("confidence"))
         flag(self.exact, setting("exact"))
+        flag(self.case_sensitive, setting("case_sensitive"))
+        if self.truth_file and self.qrels is not None:
+            raise InputError(f"{setting('qrels')} is the truth; leave {setting('truth_file')} out.")
         if len(self.metric) > 1 and "judged_mean" in self.metric:
             raise InputError("judged_mean also uses the unlabelled items; score it by itself.")
         if self.frame is None and self.evals is None and not self.files:
@@ -189,14 +195,16 @@ class Request:
         for name in ("table", "per_file"):
             if self.frame is not None and getattr(self, name):
                 raise InputError(f"{setting(name)} is for files, not for a frame; leave it out.")
-        for name in ("metric", "pred", "response", "system", "by"):
+        for name in ("metric", "pred", "response", "system", "by", "truth_file"):
             if len(set(listed := getattr(self, name))) < len(listed):
                 raise InputError(
                     f"{setting(name)} repeats a name in {show(listed)}; give each once."
                 )
         answers = len(self.pred or self.response)
         for name in ("response", *PER_SYSTEM):
-            if answers and len(getattr(self, name)) not in (0, answers):
+            # Scores may have a column for each class.
+            by_class = name == "score" and answers and len(self.score) % answers == 0
+            if answers and len(getattr(self, name)) not in (0, answers) and not by_class:
                 raise InputError(
                     f"{setting(name)} names {counted(len(getattr(self, name)), 'column')} for "
                     f"{counted(answers, 'column')} of answers; give one for each, in their order."

@@ -15,6 +15,7 @@ from puma_fast._app.report.prose import remarks
 from puma_fast._app.request import Request, kinds_of, predicts
 from puma_fast._app.study import streaming
 from puma_fast._app.study.inputs import Input, check_scheduler, input_of
+from puma_fast._app.study.label_lists import compares_as_written
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.layouts import load
 from puma_fast._app.study.loaded import Faults
@@ -116,7 +117,7 @@ def _no_scores(name: str, metrics: list[str], level: float, audit: list[Entry]) 
 def _streamed_scores(stream: streaming.Stream, request: Request) -> Iterator[Score]:
     metrics, silent = list(request.metric), stream.unanswered()
     if len(silent) == len(request.pred):
-        raise nothing_to_score(silent)
+        raise nothing_to_score(silent, stream.audit, stream.first_garbled)
     for system in request.pred:
         audit = _about(system, stream.audit)
         if system in silent:
@@ -131,6 +132,10 @@ def _streamed_scores(stream: streaming.Stream, request: Request) -> Iterator[Sco
 def _scores(study: Study, request: Request) -> Iterator[Score]:
     metrics = list(request.metric)
     silent = [] if _counts_failures(metrics) else unanswered(study)
+
+    def read_for(metric: str) -> Study:
+        return (compares_as_written(metric) and study.as_written) or study
+
     for system, rows in study.answers.items():
         if system in silent:
             level = study.settings["confidence_level"]
@@ -139,11 +144,11 @@ def _scores(study: Study, request: Request) -> Iterator[Score]:
         # Repeated runs are not more items.
         repeated = rows["item"].is_duplicated().any()
         for metric in metrics:
-            result = study.bootstrap(metric, system)
+            result = read_for(metric).bootstrap(metric, system)
             items = len(_scored_items(rows, metric)) if repeated else result.n
-            yield Score(system, result, items, _about(system, study.audit))
+            yield Score(system, result, items, _about(system, read_for(metric).audit))
         for column in request.by:
-            each = {metric: study.breakdown(metric, system, column) for metric in metrics}
+            each = {m: read_for(m).breakdown(m, system, column) for m in metrics}
             sizes = {m: counts_of(_scored_items(rows, m), f"by:{column}") for m in metrics}
             for value, metric in product(each[metrics[0]], metrics):
                 result = each[metric][value]

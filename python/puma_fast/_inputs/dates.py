@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import NamedTuple
 
 from puma_fast._messages import InputError, keyword
@@ -60,6 +60,17 @@ def shows_day_first(text: str) -> bool | None:
         return None
     first, second = int(match["day"]) > 12, int(match["month"]) > 12
     return None if first == second else first
+
+
+def as_year_first(text: str) -> date | None:
+    """What a date such as 24/02/13 is if its year comes first. None for any other text."""
+    match = _match(text)
+    if match is None or match.re is not _NUMERIC or len(match["day"] + match["year"]) != 4:
+        return None
+    try:
+        return date(2000 + int(match["day"]), int(match["month"]), int(match["year"]))
+    except ValueError:
+        return None
 
 
 class AmbiguousDateError(InputError):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
-from puma_fast._base import Bools, Ints
+from puma_fast._base import Array, Bools, Ints
 from puma_fast._inputs.arrays import (
     as_array,
     check_indexes,
@@ -49,8 +49,8 @@ class Texts:
     """The items with no prediction, if any. Theirs is the empty text."""
     tokenized: bool
     """Whether token lists were given. Each token is then a number, with spaces between them."""
-    blank_references: int = 0
-    """How many were ignored because they are empty, and their item has another."""
+    counts: dict[str, Array | int] = field(default_factory=dict)
+    """What `form_notes` needs."""
 
     def overlaps(
         self,
@@ -143,13 +143,61 @@ def as_texts(references: Any, predictions: Any) -> Texts:
     # An empty reference is padding, and would spare a short output BLEU's brevity penalty.
     kept = [[text for text in group if text.strip()] or group[:1] for group in groups]
     firsts = np.cumsum([0, *map(len, kept)], dtype=np.int64)
-    blank = sum(map(len, groups)) - int(firsts[-1])
-    return Texts(given, list(chain.from_iterable(kept)), firsts, gaps, numbers is not None, blank)
+    counts: dict[str, Array | int] = {
+        "blank_references": sum(map(len, groups)) - int(firsts[-1]),
+        "items_with_lists": np.ones(len(given), bool),
+    }
+    if numbers is None:
+        counts["words_as_references"] = _words_as_references(kept, given)
+    else:
+        counts["texts_as_tokens"] = _texts_as_tokens(kept, given, numbers)
+    return Texts(given, list(chain.from_iterable(kept)), firsts, gaps, numbers is not None, counts)
 
 
-def blank_reference_notes(count: int) -> list[Note]:
-    text = f"{counted(count, 'empty reference')} ignored, as the item has another."
-    return [Note("blank_references", text, references=count)] if count else []
+def _words_as_references(references: list[list[str]], predictions: list[str]) -> Bools:
+    """The items with a prediction of several words, and several references of one word each."""
+    return np.array(
+        [
+            len(group) > 1 and " " not in "".join(group) and " " in text.strip()
+            for group, text in zip(references, predictions, strict=True)
+        ]
+    )
+
+
+def _texts_as_tokens(
+    references: list[list[str]], predictions: list[str], numbers: dict[Any, str]
+) -> Bools | int:
+    """The items with a list in which most tokens are several words."""
+    phrases = {number for token, number in numbers.items() if " " in str(token).strip()}
+
+    def of_phrases(text: str) -> bool:
+        tokens = text.split()
+        return 2 * sum(token in phrases for token in tokens) > len(tokens)
+
+    items = zip(references, predictions, strict=True)
+    return np.array([any(map(of_phrases, [*group, own])) for group, own in items]) if phrases else 0
+
+
+def form_notes(counts: Mapping[str, int]) -> list[Note]:
+    """On lists that were not all used, or that seem to be meant another way."""
+    notes = []
+    if count := counts["blank_references"]:
+        text = f"{counted(count, 'empty reference')} ignored, as the item has another."
+        notes.append(Note("blank_references", text, references=count))
+    if count := counts["texts_as_tokens"]:
+        text = (
+            f"In {counted(count, 'item')} whole phrases count as single tokens, as the predictions "
+            "are lists. Pass each prediction as a string, or split all texts into words."
+        )
+        notes.append(Note("texts_as_tokens", text, UserWarning, rows=count))
+    # Some items may well have a few short answers to choose from.
+    if 2 * (count := counts["words_as_references"]) > counts["items_with_lists"]:
+        text = (
+            f"In {counted(count, 'item')} each word of a list counts as a reference of its own. "
+            "If the words are one text, join them with spaces."
+        )
+        notes.append(Note("words_as_references", text, UserWarning, rows=count))
+    return notes
 
 
 def references_per_item(ranges: Mapping[str, tuple[int, int]]) -> int | str:

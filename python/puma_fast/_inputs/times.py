@@ -17,7 +17,7 @@ from puma_fast._inputs.arrays import (
     library,
     numbers_with_gaps,
 )
-from puma_fast._inputs.dates import AmbiguousDateError, parse_date, shows_day_first
+from puma_fast._inputs.dates import AmbiguousDateError, as_year_first, parse_date, shows_day_first
 from puma_fast._inputs.options import flag
 from puma_fast._messages import InputError, InputTypeError, argument, keyword, nearest, row_at, show
 
@@ -31,6 +31,25 @@ class Spans(NamedTuple):
     no_start: Bools
     readings: Floats | None = None
     """The starts, if they were plain numbers."""
+
+
+class DateOrder(NamedTuple):
+    """What some rows show of the order in dates such as 13/02/24."""
+
+    day_first: bool | None
+    may_be_year_first: bool
+    doubt: str | None
+    """A row that makes more sense with the year first, in words."""
+
+    def settled(self) -> bool | None:
+        """Whether the day comes first, if the rows tell."""
+        if self.doubt and self.may_be_year_first:
+            raise InputError(
+                f"{self.doubt} could have the year first or last. Write years with four digits, "
+                f"or pass {keyword('dayfirst', True)} or {keyword('dayfirst', False)} if they "
+                "come last."
+            ) from None
+        return self.day_first
 
 
 class _Moments(NamedTuple):
@@ -60,7 +79,7 @@ def spans(data: Sequence[Any], names: Sequence[str], timezone: Any, dayfirst: An
         try:
             first, second = _all_moments(columns, data, zone, dayfirst)
         except AmbiguousDateError:
-            if (dayfirst := _day_order(columns)) is None:
+            if (dayfirst := _order_of(columns).settled()) is None:
                 raise
             first, second = _all_moments(columns, data, zone, dayfirst)
         whole, part = second.seconds - first.seconds, second.nanoseconds - first.nanoseconds
@@ -162,18 +181,36 @@ def _day_order(columns: Mapping[str, Array]) -> bool | None:
     return True if True in shown else False if False in shown else None
 
 
-def day_first(names: Sequence[str], *data: Any) -> bool | None:
-    """Whether the day comes first, if some date in these columns shows it."""
-    return _day_order({name: _column(times, name) for name, times in zip(names, data, strict=True)})
+def _order_of(columns: Mapping[str, Array]) -> DateOrder:
+    order, doubt = _day_order(columns), None
+    for row, pair in enumerate(zip(*columns.values(), strict=False)):
+        if any(map(_is_blank, pair)):
+            continue
+        start, end = (as_year_first(one) if isinstance(one, str) else None for one in pair)
+        if start is None or end is None or end < start:
+            return DateOrder(order, False, None)
+        # The year is the number that changes least, and it never falls.
+        if doubt is None and not 0 <= end.day - start.day <= end.year - start.year:
+            doubt = f"The dates {show(pair[0])} and {show(pair[1])} at {row_at(row)}"
+    return DateOrder(order, True, doubt)
 
 
-def one_day_order(shown: list[bool | None]) -> bool | None:
-    """The order that several batches of dates show together."""
-    if True in shown and False in shown:
+def date_order(names: Sequence[str], *data: Any) -> DateOrder:
+    return _order_of({name: _column(times, name) for name, times in zip(names, data, strict=True)})
+
+
+def one_date_order(batches: list[DateOrder]) -> DateOrder:
+    """What several batches of dates show together."""
+    shown = {batch.day_first for batch in batches} - {None}
+    if len(shown) > 1:
         raise InputError(
             "Some dates have the day first, and others the month; write all dates one way."
         )
-    return True if True in shown else False if False in shown else None
+    return DateOrder(
+        next(iter(shown), None),
+        all(batch.may_be_year_first for batch in batches),
+        next((batch.doubt for batch in batches if batch.doubt), None),
+    )
 
 
 def _all_moments(

@@ -15,7 +15,7 @@ from puma_fast._inputs.text import (
     HIGHEST_ORDER,
     Texts,
     as_texts,
-    blank_reference_notes,
+    form_notes,
     references_per_item,
 )
 from puma_fast._messages import InputError, Note, argument, keyword, show, warn_of
@@ -238,7 +238,7 @@ def _rows(texts: Texts, tokenize: Any, lowercase: Any, highest: Any) -> Rows:
     return Rows(
         tuple(counts),
         texts.missing,
-        counts={"blank_references": texts.blank_references, **letters},
+        counts={**texts.counts, **letters},
         ranges=texts.reference_range(),
         settings=settings if highest == 4 else settings | {"order": highest},
     )
@@ -257,7 +257,7 @@ def _letters(texts: Texts) -> dict[str, Array]:
 
 
 def _describe(reading: Reading) -> list[Note]:
-    notes = blank_reference_notes(reading.counts["blank_references"])
+    notes = form_notes(reading.counts)
     if 2 * reading.counts["unspaced"] > reading.counts["letters"]:
         text = (
             "The references look Chinese, Japanese or Thai, which the default tokenizer does not "

@@ -14,7 +14,7 @@ from puma_fast._inputs.text import (
     HIGHEST_ORDER,
     Texts,
     as_texts,
-    blank_reference_notes,
+    form_notes,
     references_per_item,
 )
 from puma_fast._messages import InputError, InputTypeError, Note, argument
@@ -110,7 +110,7 @@ def _read(
     return Rows(
         tuple(np.ascontiguousarray(counts)),
         texts.missing,
-        counts={"blank_references": texts.blank_references},
+        counts=texts.counts,
         ranges=texts.reference_range(),
         # The settings have sacrebleu's names.
         settings={
@@ -124,7 +124,7 @@ def _read(
 
 
 def _describe(reading: Reading) -> list[Note]:
-    return blank_reference_notes(reading.counts["blank_references"])
+    return form_notes(reading.counts)
 
 
 def _corpus_chrf(facts: Facts, *, beta: Any = _BETA, eps_smoothing: Any = False) -> Statistic:

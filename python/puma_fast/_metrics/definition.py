@@ -73,8 +73,10 @@ class Inferred(NamedTuple):
 
     option: str
     find: Callable[..., Any]
-    """From one batch's data, the value that it shows, or None."""
+    """From one batch's data, what it shows."""
     merge: Callable[[list[Any]], Any]
+    settle: Callable[[Any], Any] | None = None
+    """From what all batches show to the option's value, unless that is the value itself."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from puma_fast._engine.facts import Reading
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.arrays import check_lengths, numbers_with_gaps, refuse_gaps
 from puma_fast._inputs.options import one_of
-from puma_fast._inputs.times import Spans, day_first, one_day_order, spans
+from puma_fast._inputs.times import DateOrder, Spans, date_order, one_date_order, spans
 from puma_fast._messages import InputError, Note, argument, counted, keyword, row_at
 from puma_fast._metrics.definition import (
     POSITIVE,
@@ -32,7 +32,7 @@ _INCIDENT_TIMES = ("start", "end")
 
 
 def day_order(names: Sequence[str]) -> Inferred:
-    return Inferred("dayfirst", partial(day_first, names), one_day_order)
+    return Inferred("dayfirst", partial(date_order, names), one_date_order, DateOrder.settled)
 
 
 def read_spans(

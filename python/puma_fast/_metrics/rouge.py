@@ -13,7 +13,7 @@ from puma_fast._base import Array, Floats
 from puma_fast._engine.facts import Reading
 from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import flag, one_of
-from puma_fast._inputs.text import Texts, as_texts, blank_reference_notes
+from puma_fast._inputs.text import Texts, as_texts, form_notes
 from puma_fast._messages import InputError, Note, counted, keyword, nearest, row_at, show, warn_of
 from puma_fast._metrics.definition import Argument, Definition, Family, Rows
 from puma_fast._metrics.statistic import Statistic, mean_of, named_column
@@ -183,7 +183,7 @@ def _scored(
         best = texts.first_least(-fmeasure)
         scores[name] = [precision[best], recall[best], fmeasure[best]]
 
-    tallies: dict[str, Array | int] = {"blank_references": texts.blank_references}
+    tallies = dict(texts.counts)
     if not counts[1].all():
         tallies["no_words"] = np.maximum.reduceat(counts[1], texts.firsts[:-1]) == 0
     ranges = {}
@@ -213,7 +213,7 @@ def _dropped_letters(texts: Texts) -> tuple[Array, set[str]]:
 
 
 def _describe(reading: Reading) -> list[Note]:
-    notes = blank_reference_notes(reading.counts["blank_references"])
+    notes = form_notes(reading.counts)
     if texts := reading.counts["non_ascii"]:
         text = (
             f"{keyword('tokenize', 'ascii')} dropped letters such as "

@@ -263,7 +263,8 @@ def _with_inferred_options(reader: Reader, source: Source) -> Reader:
     def merge(batches: list[list[Any]]) -> list[Any]:
         return [inferred.merge(list(values)) for values in zip(*batches, strict=True)]
 
-    values = source.reduce(shown, merge) or ()
+    values = source.reduce(shown, merge) or []
+    values = list(map(inferred.settle, values)) if inferred.settle else values
     return replace(reader, inferred=[{inferred.option: value} for value in values])
 
 

@@ -31,7 +31,8 @@ SUMMARY = re.compile(
     re.I,
 )
 _UNIT = re.compile(
-    r"[(\[].{0,20}[)\]]|[-%]|[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|(?i:[kmg]b)|tokens|points"
+    r"[(\[](?![+-]?\d[\d.,\s]*[)\]]).{0,20}[)\]]|[-%]|"
+    r"[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|(?i:[kmg]b)|tokens|points"
 )
 
 

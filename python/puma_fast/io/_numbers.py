@@ -6,10 +6,23 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from puma_fast._messages import InputError, show
 
-_ABSENT = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
+ABSENT = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
+BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "np.true_": 1.0, "np.false_": 0.0}
+CONSTRUCTOR = r"(?:[a-z]+\.)*(?:tensor|array|decimal|(?:float|u?int|bool|str)_?[0-9]*|c)\("
+"""How NumPy, PyTorch, TensorFlow, Python and R start to print a value."""
+_PLAIN = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?"
+WRAPPED = (
+    rf"(?i)^ *(?:(?:(?:[\[{{'\"]|{CONSTRUCTOR}) *){{1,6}}({_PLAIN}|true|false|nan|none|null)"
+    rf"(?: *[\]}})'\"]){{0,6}}(?:[\]}})'\"]|, [a-z_]+=[^\n]{{1,80}}\)\]*)|\(({_PLAIN}),\)) *$"
+)
+"""One value as a program prints it, such as [1.5] or tensor(1.5), for `re` and for polars.
+
+Accountants write (1.5) for a negative number, so that is none.
+"""
 _POINTED = re.compile(r"-?\d+\.\d+", re.ASCII)
 SHORT_CELL = 40
 """A longer cell is not looked at for a file's decimal mark."""
@@ -40,6 +53,34 @@ def readings(text: str) -> dict[str, float]:
     return {mark: value for mark, value in values.items() if math.isfinite(value)}
 
 
+class Notation(NamedTuple):
+    """How a column writes its numbers."""
+
+    mark: str = "."
+    booleans: bool = False
+    """Whether true and yes are 1, and false and no 0. Among other quantities they are no number."""
+
+
+def unwrapped(cell: str) -> str | None:
+    """The value in a `WRAPPED` cell."""
+    match = re.fullmatch(WRAPPED, cell)
+    return match and (match[1] or match[2])
+
+
+def value_of(cell: str, notation: Notation) -> float | None:
+    """A wrapped number has a decimal point, whatever the column's mark."""
+    inner = unwrapped(cell)
+    if (truth := BOOLEANS.get((inner or cell).strip().lower())) is not None:
+        return truth if notation.booleans else None
+    return readings(cell).get(notation.mark) if inner is None else readings(inner).get(".")
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether it is a number outside 0 to 1 under any decimal mark."""
+    values = readings(unwrapped(cell) or cell).values()
+    return bool(values) and not any(0 <= value <= 1 for value in values)
+
+
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     """The mark that a file's cells agree on. Failing that, the one that its separator implies."""
     marks: set[str] = set()
@@ -63,10 +104,14 @@ def shared_mark(marks: Iterable[str | None]) -> str | None:
 
 
 def bearing(cell: str) -> str:
-    """What a cell says of its column. `column_mark` needs only the first cell to say each thing."""
-    values = readings(cell)
+    """What a cell says of its column. `notation_of` needs only the first cell to say each thing."""
+    inner = unwrapped(cell)
+    values = readings(inner or cell)
     if not values:
-        return "nothing" if cell.strip().lower() in _ABSENT else "no number"
+        word = (inner or cell).strip().lower()
+        return "boolean" if word in BOOLEANS else "nothing" if word in ABSENT else "no number"
+    if inner:
+        return "nothing"
     if len(values) == 1:
         return next(iter(values))
     if values["."] == values[","]:
@@ -74,25 +119,37 @@ def bearing(cell: str) -> str:
     return "ambiguous comma" if abs(values["."]) > abs(values[","]) else "ambiguous point"
 
 
-def column_mark(
+def notation_of(
     cells: Sequence[str | None],
     where: Callable[[int], str],
     decimal: Callable[[], str | None],
     strict: bool,
-) -> str:
-    """A column's one decimal mark.
+) -> Notation:
+    """A column's one notation.
 
-    Where its own cells do not show which, and it matters, `decimal` is asked: "." or ",", None to
-    take 1.234 at face value, or "?" to doubt even that. If `strict`, text is an error.
+    Where its own cells do not show the mark, and it matters, `decimal` is asked: "." or ",", None
+    to take 1.234 at face value, or "?" to doubt even that. If `strict`, text is an error.
     """
     first: dict[str, int] = {}
     for row, cell in enumerate(cells):
         first.setdefault(bearing(cell or ""), row)
-    if strict and (wrong := first.get("no number")) is not None:
+    booleans = "boolean" in first and not any(is_quantity(cell or "") for cell in cells)
+    texts = ["no number"] if booleans else ["no number", "boolean"]
+    if strict and (wrong := [first[kind] for kind in texts if kind in first]):
         raise InputError(
-            f"{where(wrong)}: {show(cells[wrong])} is not a finite number; "
+            f"{where(min(wrong))}: {show(cells[min(wrong)])} is not a finite number; "
             "correct it or leave it empty."
         )
+    return Notation(_mark(first, cells, where, decimal), booleans)
+
+
+def _mark(
+    first: dict[str, int],
+    cells: Sequence[str | None],
+    where: Callable[[int], str],
+    decimal: Callable[[], str | None],
+) -> str:
+    """`first` has the first row of each bearing."""
     proven = [mark for mark in first if mark in _GRAMMARS]
     if len(proven) == 2:
         earlier, later = (first[mark] for mark in proven)
@@ -123,7 +180,7 @@ def parse_numbers(
 ) -> list[float | None]:
     """One column's numbers, with None for an empty cell, NA, NaN or null.
 
-    Unless `strict`, a cell that is no number is None as well. See `column_mark` for `decimal`.
+    Unless `strict`, a cell that is no number is None as well. See `notation_of` for `decimal`.
     """
-    mark = column_mark(cells, where, lambda: decimal, strict)
-    return [readings(cell or "").get(mark) for cell in cells]
+    notation = notation_of(cells, where, lambda: decimal, strict)
+    return [value_of(cell or "", notation) for cell in cells]

@@ -327,10 +327,10 @@ def _text_decimal(file: File, wanted: Sequence[str] | None) -> str | None:
 def _frame(found: Columns) -> pl.DataFrame:
     import polars as pl
 
-    return pl.DataFrame({name: _series(values) for name, values in found.values.items()})
+    return pl.DataFrame({name: series_of(values) for name, values in found.values.items()})
 
 
-def _series(values: list[Any]) -> pl.Series:
+def series_of(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mixed column becomes text, so that nothing is lost."""
     import polars as pl
 

@@ -20,10 +20,10 @@ from puma_fast.io._number_columns import (
     holds_numbers,
     is_typed,
     joined,
-    settled_mark,
+    settled_notation,
     witnesses,
 )
-from puma_fast.io._numbers import shared_mark
+from puma_fast.io._numbers import Notation, shared_mark
 from puma_fast.io._parts import Part, cells_in, open_part, released, text_series
 
 if TYPE_CHECKING:
@@ -61,25 +61,25 @@ class TableScan:
     def decimal(self) -> str | None:
         return shared_mark(part.decimal() for part in self.parts)
 
-    def decimal_marks(
+    def notations(
         self, columns: Sequence[str], lenient: Collection[str] = (), mapper: Mapper = map
-    ) -> dict[str, str]:
+    ) -> dict[str, Notation]:
         """What `as_numbers` needs for each of these columns, after one pass that checks them.
 
         Only the `lenient` columns may hold text that is no number.
         """
         found = list(mapper(partial(_witnesses, columns=columns), self.parts))
-        marks = {}
+        notations = {}
         for name in columns:
             for part in self.parts:
                 check_holds_numbers(part.schema[name], name, part.name)
-            marks[name] = settled_mark(
+            notations[name] = settled_notation(
                 joined((own[name], part.rows) for own, part in zip(found, self.parts, strict=True)),
                 partial(self._where, column=name),
                 self.decimal,
                 strict=name not in lenient,
             )
-        return marks
+        return notations
 
     def split(self, least_rows: int) -> list[TableScan]:
         """A scan for each file, with the types of the whole. A shorter file takes in the next."""
@@ -131,7 +131,7 @@ def _open(file: File, columns: Sequence[str], table: str | None, hold: bool) -> 
 def _witnesses(part: Part, columns: Sequence[str]) -> dict[str, Witnesses]:
     found: dict[str, Witnesses] = {name: {} for name in columns}
     types = {name: part.schema[name] for name in columns}
-    # Whole numbers cannot be wrong, and lists and bytes are refused by their type.
+    # Whole numbers cannot be wrong, and records and bytes are refused by their type.
     unsure = [n for n, t in types.items() if t.is_float() or (holds_numbers(t) and not is_typed(t))]
     offset = 0
     for batch in part.batches(unsure) if unsure else ():

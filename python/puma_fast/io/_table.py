@@ -17,7 +17,12 @@ from puma_fast.io._database import connect, database_tables
 from puma_fast.io._files import File
 from puma_fast.io._folders import find_tables
 from puma_fast.io._grid import find_name
-from puma_fast.io._number_columns import as_numbers, check_holds_numbers, settled_mark, witnesses
+from puma_fast.io._number_columns import (
+    as_numbers,
+    check_holds_numbers,
+    settled_notation,
+    witnesses,
+)
 from puma_fast.io._numbers import shared_mark
 from puma_fast.io._parts import Part, format_of, held_name, no_decimal, open_part
 from puma_fast.io._scan import as_type, notes_of, place_in, shared_schema
@@ -41,7 +46,7 @@ class FileTable:
     place: Callable[[int], str]
     """From a row of `frame` to its place, such as "a.csv, line 12"."""
     decimal: Callable[[], str | None] | None = None
-    """Gives the decimal mark that the file as a whole suggests, as `column_mark` takes it."""
+    """Gives the decimal mark that the file as a whole suggests, as `notation_of` takes it."""
     parts: list[FileTable] = field(default_factory=list, init=False)
     """The files of a stack, with their own types. `replace` leaves them out, as it should."""
 
@@ -76,8 +81,8 @@ class FileTable:
         for source, cells in pieces:
             check_holds_numbers(cells.dtype, name, source)
         found, where = witnesses(cells for _, cells in pieces), partial(self.where, column=name)
-        mark = settled_mark(found, where, self.decimal or no_decimal, strict)
-        return pl.concat([as_numbers(cells, mark).alias(name) for _, cells in pieces])
+        notation = settled_notation(found, where, self.decimal or no_decimal, strict)
+        return pl.concat([as_numbers(cells, notation).alias(name) for _, cells in pieces])
 
 
 def read_table(

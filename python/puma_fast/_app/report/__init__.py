@@ -23,6 +23,7 @@ def report(
     out: PathLike | None = None,
     task: Task | None = None,
     truth: str | None = None,
+    truth_file: PathLike | Sequence[PathLike] | None = None,
     pred: Names = None,
     response: Names = None,
     key: str | None = None,
@@ -43,6 +44,7 @@ def report(
     dataset: str | None = None,
     per_file: bool = False,
     skip_unlabelled: bool = False,
+    case_sensitive: bool = False,
     metric: Names = None,
     against: str | None = None,
     better: Direction | None = None,
@@ -73,6 +75,9 @@ def report(
         `task` and `truth`, the items are taken to be scored already.
     truth
         The column of the true values.
+    truth_file
+        A file that holds the truth, joined by `id` or else line by line. Without `truth` it has one
+        item a line. For texts, a list of files gives several references.
     pred
         The column of the predictions, or a list with one for each system.
     response
@@ -94,7 +99,7 @@ def report(
         A column that says how much each item counts.
     score
         The column of the positive class's score, for ROC AUC, or a list with one for each of
-        `pred`.
+        `pred`. Each system may instead have a column for every class.
     pos_label
         The positive class.
     latency
@@ -116,6 +121,8 @@ def report(
         Whether each file is a system. By default they are parts of one table.
     skip_unlabelled
         Whether to leave out the items with no true value. By default they are an error.
+    case_sensitive
+        Whether labels that differ only by letter case stay apart. By default they are one class.
     metric
         A metric to rank the systems by, or a list of them, in place of the task's own.
     against

@@ -6,20 +6,27 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from puma_fast._app.request import MILLISECONDS, SCORED, Kinds, Request
-from puma_fast._app.study import cells
+from puma_fast._app.request import MILLISECONDS, Kinds, Request
+from puma_fast._app.study import cells, truth_file
 from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
+from puma_fast._app.study.records import unrolled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, read_replies
+from puma_fast._app.study.score_columns import are_classes, by_name
 from puma_fast._app.study.study import BLANK, Entry
+from puma_fast._app.study.truth_file import Truth
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, counted, show, show_some
+from puma_fast.io._files import File
 from puma_fast.io._folders import find_tables
+from puma_fast.io._grid import folded
+from puma_fast.io._number_columns import as_written
 from puma_fast.io._table import FileTable, open_table, stacked
 
 # PUMA's JSON result files, by their columns.
@@ -42,10 +49,45 @@ class Answers:
     """What each system's name is made of, where several columns name it."""
     own_samples: bool = False
     """Whether an item that a system lacks was never put to it, and so is no failure."""
+    first_garbled: dict[str, str] = field(default_factory=dict)
+    """For a system, its first cell that should have been a number, with the place."""
+    truth: Truth | None = None
+    """If it is in a file of its own."""
 
     def note(self, text: str, system: str | None = None) -> None:
         if (entry := Entry("note", system, 0, text)) not in self.audit:
             self.audit.append(entry)
+
+
+def read_tables(
+    request: Request,
+    paths: list[str],
+    names: list[str] | None,
+    kinds_of: Callable[[Request], Kinds],
+) -> tuple[Answers, Request, list[File]]:
+    """With `names`, each path is the system so named. Also the request, with blanks filled."""
+    truth, own = None, request
+    if request.truth_file:
+        truth_file.check_is_usable(request, kinds_of(request))
+        table, request = truth_file.open_truth(request)
+        of_items, own = truth_file.parted(request, table)
+        truth = Truth(table, _shared_columns(table, of_items, kinds_of(request)))
+    if truth and not (request.pred or request.response) and request.frame is None:
+        paths = paths if names else expanded(paths)
+        texts = [truth_file.open_lines(path, "pred") for path in paths]
+        sources = dict(zip(names or file_names(paths), texts, strict=True))
+        request = replace(request, pred=(truth_file.LINE,))
+        truth_file.check_no_column_is_named(own)
+    else:
+        with truth_file.suggested(request):
+            sources, filled = open_sources(own, paths, names)
+        request = request if truth else filled
+    kinds = kinds_of(request)
+    check_case_is_of_labels(request, kinds)
+    sources, request = unrolled(sources, request, kinds)
+    tables = [*sources.values(), *([truth.table] if truth else [])]
+    files = [file for table in tables for file in table.files]
+    return gather(sources, request, kinds, truth), request, files
 
 
 def open_sources(
@@ -95,7 +137,8 @@ def _known_layout(request: Request, source: FileTable) -> Request:
             return replace(request, **columns, id=request.id or "id", task=request.task or task)
     raise InputError(
         f"Name the predictions with {how_to_set('pred')}, or raw replies with "
-        f"{how_to_set('response')}. The columns of {source.name} are {show_some(source.names, 20)}."
+        f"{how_to_set('response')}. The columns of {source.name} are "
+        f"{show_some(source.names, 20)}. {truth_file.advice()}"
     )
 
 
@@ -105,8 +148,28 @@ def check_truth_is_named(request: Request, kinds: Kinds, columns: Sequence[str])
         raise InputError(
             f"This metric takes one column; leave {setting('truth')} out."
             if kinds.truth is None
-            else f"Name the true values with {how_to_set('truth')}. The columns are {listed}."
+            else f"Name the true values with {how_to_set('truth')}. The columns are {listed}. "
+            + truth_file.advice()
         )
+
+
+def check_case_is_of_labels(request: Request, kinds: Kinds) -> None:
+    if request.case_sensitive and kinds.truth != "label":
+        raise InputError(f"{setting('case_sensitive')} is for labels; leave it out.")
+
+
+def notes_on_columns(request: Request, columns: Sequence[str]) -> list[str]:
+    """A column would be compared with itself, which is only of use beside others."""
+    if request.truth is None or request.truth_file:
+        return []
+    answers, true = request.pred or request.response, request.truth
+    # A name in another letter case means the same column, unless the file has both.
+    alike = (name for name in answers if folded(name) == folded(true))
+    same = [name for name in alike if name == true or not {name, true} <= set(columns)]
+    text = f"The column {show(request.truth)} is both the truth and the predictions"
+    if len(same) == len(answers):
+        raise InputError(f"{text}, so they would agree in every row. {truth_file.advice()}")
+    return [f"{text} of one system."] if same else []
 
 
 def check_has_rows(name: str, rows: int) -> None:
@@ -114,49 +177,73 @@ def check_has_rows(name: str, rows: int) -> None:
         raise InputError(f"{name} has no rows; check the step that wrote it.")
 
 
-def gather(sources: dict[str, FileTable], request: Request, kinds: Kinds) -> Answers:
-    check_truth_is_named(request, kinds, next(iter(sources.values())).names)
-    if request.id is None and (request.system or request.run or request.qrels or len(sources) > 1):
+def gather(
+    sources: dict[str, FileTable], request: Request, kinds: Kinds, truth: Truth | None = None
+) -> Answers:
+    columns = next(iter(sources.values())).names
+    check_truth_is_named(request, kinds, columns)
+    several = len(sources) > 1 and truth is None
+    if request.id is None and (request.system or request.run or request.qrels or several):
         raise InputError(
             f"Rows are matched by id, never by position; name that column with {how_to_set('id')}."
         )
-    answers = Answers()
+    answers = Answers(truth=truth)
+    for note in [*notes_on_columns(request, columns), *(truth.notes() if truth else ())]:
+        answers.note(note)
     for file, source in sources.items():
         check_has_rows(source.name, len(source.frame))
-        for note in source.notes:
+        texts = (
+            [*([] if truth else [request.truth]), *request.pred] if kinds.truth == "text" else []
+        )
+        listed = (note for name in texts if name for note in cells.listed_texts_note(source, name))
+        for note in [*source.notes, *listed]:
             answers.note(note, file or None)
-        for name, rows in _systems(file, source, request, kinds, answers):
+        for name, column, rows in _systems(file, source, request, kinds, answers):
             if name in answers.frames:
                 raise InputError(f"Two systems would both be called {show(name)}; rename one.")
-            answers.frames[name], answers.places[name] = (
-                _without_garbled(name, rows, answers),
-                source.place,
-            )
+            rows = _without_garbled(name, rows, partial(source.where, column=column), answers)
+            answers.frames[name] = truth.with_unanswered(rows) if truth else rows
+            answers.places[name] = source.place
     return answers
 
 
 def _systems(
     file: str, source: FileTable, request: Request, kinds: Kinds, answers: Answers
-) -> Iterator[tuple[str, pl.DataFrame]]:
-    shared = _shared_columns(source, request, kinds)
-    columns = request.pred or request.response
+) -> Iterator[tuple[str, str, pl.DataFrame]]:
+    """Each one's name, its column of answers, and its rows."""
+    if (truth := answers.truth) is None:
+        shared = _shared_columns(source, request, kinds)
+    else:
+        _, own = truth_file.parted(request, truth.table)
+        shared = truth.beside(_shared_columns(source, own, kinds), source, request)
+    columns, by_class = request.pred or request.response, False
+    if kinds.of_scores and len(request.pred) > 1:
+        by_class = are_classes(source, request, _classes(shared, request))
+        columns = (f"{columns[0]} to {columns[-1]}",) if by_class else columns
     for place, column in enumerate(columns):
-        rows = shared.with_columns(
-            **_answer_columns(source, request, kinds, place, shared, answers)
-        )
+        if by_class:
+            rows = shared.with_columns(pred=by_name(source, request.pred, strict=False))
+        else:
+            rows = shared.with_columns(
+                **_answer_columns(source, request, kinds, place, shared, answers)
+            )
         if request.counts_samples:
             rows = _as_samples(rows)
         # The column's name is only needed where nothing else tells the systems apart.
         suffix = [column] if len(columns) > 1 or not (file or request.system) else []
         if not request.system:
-            yield " / ".join(filter(None, [file, *suffix])), rows
+            yield " / ".join(filter(None, [file, *suffix])), column, rows
             continue
         keys = [f"system:{name}" for name in request.system]
         for parts, part in sorted(rows.partition_by(keys, as_dict=True).items()):
             name = " / ".join(filter(None, [file, *parts, *suffix]))
             if len(keys) > 1:
                 answers.parts[name] = (*filter(None, [file]), *parts, *suffix)
-            yield name, part.drop(keys)
+            yield name, column, part.drop(keys)
+
+
+def _classes(shared: pl.DataFrame, request: Request) -> Classes:
+    return Classes(counts_of(shared, "truth"), (), request.case_sensitive)
 
 
 def _as_samples(rows: pl.DataFrame) -> pl.DataFrame:
@@ -204,7 +291,7 @@ def _answer_columns(
     columns = {}
     if request.response:
         replies = cells.replies(source, request.response[place])
-        classes = Classes(counts_of(shared, "truth") if kinds.pred == "label" else Counter())
+        classes = _classes(shared, request) if kinds.pred == "label" else Classes(Counter())
         read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
         if key is not None:
             answers.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
@@ -219,17 +306,15 @@ def _answer_columns(
             columns["pred"] = cells.scores(source, name, strict=False)
         elif request.counts_samples and cells.holds_lists(source.frame[source.column(name)]):
             columns["pred"] = cells.samples(source, name)
-        elif kinds == SCORED:
-            columns["pred"] = cells.item_scores(source, name)
         else:
             columns["pred"] = cells.of_kind(source, name, kinds.pred, strict=False)
-        if kinds.pred == "label":
-            columns["pred"] = cells.in_form_of(shared["truth"].dtype, columns["pred"], source.name)
         typed = source.frame[source.column(name)]
-        if kinds.pred == "number" and columns["pred"].null_count() > typed.null_count():
-            columns["typed"] = typed.cast(pl.String)
+        if columns["pred"].dtype.is_float() and columns["pred"].null_count() > typed.null_count():
+            columns["typed"] = as_written(typed)
     if request.score:
-        columns["score"] = cells.scores(source, request.score[place])
+        width = len(request.score) // len(request.pred or request.response)
+        own = request.score[place * width : (place + 1) * width]
+        columns["score"] = by_name(source, own, True) if width > 1 else cells.scores(source, own[0])
     if request.tokens:
         columns["tokens"] = cells.amounts(source, request.tokens[place])
     if request.latency:
@@ -246,12 +331,21 @@ def _answer_columns(
     return columns
 
 
-def _without_garbled(system: str, rows: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+def _without_garbled(
+    system: str, rows: pl.DataFrame, where: Callable[[int], str], answers: Answers
+) -> pl.DataFrame:
     """Note the predictions that should have been numbers. They are failures."""
     if "typed" not in rows:
         return rows
-    answers.audit += garbled(system, counts_of(rows.filter(pl.col("pred").is_null()), "typed"))
+    unread = rows.filter(pl.col("pred").is_null()).drop_nulls("typed")
+    answers.audit += garbled(system, counts_of(unread, "typed"))
+    if len(unread):
+        answers.first_garbled[system] = no_number(where(unread["row"][0]), unread["typed"][0])
     return rows.drop("typed")
+
+
+def no_number(place: str, cell: str) -> str:
+    return f"{place} holds {show(cell)}, which is no number"
 
 
 def garbled(system: str, cells: Counter[str]) -> list[Entry]:

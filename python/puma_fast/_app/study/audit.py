@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
 
 import polars as pl
 
 from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import Answers
-from puma_fast._app.study.labels import Classes, counts_of, respelled
+from puma_fast._app.study.cells import as_references, holds_lists
+from puma_fast._app.study.label_lists import compares_as_written, in_form, wants_sets, written_type
+from puma_fast._app.study.labels import Classes, counts_of, is_multilabel, respelled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, unread
+from puma_fast._app.study.retrieved import match_numbers
 from puma_fast._app.study.samples import are_alike, items_of
+from puma_fast._app.study.score_columns import in_class_order
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.study.tags import shared_markup
 from puma_fast._app.vocabulary import how_to_set, setting, wording
@@ -24,20 +30,21 @@ UNEVEN_RUNS = "Each item counts once, with the answers that it has."
 def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[str] = ()) -> Study:
     """`known` are the classes of a larger study, if these answers are a part of one."""
     frames, audit, options = dict(answers.frames), list(answers.audit), dict(request.options)
+    score_classes: Sequence[str] = ()
+    as_written = None
     if kinds.truth == "label":
-        # In a wide file every system has the same rows, and so the same true labels.
-        truths = [rows.select("truth") for rows in frames.values()]
-        wide = len(frames) == len(request.pred or request.response) and not request.system
-        spellings = counts_of(pl.concat(truths[:1] if wide else truths), "truth")
-        classes = Classes(spellings, known)
-        known, true_changes = classes.names, classes.changes(spellings, None, audit)
-        options = classes.options(options, request.pos_label)
-        for system, rows in frames.items():
-            columns = [respelled(rows["truth"], true_changes)]
-            if kinds.pred == "label":
-                changes = classes.changes(counts_of(rows, "pred"), system, audit)
-                columns.append(respelled(rows["pred"], changes))
-            frames[system] = rows.with_columns(columns)
+        as_sets = _in_one_form(frames, answers, request, kinds, audit)
+        apart = tuple(filter(compares_as_written, request.metric))
+        if as_sets and apart and request.task is None:
+            as_written = audited(answers, replace(request, metric=apart), kinds, known)
+        classes = _respell(frames, request, kinds, known, audit)
+        known, options = classes.names, classes.options(options, request.pos_label)
+        score_classes = _order_scores(frames, classes, options.get("labels"), audit)
+    elif kinds.truth == "ids":
+        match_numbers(frames, audit)
+    elif kinds.truth == "text" and len({rows["truth"].dtype for rows in frames.values()}) > 1:
+        # One system's file may list the references that another's has as plain texts.
+        frames = {s: rows.with_columns(as_references(rows["truth"])) for s, rows in frames.items()}
     if request.id is None:
         frames = {s: rows.with_columns(item="row", absent=False) for s, rows in frames.items()}
     else:
@@ -71,7 +78,84 @@ def audited(answers: Answers, request: Request, kinds: Kinds, known: Sequence[st
         answers.higher_is_better,
         answers.average,
         own_samples,
+        first_garbled=answers.first_garbled,
+        score_classes=score_classes,
+        as_written=as_written,
     )
+
+
+def _in_one_form(
+    frames: dict[str, pl.DataFrame],
+    answers: Answers,
+    request: Request,
+    kinds: Kinds,
+    audit: list[Entry],
+) -> bool:
+    """Make every label text, or every one a list. True if text was read as lists."""
+    columns = ["truth", "pred"] if kinds.pred == "label" else ["truth"]
+    truths = [rows["truth"] for rows in frames.values()]
+    predictions = [rows[name] for rows in frames.values() for name in columns[1:]]
+    stored = dtype = next((truth.dtype for truth in truths if is_multilabel(truth)), None)
+    if stored is None and predictions and wants_sets(request):
+        texts = (cell for own in predictions for cell in _distinct(own))
+        dtype = written_type({cell for own in truths for cell in _distinct(own)}, texts, audit)
+    elif stored is not None and not any(map(holds_lists, predictions)):
+        single = all((own.list.len() == 1).all() for own in filter(is_multilabel, truths))
+        dtype = None if single else stored
+    for system, rows in frames.items():
+        frames[system] = rows.with_columns(
+            in_form(rows[name], dtype, partial(_place, answers, system, name, rows))
+            for name in columns
+        )
+    return stored is None and dtype is not None
+
+
+def _distinct(labels: pl.Series) -> pl.Series:
+    return in_form(labels, None, str).drop_nulls().unique()
+
+
+def _place(answers: Answers, system: str, column: str, rows: pl.DataFrame, index: int) -> str:
+    """Where the cell is that one of a system's rows has in this column."""
+    row = rows.row(index, named=True)
+    elsewhere = column == "truth" and answers.truth is not None and answers.truth.place(row)
+    return elsewhere or answers.places[system](row["row"])
+
+
+def _respell(
+    frames: dict[str, pl.DataFrame],
+    request: Request,
+    kinds: Kinds,
+    known: Sequence[str],
+    audit: list[Entry],
+) -> Classes:
+    # In a wide file every system has the same rows, and so the same true labels.
+    truths = [rows.select("truth") for rows in frames.values()]
+    wide = len(frames) == len(request.pred or request.response) and not request.system
+    wide = wide or request.id is None
+    spellings = counts_of(
+        pl.concat(truths[:1] if wide else truths, how="vertical_relaxed"), "truth"
+    )
+    classes = Classes(spellings, known, request.case_sensitive)
+    true_changes = classes.changes(spellings, None, audit)
+    for system, rows in frames.items():
+        columns = [respelled(rows["truth"], true_changes)]
+        if kinds.pred == "label":
+            changes = classes.changes(counts_of(rows, "pred"), system, audit)
+            columns.append(respelled(rows["pred"], changes))
+        frames[system] = rows.with_columns(columns)
+    return classes
+
+
+def _order_scores(
+    frames: dict[str, pl.DataFrame], classes: Classes, declared: Any, audit: list[Entry]
+) -> Sequence[str]:
+    """Turn scores that are named by class into lists. Gives the classes that they are of."""
+    order = None
+    for system, rows in frames.items():
+        for column in rows.select(pl.selectors.struct()):
+            lists, order = in_class_order(column, classes, order or declared, audit)
+            frames[system] = frames[system].with_columns(lists)
+    return order or ()
 
 
 def _samples_entry(frames: dict[str, pl.DataFrame]) -> Entry:
@@ -167,8 +251,9 @@ def _labelled(
         return frames
 
     def first_place() -> str:
-        given = {s: rows.filter(unknown)["row"].drop_nulls().sort() for s, rows in frames.items()}
-        return next(answers.places[s](rows[0]) for s, rows in given.items() if len(rows))
+        given = {s: rows.filter(unknown).sort("row", nulls_last=True) for s, rows in frames.items()}
+        system = next((s for s, rows in given.items() if rows["row"].count()), next(iter(given)))
+        return _place(answers, system, "truth", given[system], 0)
 
     audit.append(unlabelled(len(lacking), len(items), first_place, request, _which(lacking)))
     return {system: rows.filter(~unknown) for system, rows in frames.items()}
@@ -196,9 +281,10 @@ def unlabelled(
     """The entry for leaving out so many of the items, unless that is refused."""
     if count == items:
         raise InputError(f"Column {show(request.truth)} has no true value in any row.")
+    column = "" if request.truth_file else f", column {show(request.truth)}"
     if not request.skip_unlabelled:
         raise InputError(
-            f"{first_place()}, column {show(request.truth)}: the true value is missing "
+            f"{first_place()}{column}: the true value is missing "
             f"({counted(count, 'item')} in all). Fill it in, or pass "
             f"{how_to_set('skip_unlabelled', True)}."
         )

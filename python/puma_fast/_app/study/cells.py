@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
 
+from puma_fast._app.study import lists
 from puma_fast._app.study.labels import PADDING
 from puma_fast._app.vocabulary import setting
-from puma_fast._messages import InputError, show
+from puma_fast._messages import InputError, counted, show
+from puma_fast.io._number_columns import as_written, holds_numbers
+from puma_fast.io._numbers import ABSENT, WRAPPED
 from puma_fast.io._table import FileTable
-
-_LIST_ADVICE = 'write a list as ["a", "b"].'
 
 
 def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.Series:
@@ -22,35 +24,132 @@ def of_kind(source: FileTable, name: str, kind: str, strict: bool = True) -> pl.
         return source.numbers(name, strict=strict)
     cells = source.frame[source.column(name)]
     if kind in ("ids", "json"):
-        return _json(source, cells, kind)
+        return _json(source, name, kind)
     if kind == "label":
         return as_labels(cells, source.name)
-    several_references = kind == "text" and strict and isinstance(cells.dtype, pl.List)
-    return cells if kind == "time" or several_references else as_text(cells, source.name)
+    if kind == "text":
+        return _references(source, cells) if strict else _one_text(source, cells)
+    return cells if kind == "time" else as_text(cells, source.name)
+
+
+def is_blank(cell: str) -> bool:
+    """Where a list is due."""
+    return cell.strip().lower() in ABSENT
 
 
 def holds_lists(cells: pl.Series) -> bool:
-    if cells.dtype == pl.String:
-        starts = cells.str.strip_chars_start().str.head(1)
-        return 2 * (starts == "[").sum() > (starts != "").sum()
-    return isinstance(cells.dtype, pl.List | pl.Array)
+    """Whether they are stored as lists, or most are written as lists or objects."""
+    if cells.dtype != pl.String:
+        return isinstance(cells.dtype, pl.List | pl.Array | pl.Struct)
+    if not (count := cells.str.contains(lists.START).sum()):
+        return False
+    blank = cells.str.strip_chars().str.to_lowercase().is_in(list(ABSENT))
+    return 2 * count > (~blank).sum()
 
 
-def _booleans(cells: pl.Series) -> pl.Series:
-    words = cells.str.strip_chars().str.to_lowercase()
-    return words.replace_strict({"true": "1", "false": "0"}, default=None, return_dtype=pl.String)
+def holds_class_scores(cells: pl.Series) -> bool:
+    """A list of one score is that score."""
+    if not (holds_lists(cells) and holds_numbers(cells.dtype)):
+        return holds_lists(cells)
+    texts = as_written(cells)
+    return holds_lists(texts.replace("[]", None).str.replace(WRAPPED, "0"))
 
 
-def holds_booleans(cells: pl.Series) -> bool:
-    return cells.dtype == pl.String and _booleans(cells).count() > 0
+def values(source: FileTable, name: str) -> list[Any]:
+    """The cells as Python's values, with each list or object that is written as text read."""
+    found = source.frame[source.column(name)].to_list()
+    for row, cell in enumerate(found):
+        if isinstance(cell, str) and re.match(lists.START, cell):
+            found[row] = _parsed(source, row, name, cell)
+    return found
 
 
-def item_scores(source: FileTable, name: str) -> pl.Series:
-    """Numbers, with 1 and 0 for True and False."""
-    numbers, cells = source.numbers(name, strict=False), source.frame[source.column(name)]
-    return (
-        numbers.fill_null(_booleans(cells).cast(pl.Float64)) if holds_booleans(cells) else numbers
-    )
+def _parsed(source: FileTable, row: int, name: str, cell: str) -> Any:
+    try:
+        return lists.parsed(cell)
+    except InputError as error:
+        place = source.where(row, name)
+        raise InputError(f"{place}: {show(cell)} {error}; {lists.ADVICE}") from None
+
+
+def _listed_texts(source: FileTable, cells: pl.Series) -> pl.Series | None:
+    """Each cell's texts, if any cell lists some. [Music] and [1] are texts themselves."""
+    cells = cells.arr.to_list() if isinstance(cells.dtype, pl.Array) else cells
+    if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
+        return cells.cast(pl.List(pl.String))
+    texts = as_text(cells, source.name)
+    written = {row: _texts_in(texts[row]) for row in texts.str.contains(lists.START).arg_true()}
+    listed = {row: own for row, own in written.items() if own is not None}
+    if not any(listed.values()):
+        return None
+    if 2 * len(listed) > texts.count():
+        # Among so many lists, a cell that starts as one is a broken list and not a text.
+        for row in written:
+            if row not in listed and re.match(r"""\s*\[\s*["']""", texts[row]):
+                _parsed(source, row, cells.name, texts[row])
+    each = [listed.get(row, None if text is None else [text]) for row, text in enumerate(texts)]
+    return pl.Series(cells.name, each, pl.List(pl.String))
+
+
+def listed_texts_note(source: FileTable, name: str) -> list[str]:
+    """For a column of texts. One that only looks like a list would be misread, so it is said."""
+    cells = source.frame[source.column(name)]
+    if cells.dtype != pl.String:
+        return []
+    count = sum(bool(_texts_in(cell)) for cell in cells.filter(cells.str.contains(lists.START)))
+    return [f"Read {counted(count, 'cell')} of {show(name)} as lists of texts."] if count else []
+
+
+def _texts_in(cell: str) -> list[str] | None:
+    items = lists.list_in(cell)
+    if items is None or any(item is not None and type(item) is not str for item in items):
+        return None
+    return [encodable(item) for item in items if item is not None]
+
+
+def _references(source: FileTable, cells: pl.Series) -> pl.Series:
+    listed = _listed_texts(source, cells)
+    if listed is None:
+        return as_text(cells, source.name)
+    some = pl.lit(listed.list.drop_nulls())
+    return pl.select(pl.when(some.list.len() > 0).then(some)).to_series()
+
+
+def as_references(texts: pl.Series) -> pl.Series:
+    """Texts or lists of them, as lists."""
+    if isinstance(texts.dtype, pl.List):
+        return texts
+    cells = pl.lit(texts)
+    return pl.select(pl.when(cells.is_not_null()).then(pl.concat_list(cells))).to_series()
+
+
+def _one_text(source: FileTable, cells: pl.Series) -> pl.Series:
+    """A list of one text is that text. A model's odd answer that is a longer list stays."""
+    listed = _listed_texts(source, cells)
+    if listed is None:
+        return as_text(cells, source.name)
+    several = listed.list.len() > 1
+    if not several.any():
+        return listed.list.first()
+    if holds_lists(cells):
+        row = several.arg_true()[0]
+        raise InputError(
+            f"{source.where(row, cells.name)}: the cell lists {len(listed[row])} texts, where one "
+            "is needed. Give each a row of its own or, if they are words or sentences, join them."
+        )
+    return cells.zip_with(several, listed.list.first())
+
+
+def encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which polars cannot hold."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def json_of(cells: pl.Series) -> pl.Series:
+    """Stored lists as JSON text."""
+    encoded = pl.struct(x=pl.lit(cells)).struct.json_encode()
+    inner = encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
+    return pl.select(pl.when(pl.lit(cells).is_not_null()).then(inner).alias(cells.name)).to_series()
 
 
 def samples(source: FileTable, name: str) -> pl.Series:
@@ -67,18 +166,35 @@ def samples(source: FileTable, name: str) -> pl.Series:
 
 
 def scores(source: FileTable, name: str, strict: bool = True) -> pl.Series:
-    """Numbers; or JSON text, if each cell lists a score for every class."""
-    if not holds_lists(source.frame[source.column(name)]):
+    """Numbers. With a score for every class: JSON text of lists, or a struct of objects."""
+    if not holds_class_scores(source.frame[source.column(name)]):
         return source.numbers(name, strict=strict)
     texts = of_kind(source, name, "json")
-    lengths = pl.Series([len(json.loads(text or "[]")) for text in texts]).replace(0, None)
+    entries = [json.loads(text or "[]") for text in texts]
+    lengths = pl.Series(list(map(len, entries))).replace(0, None)
     usual = lengths.drop_nulls().mode().max()
     if usual is not None and len(odd := (lengths != usual).arg_true()):
         raise InputError(
             f"{source.where(odd[0], name)}: the cell is {texts[odd[0]][:60]}, where the others "
             f"list {usual!s} scores; give one for each class, or leave it empty."
         )
-    return texts
+    first: Any = next(filter(None, entries), [])
+    keys = set(first) if isinstance(first, dict) else None
+    for row, entry in enumerate(entries):
+        own, items = (set(entry), entry.values()) if isinstance(entry, dict) else (None, entry)
+        if entry and (own != keys or not all(map(_is_score, items))):
+            raise InputError(
+                f"{source.where(row, name)}: the cell is {texts[row][:60]}; give every row a list "
+                "with a number for each class, or every row an object with the classes as keys."
+            )
+    if keys is None:
+        return texts
+    columns = {key: [entry[key] if entry else None for entry in entries] for key in first}
+    return pl.DataFrame(columns, dict.fromkeys(first, pl.Float64), strict=False).to_struct()
+
+
+def _is_score(value: Any) -> bool:
+    return value is None or isinstance(value, int | float)
 
 
 def replies(source: FileTable, name: str) -> pl.Series:
@@ -92,7 +208,7 @@ def replies(source: FileTable, name: str) -> pl.Series:
             )
         cells = cells.list.first()
     if isinstance(cells.dtype, pl.Struct):
-        cells = _json(source, cells, "json")
+        cells = _json(source, name, "json").alias(cells.name)
     return as_text(cells, source.name)
 
 
@@ -137,23 +253,6 @@ def as_labels(cells: pl.Series, source: str) -> pl.Series:
     return cells.cast(pl.List(pl.String)) if categories else cells
 
 
-def in_form_of(truth: pl.DataType, labels: pl.Series, source: str) -> pl.Series:
-    """Lists with no one type, as when all are empty, are read as text. The truth tells better."""
-    if not isinstance(truth, pl.List) or labels.dtype != pl.String:
-        return labels
-    column = f"{source}: column {show(labels.name)}"
-    if len(others := labels.filter(~labels.str.starts_with("["))):
-        raise InputError(
-            f"{column} holds {show(others[0])}, but the truth is lists; {_LIST_ADVICE}"
-        )
-    try:
-        return labels.str.json_decode(truth)
-    except pl.exceptions.PolarsError:
-        raise InputError(
-            f"{column} has lists that are not like the truth's; give all labels one type."
-        ) from None
-
-
 def as_text(cells: pl.Series, source: str) -> pl.Series:
     column = f"{source}: column {show(cells.name)}"
     if cells.dtype.is_nested():
@@ -167,31 +266,29 @@ def as_text(cells: pl.Series, source: str) -> pl.Series:
         ) from None
 
 
-def _json(source: FileTable, cells: pl.Series, kind: str) -> pl.Series:
+def _json(source: FileTable, name: str, kind: str) -> pl.Series:
     """Lists and dicts as JSON text, which polars can compare and reorder like any cell."""
     texts: list[str | None] = []
-    for row, cell in enumerate(cells.to_list()):
+    for row, cell in enumerate(values(source, name)):
         try:
             texts.append(None if cell is None else _json_text(cell, kind))
         except InputError as error:
-            raise InputError(f"{source.where(row, cells.name)}: {error}") from None
+            raise InputError(f"{source.where(row, name)}: {error}") from None
     return pl.Series(texts, dtype=pl.String)
 
 
 def _json_text(cell: Any, kind: str) -> str:
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        try:
-            cell = json.loads(cell)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{show(cell)} is not valid JSON ({error}); {_LIST_ADVICE}") from None
-    elif isinstance(cell, str) and re.search(r"[,;|\s]", cell.strip()):
-        raise InputError(f"{show(cell)} could be one id or several; {_LIST_ADVICE}")
     if not isinstance(cell, list | dict):
-        cell = [cell.strip() if isinstance(cell, str) else cell]
+        cell = [lists.Word(cell.strip()) if isinstance(cell, str) else cell]
+    for one in cell:
+        if isinstance(one, lists.Word) and re.search(r"[,;|\s]", one):
+            raise InputError(f"{show(str(one))} could be one id or several; {lists.ADVICE}")
     if kind == "ids" and isinstance(cell, list):
-        cell = [str(one) if isinstance(one, int) else one for one in cell]
-    return json.dumps(cell, default=_refuse)
+        cell = [str(one) if isinstance(one, int | float | Decimal) else one for one in cell]
+    return json.dumps(cell, default=_plain)
 
 
-def _refuse(value: object) -> None:
+def _plain(value: object) -> float:
+    if isinstance(value, Decimal):
+        return float(value)
     raise InputError(f"{show(value)} is neither text nor a plain number; store it as one.")

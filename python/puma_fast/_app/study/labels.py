@@ -5,20 +5,31 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 import polars as pl
 
+from puma_fast._app.study.lists import list_in
 from puma_fast._app.study.study import Entry
-from puma_fast._app.vocabulary import setting
+from puma_fast._app.vocabulary import how_to_set, setting
+from puma_fast._base import cached_property
 from puma_fast._messages import InputError, counted, show, show_some
 
 # pandas writes 1 as 1.0 in any column that has an empty cell.
 _WHOLE = re.compile(r"\A(-?\d+)[.,]00?\Z")
 PADDING = "\x00\u200b\ufeff"
 """Invisible, but no space to `strip`. Fixed-width exports pad with the first."""
-_BOOLEANS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_BOOLEANS = {"true": "1", "false": "0"}
+# 007 is a code, and 1,000 could be one or a thousand.
+_NUMBER = re.compile(
+    r"[+-]?(?![1-9]\d{0,2},\d{3}\Z)(?:(?:0|[1-9]\d*)(?:\.\d*|,\d+)?|\.\d+)(?:e[+-]?\d{1,3})?", re.I
+)
+# A class may be a slip for one that is this many times as common.
+_RARE = 5
+_MOST_COMPARED = 100
 # How R, Excel, pandas and databases write a missing value as text.
 _GAP_MARKS = frozenset(["NA", "#N/A", "nan", "NaN", "<NA>", "NULL", "\\N"])
 
@@ -26,10 +37,23 @@ Changes = dict[str, str | None]
 """For each spelling that is not its class's own, that class; None for a blank one."""
 
 
-def folded(label: str) -> str:
+def folded(label: str, keep_case: bool = False) -> str:
     """What is left of a label without its letter case, outer spaces and Unicode form."""
-    text = unicodedata.normalize("NFKC", label).strip().strip(PADDING).casefold()
-    return _WHOLE.sub(r"\1", text.strip())
+    text = unicodedata.normalize("NFKC", label).strip().strip(PADDING)
+    return _WHOLE.sub(r"\1", (text if keep_case else text.casefold()).strip())
+
+
+def number_in(label: str) -> Decimal | None:
+    """Exact, as ids may have more digits than a float."""
+    return Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else None
+
+
+def only_ones(pairs: Iterable[tuple[Hashable, str]]) -> dict[Any, str]:
+    """From each meaning to its name, where one name alone has it."""
+    names: dict[Any, list[str]] = {}
+    for meaning, name in pairs:
+        names.setdefault(meaning, []).append(name)
+    return {key: own[0] for key, own in names.items() if key is not None and len(own) == 1}
 
 
 def is_multilabel(labels: pl.Series) -> bool:
@@ -55,18 +79,43 @@ def respelled(labels: pl.Series, changes: Changes) -> pl.Series:
 class Classes:
     """The true labels, each under its `known` spelling, or else its most common one."""
 
-    def __init__(self, spellings: Counter[str], known: Iterable[str] = ()) -> None:
-        self._names = {folded(label): label for label in known}
+    def __init__(
+        self, spellings: Counter[str], known: Iterable[str] = (), case_sensitive: bool = False
+    ) -> None:
+        self._keep_case = case_sensitive
+        self._names = {self._key(label): label for label in known}
         for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-            if folded(label):
-                self._names.setdefault(folded(label), label.strip().strip(PADDING))
+            if key := self._key(label):
+                self._names.setdefault(key, label.strip().strip(PADDING))
         self.names = sorted(self._names.values())
 
     def find(self, label: object) -> str | None:
-        key = folded(str(label))
-        if key not in self._names and len(self._names) <= 2:
-            key = _BOOLEANS.get(key, key)
-        return self._names.get(key)
+        """The class with this spelling, or else the only one with the same value."""
+        key = self._key(str(label))
+        if key in self._names:
+            return self._names[key]
+        found = self._by_value.get(self._value(key))
+        return None if found is None or found.casefold() == key.casefold() else found
+
+    def _key(self, label: str) -> str:
+        return folded(label, self._keep_case)
+
+    @cached_property
+    def _by_value(self) -> dict[Any, str]:
+        return only_ones((self._value(key), name) for key, name in self._names.items())
+
+    @cached_property
+    def _unwraps(self) -> bool:
+        """Whether [1] and tensor(1) are 1. Not where brackets tell true labels apart."""
+        sizes = {None if (own := list_in(key)) is None else len(own) for key in self._names}
+        return sizes in ({None}, {1})
+
+    def _value(self, key: str) -> Decimal | str:
+        while self._unwraps and len(items := list_in(key) or []) == 1:
+            key = self._key(str(items[0]))
+        if len(self._names) <= 2:
+            key = _BOOLEANS.get(key.lower(), key)
+        return key if (number := number_in(key)) is None else number
 
     def changes(self, counts: Counter[str], system: str | None, audit: list[Entry]) -> Changes:
         """Of a system's labels, or else the true ones. Those that match no class stay."""
@@ -77,6 +126,8 @@ class Classes:
             pairs = _some(f"{show(a)} as {show(b)}" for a, b in changes.items())
             noun = "true label" if system is None else "prediction"
             text = f"{counted(count, noun)} matched to a class by spelling: {pairs}."
+            if any(_differ_by_case(a, b or "") for a, b in changes.items()):
+                text += f" If letter case matters, pass {how_to_set('case_sensitive', True)}."
             audit.append(Entry("normalised", system, count, text))
         blank = dict.fromkeys(label for label in counts if not folded(label))
         if strays := Counter({a: counts[a] for a in matches if not matches[a] and a not in blank}):
@@ -86,6 +137,11 @@ class Classes:
         if system is None and (gaps := [name for name in self.names if name in _GAP_MARKS]):
             text = f"The true label {show(gaps[0])} is a class. If it marks a gap, empty its cells."
             audit.append(Entry("note", None, 0, text))
+        if system is None:
+            sizes: Counter[str] = Counter()
+            for label, name in matches.items():
+                sizes[name or ""] += counts[label]
+            audit += _look_alikes(sizes)
         return changes | blank
 
     def options(self, options: dict[str, Any], pos_label: Any) -> dict[str, Any]:
@@ -101,13 +157,52 @@ class Classes:
                 f"{setting('pos_label')} is {show(pos_label)}; it must be one of "
                 f"{show_some(self.names, 20)}."
             )
-        if pos_label is None and set(self._names) <= {"-1", *_BOOLEANS}:
+        if pos_label is None and all(map(self._is_sign, self._names)):
             pos_label = "1"
         if pos_label is not None:
             options = options | {"pos_label": self.find(pos_label)}
         if isinstance(labels := options.get("labels"), list | tuple):
             options = options | {"labels": [self.find(label) or str(label) for label in labels]}
         return options
+
+    def _is_sign(self, key: str) -> bool:
+        return key.lower() in _BOOLEANS or self._value(key) in (-1, 0, 1)
+
+
+def _differ_by_case(first: str, second: str) -> bool:
+    return folded(first) == folded(second) and folded(first, True) != folded(second, True)
+
+
+def _look_alikes(sizes: Counter[str]) -> list[Entry]:
+    """True labels that may be one class: all but for marks, or a rare one and a slip away."""
+    ranked = sorted(filter(None, sizes), key=lambda name: (-sizes[name], name))
+    common = ranked[:_MOST_COMPARED]
+    first: dict[Any, str] = {}
+    twins = {name: first.setdefault(_outline(name), name) for name in ranked}
+    for name in ranked[-_MOST_COMPARED:]:
+        digits = re.sub(r"\D", "", name)
+        others = [
+            o for o in common if sizes[o] >= _RARE * sizes[name] and re.sub(r"\D", "", o) == digits
+        ]
+        if twins[name] == name and number_in(name) is None:
+            twins[name] = next(iter(get_close_matches(name, others, 1, 0.82)), name)
+    pairs = [
+        f"{show(name)} ({sizes[name]:,}) and {show(twin)} ({sizes[twin]:,})"
+        for name, twin in twins.items()
+        if name != twin
+    ]
+    text = f"True labels that look alike are different classes: {_some(pairs)}."
+    return [Entry("note", None, 0, f"{text} If they mean the same, correct them.")] if pairs else []
+
+
+def _outline(label: str) -> Decimal | str:
+    """Without accents, outer punctuation and what joins words. C++ and A- keep their signs."""
+    text = label.strip(".,;:!?'\"`*()[]{}<>“”‘’。 ") or label
+    if (number := number_in(text)) is not None:
+        return number
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return re.sub(r"(?<=[^\W\d_])[\s_'’-]+(?=[^\W_])", "", text)
 
 
 def _some(parts: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from puma_fast._app.request import SCORED, TASKS, Kinds, Request, kinds_of
-from puma_fast._app.study.answers import Answers, expanded, file_names, gather, open_sources
+from puma_fast._app.study.answers import Answers, expanded, file_names, read_tables
 from puma_fast._app.study.audit import audited
 from puma_fast._app.study.emissions import of_codecarbon
 from puma_fast._app.study.inputs import Input, input_of
@@ -62,9 +62,9 @@ def answers_in(
         request = replace(request, task=request.task or "retrieval", id="query")
         answers, files = _from_runs(dict(zip(names, paths, strict=True))), list(map(File, paths))
     else:
-        sources, request = open_sources(request, paths, names)
-        answers = gather(sources, request, kinds or _kinds(request))
-        files = [file for source in sources.values() for file in source.files]
+        answers, request, files = read_tables(
+            request, paths, names, lambda filled: kinds or _kinds(filled)
+        )
     if request.qrels is not None:
         if (kinds or _kinds(request)).truth != "ids":
             raise InputError(

@@ -33,6 +33,7 @@ _FOR_LOGS = ("eval_metric", "filter", "average")
 _FOR_TABLES = (
     *("truth", "pred", "response", "key", "id", "system", "run", "score", "pos_label", "latency"),
     *("latency_unit", "tokens", "qrels", "table", "per_file", "skip_unlabelled", "task"),
+    *("truth_file", "case_sensitive"),
 )
 
 

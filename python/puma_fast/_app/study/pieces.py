@@ -10,11 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from puma_fast._app.study.cells import as_labels, as_text, in_form_of, trimmed
+from puma_fast._app.study.cells import as_labels, as_text, trimmed
+from puma_fast._app.study.label_lists import in_form
 from puma_fast._app.study.labels import counts_of, is_multilabel
 from puma_fast._app.study.study import BLANK
+from puma_fast._messages import show
 from puma_fast.io import _parts
-from puma_fast.io._number_columns import as_numbers
+from puma_fast.io._number_columns import as_numbers, as_written
+from puma_fast.io._numbers import Notation
 from puma_fast.io._scan import TableScan, as_type
 
 TRUTH = "truth"
@@ -25,8 +28,8 @@ WEIGHT = "weight"
 class Column(NamedTuple):
     name: str
     """As the files have it."""
-    mark: str | None
-    """The decimal mark of numbers; None for labels."""
+    notation: Notation | None
+    """None for labels."""
     role: Literal["truth", "pred", "weight", "by"] = "pred"
 
 
@@ -69,10 +72,12 @@ class Piece:
     scan: TableScan
     columns: Mapping[str, Column]
     """The predictions, and TRUTH, WEIGHT and the groups if there are any."""
+    lists: pl.DataType | None
+    """The type of multilabel data."""
 
     @property
     def merges(self) -> bool:
-        return all(column.mark is None for column in self.columns.values())
+        return all(column.notation is None for column in self.columns.values())
 
     def batches(self) -> Iterator[pl.DataFrame]:
         return _recut(rows for _, rows in self._decoded())
@@ -82,7 +87,7 @@ class Piece:
         census, length = Census(), 0
         room -= 0 if self.merges else 8 * len(self.columns) * self.scan.rows
         # Filled in place, a column is never in memory twice, and the library takes it as it is.
-        keys = [key for key, column in self.columns.items() if column.mark and room >= 0]
+        keys = [key for key, column in self.columns.items() if column.notation and room >= 0]
         numbers = {key: np.empty(self.scan.rows) for key in keys}
         labels: list[pl.DataFrame] = []
         for stored, rows in self._decoded():
@@ -115,15 +120,14 @@ class Piece:
 
     def _cells(self, stored: pl.DataFrame, column: Column) -> pl.Series:
         cells = _parts.cells_in(stored, column.name)
-        if column.mark is not None:
-            return as_numbers(cells, column.mark)
+        if column.notation is not None:
+            return as_numbers(cells, column.notation)
         labels = as_type(cells, self.scan.schema[column.name])
         if column.role == "by":
             labels = trimmed(as_text(labels, self.scan.name)).fill_null(BLANK)
         else:
-            truth = self.scan.schema[self.columns[TRUTH].name]
-            labels = as_labels(labels, self.scan.name)
-            labels = in_form_of(truth, labels, self.scan.name)
+            where = f"{self.scan.name}: column {show(column.name)}"
+            labels = in_form(as_labels(labels, self.scan.name), self.lists, lambda row: where)
         # A category takes 4 bytes, and a string 16.
         return labels if self.merges or is_multilabel(labels) else labels.cast(pl.Categorical)
 
@@ -135,16 +139,16 @@ class Piece:
             if is_multilabel(rows[key]):
                 census.listed[key] = counts_of(rows, key, COUNT if self.merges else None)
             cells = _parts.cells_in(stored, column.name)
-            if column.mark is not None and rows[key].null_count() > cells.null_count():
+            if column.notation is not None and rows[key].null_count() > cells.null_count():
                 cells = as_type(cells.filter(rows[key].is_null()), self.scan.schema[column.name])
-                texts = cells.cast(pl.String).drop_nulls().alias(key)
+                texts = as_written(cells).drop_nulls().alias(key)
                 census.garbled[key] = Counter(dict(texts.value_counts().rows()))
         return census
 
     def _pairs(self, rows: pl.DataFrame, key: str) -> Counter[tuple[Any, Any]]:
         sides = []
         for own in (TRUTH, key):
-            if own in rows and self.columns[own].mark is None and not is_multilabel(rows[own]):
+            if own in rows and self.columns[own].notation is None and not is_multilabel(rows[own]):
                 sides.append(pl.col(own))
             elif own in rows and rows[own].has_nulls():
                 sides.append(pl.when(pl.col(own).is_not_null()).then(True).alias(own))

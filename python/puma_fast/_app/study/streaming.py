@@ -4,25 +4,38 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 import puma_fast as pf
 from puma_fast._api.arguments import by_family
-from puma_fast._app.request import SCORED, Kinds, Request
+from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study.answers import (
+    check_case_is_of_labels,
     check_distinct,
     check_has_rows,
     check_truth_is_named,
     expanded,
     garbled,
+    no_number,
+    notes_on_columns,
 )
 from puma_fast._app.study.audit import failed, unlabelled
-from puma_fast._app.study.cells import holds_booleans, holds_lists
+from puma_fast._app.study.cells import as_labels, holds_class_scores
 from puma_fast._app.study.file_source import FileSource
-from puma_fast._app.study.labels import Changes, Classes, respelled
+from puma_fast._app.study.label_lists import (
+    UnlikeTheTruth,
+    compares_as_written,
+    wants_sets,
+    written_type,
+)
+from puma_fast._app.study.labels import Changes, Classes, is_multilabel, respelled
 from puma_fast._app.study.pieces import TRUTH, WEIGHT, Census, Column, Piece, Survey
+from puma_fast._app.study.score_columns import adds_up, sums_needed
 from puma_fast._app.study.study import (
     BLANK,
     Entry,
@@ -32,32 +45,36 @@ from puma_fast._app.study.study import (
     sole_negative,
     with_class_order,
 )
+from puma_fast._app.study.truth_file import suggested
 from puma_fast._app.vocabulary import worded
-from puma_fast._messages import InputError
+from puma_fast._messages import InputError, show
 from puma_fast._metrics import find
 from puma_fast._progress import progress_bar
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast.io import _parts
-from puma_fast.io._number_columns import is_typed
-from puma_fast.io._scan import Mapper, TableScan, scan_table
+from puma_fast.io._number_columns import as_written, is_typed
+from puma_fast.io._numbers import Notation
+from puma_fast.io._scan import Mapper, TableScan, as_type, scan_table
 
 # Less is read whole, as the report reads it, so that both commands print the same interval.
 _SMALL_BYTES = 1 << 20
 # Up to this size, decoded batches stay in memory between the library's passes.
 _HELD_BYTES = 1 << 27
+_ONE_SCORE = "--scheduler takes one score an item, not one for each class; leave it out."
 
 
 def is_chosen(request: Request, kinds: Kinds, on_workers: bool) -> bool:
     """Whether to stream. A row must not need its id or cluster found in the other rows."""
     joined = request.id or request.system or request.run or request.cluster or request.per_file
+    joined = joined or request.truth_file
     simple = {*kinds} <= {None, "label", "number"} and not (request.response or request.qrels)
     simple = simple and not (request.counts_samples or request.partly_labelled)
     if not (request.pred and simple and not joined):
         if on_workers:
             raise InputError(
                 "--scheduler takes labels or numbers in wide files, named with --pred. Leave out "
-                "--id, --system, --run, --cluster, --response and --per-file, which need all rows "
-                "together."
+                "--id, --system, --run, --cluster, --response, --per-file and --truth-file, which "
+                "need all rows together."
             )
         return False
     paths = expanded(request.files)
@@ -73,14 +90,15 @@ def _need_all_rows(metrics: Iterable[str]) -> bool:
 
 
 class NeedsStudy(InputError):
-    """A column has a list, or True or False, in each cell, which only a `Study` reads."""
+    """Only a `Study` reads such files. The message is for --scheduler, which cannot make one."""
 
 
-def _refuse_lists(scan: TableScan, names: Sequence[str], holds: Callable[[Any], bool]) -> None:
+def _refuse_class_scores(scan: TableScan, names: Sequence[str]) -> None:
     untyped = [name for name in names if not is_typed(scan.schema[name])]
     batches = (batch for part in scan.parts for batch in part.batches(untyped) if len(batch))
-    if untyped and any(map(holds, map(partial(_parts.cells_in, next(batches)), untyped))):
-        raise NeedsStudy("--scheduler takes one number a cell, not a list or a word; leave it out.")
+    columns = map(partial(_parts.cells_in, next(batches)), untyped) if untyped else ()
+    if any(map(holds_class_scores, columns)):
+        raise NeedsStudy(_ONE_SCORE)
 
 
 class Stream:
@@ -90,35 +108,57 @@ class Stream:
         self._request, self._kinds, self._mapper = request, kinds, mapper
         self._keys = {system: f"pred:{system}" for system in request.pred}
         check_distinct(request.files)
-        scan = scan_table(request.files, request.columns, request.table, mapper)
+        with suggested(request):
+            self._scan = scan = scan_table(request.files, request.columns, request.table, mapper)
         check_truth_is_named(request, kinds, scan.parts[0].names)
+        check_case_is_of_labels(request, kinds)
+        notes = [*notes_on_columns(request, scan.parts[0].names), *scan.notes]
         check_has_rows(scan.name, scan.rows)
+        if scan.rows == 1:
+            raise NeedsStudy("--scheduler takes a row for each item, not one record; leave it out.")
         if kinds.of_scores:
-            _refuse_lists(scan, request.pred, holds_lists)
-        elif kinds == SCORED:
-            _refuse_lists(scan, request.pred, holds_booleans)
+            _refuse_class_scores(scan, request.pred)
+        self.audit = [Entry("note", None, 0, note) for note in dict.fromkeys(notes)]
         columns = self._columns(scan)
         self._of_floats = {name for name in request.by if scan.schema[name].is_float()}
-        self._pieces = [Piece(own, columns) for own in scan.split(_parts.BATCH_ROWS // 4)]
-        self._census = Census()
-        self._surveys = self._surveyed(scan.rows)
+        self._survey(columns, self._stored_lists())
+        if kinds.pred == "label" and self._pieces[0].lists is None and wants_sets(request):
+            self._read_written_lists(columns)
         if self._census.garbled.get(TRUTH) and is_typed(scan.schema[columns[TRUTH].name]):
             # Stored numbers were spared this check, which names an infinite one's row.
-            scan.decimal_marks([columns[TRUTH].name], mapper=mapper)
+            scan.notations([columns[TRUTH].name], mapper=mapper)
 
-        self.audit = [Entry("note", None, 0, note) for note in dict.fromkeys(scan.notes)]
         self._changes: dict[str, Changes] = {key: {} for key in columns}
         self._options, self._classes = dict(request.options), Classes(Counter())
         for system, key in self._keys.items():
             self.audit += garbled(system, self._census.garbled.get(key, Counter()))
         if kinds.truth == "label":
             self._settle_spellings()
+        if kinds.of_scores and sums_needed(request, self._classes) is not None:
+            self._refuse_columns_of_classes()
         self._audit_gaps(scan)
         self.audit.sort(key=lambda entry: entry.system or "")
 
     def unanswered(self) -> list[str]:
         """The systems with no usable prediction."""
         return [s for s, key in self._keys.items() if not any(map(all, self._pairs(key)))]
+
+    @property
+    def first_garbled(self) -> dict[str, str]:
+        """As a study's, for the systems with no usable prediction."""
+        silent = (s for s in self.unanswered() if self._census.garbled.get(self._keys[s]))
+        return {system: no_number(*self._first_cell(system)) for system in silent}
+
+    def _first_cell(self, name: str) -> tuple[str, str]:
+        """The place and the text of a column's first cell that is not empty."""
+        scan, offset = self._scan, 0
+        for batch in (batch for part in scan.parts for batch in part.batches([name])):
+            cells = as_type(_parts.cells_in(batch, name), scan.schema[name])
+            if len(rows := cells.is_not_null().arg_true()[:1]):
+                place = f"{scan.place(offset + rows[0])}, column {show(name)}"
+                return place, as_written(cells.gather(rows))[0]
+            offset += len(batch)
+        return f"{scan.name}, column {show(name)}", "NaN"
 
     def bootstrap(self, metrics: Sequence[str], system: str) -> list[BootstrapResult]:
         results: dict[str, BootstrapResult] = {}
@@ -205,13 +245,48 @@ class Stream:
         numeric = [(name, role) for name, kind, role in named.values() if kind == "number"]
         numbers = list(dict.fromkeys(name for name, _ in numeric))
         lenient = set(self._keys) - {name for name, role in numeric if role != "pred"}
-        marks = dict.fromkeys(numbers, ".")
+        marks = dict.fromkeys(numbers, Notation())
         if not all(is_typed(scan.schema[name]) for name in numbers):
-            marks = scan.decimal_marks(numbers, lenient, self._mapper)
+            marks = scan.notations(numbers, lenient, self._mapper)
         return {
             key: Column(name, marks[name] if kind == "number" else None, role)
             for key, (name, kind, role) in named.items()
         }
+
+    def _stored_lists(self) -> pl.DataType | None:
+        if self._kinds.truth != "label":
+            return None
+        empty = pl.Series(self._request.truth, [], self._scan.schema[str(self._request.truth)])
+        labels = as_labels(empty, self._scan.name)
+        if is_multilabel(labels) and self._kinds.of_scores:
+            raise NeedsStudy("--scheduler takes one true label an item for a metric of scores.")
+        return labels.dtype if is_multilabel(labels) else None
+
+    def _survey(self, columns: dict[str, Column], lists: pl.DataType | None) -> None:
+        parts = self._scan.split(_parts.BATCH_ROWS // 4)
+        self._pieces, self._census = [Piece(own, columns, lists) for own in parts], Census()
+        try:
+            self._surveys = self._surveyed(self._scan.rows)
+        except UnlikeTheTruth as error:
+            # A study names the line, or finds that each true list is just one label.
+            raise NeedsStudy(str(error)) from None
+
+    def _read_written_lists(self, columns: dict[str, Column]) -> None:
+        """The first pass has shown whether the text is multilabel data, which takes another."""
+        keys = list(self._keys.values())
+        predictions = (cell for key in keys for cell in self._spellings(key, 1))
+        if (lists := written_type(self._spellings(keys[0], 0), predictions, self.audit)) is None:
+            return
+        if any(map(compares_as_written, self._request.metric)):
+            raise NeedsStudy("These metrics read lists in different ways; score each by itself.")
+        self._survey(columns, lists)
+
+    def _refuse_columns_of_classes(self) -> None:
+        """The first rows show whether the predictions could be one system's classes."""
+        rows = next(batch for piece in self._pieces for batch in piece.batches())
+        table = rows.select(self._keys.values())
+        if not sums_needed(self._request, self._classes) or adds_up(table):
+            raise NeedsStudy(_ONE_SCORE)
 
     def _surveyed(self, rows: int) -> list[Survey]:
         # From a worker, only merged rows are few enough to be worth the trip.
@@ -237,7 +312,7 @@ class Stream:
 
     def _settle_spellings(self) -> None:
         spellings = self._spellings(next(iter(self._keys.values())), 0)
-        self._classes = classes = Classes(spellings)
+        self._classes = classes = Classes(spellings, (), self._request.case_sensitive)
         self._changes[TRUTH] = classes.changes(spellings, None, self.audit)
         self._options = classes.options(self._options, self._request.pos_label)
         if self._kinds.pred == "label":
@@ -262,7 +337,7 @@ class Stream:
 
     def _first_unlabelled(self, scan: TableScan) -> str:
         offset = 0
-        for truths in Piece(scan, self._pieces[0].columns).truths():
+        for truths in replace(self._pieces[0], scan=scan).truths():
             if len(gaps := respelled(truths, self._changes[TRUTH]).is_null().arg_true()):
                 return scan.place(offset + gaps[0])
             offset += len(truths)

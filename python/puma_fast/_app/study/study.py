@@ -10,6 +10,7 @@ from functools import partial, reduce
 from operator import and_
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import puma_fast as pf
@@ -22,6 +23,7 @@ from puma_fast._app.vocabulary import how_to_set
 from puma_fast._inputs.multilabel import label_sets
 from puma_fast._messages import InputError, Note, show_some
 from puma_fast._metrics import find
+from puma_fast._metrics.definition import keywords
 from puma_fast._results.base import Result
 from puma_fast._results.bootstrap import BootstrapResult
 
@@ -69,6 +71,12 @@ class Study:
     """These two are what a harness's logs say. Their frames also have each item's `task`."""
     own_samples: bool = False
     """If so, the systems were given different items, and each frame has only its own."""
+    first_garbled: Mapping[str, str] = field(default_factory=dict)
+    """For a system, its first cell that should have been a number, with the place."""
+    score_classes: Sequence[str] = ()
+    """The classes of the lists of scores, in order, if the input names them."""
+    as_written: Study | None = None
+    """If text was read as sets of labels, the study for the metrics that compare it as text."""
 
     @property
     def items(self) -> pl.DataFrame:
@@ -199,6 +207,21 @@ class Study:
         result: BootstrapResult = call.make(pf.bootstrap, **self.settings)
         return result
 
+    def _of_positive_class(self, metric: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """With one of each list's scores in its place."""
+        check_positive_class(metric, self.options, self.classes)
+        if not lists_scores(rows):
+            return rows
+        order = self.options.get("labels") or in_reading_order(self.score_classes or self.classes)
+        table = np.array(_score_table(rows["pred"]), float)
+        if table.shape[1] != len(order) or self.options["pos_label"] not in order:
+            raise InputError(
+                f"The lists have {table.shape[1]} scores, but the classes are {show_some(order)}; "
+                "give one for each class, or only that of the positive class."
+            )
+        own = table[:, list(order).index(self.options["pos_label"])]
+        return rows.with_columns(pred=pl.Series(own, nan_to_null=True))
+
     def _call(
         self, metric: str, systems: Sequence[str], valid_only: bool = False, by: str | None = None
     ) -> Call:
@@ -213,6 +236,9 @@ class Study:
         paired = by_item(frames, sampled) if of_items else pair_runs(frames)
         rows = paired.frames[0]
         tabled = kinds.of_scores and any(map(lists_scores, paired.frames))
+        if tabled and not takes_every_class(metric):
+            frames, tabled = [self._of_positive_class(metric, own) for own in paired.frames], False
+            paired = paired._replace(frames=frames)
         options = metric_options(metric, self.options, valid_only) | with_tasks(
             paired, self.average, by
         )
@@ -223,7 +249,7 @@ class Study:
         elif kinds.truth == "label":
             check_positive_class(metric, self.options, self.classes)
         if kinds.of_scores and "pos_label" not in options:
-            options = with_class_order(metric, options, self.classes)
+            options = with_class_order(metric, options, self.score_classes or self.classes)
         # The classes are sorted as text, which is no order for a scale.
         declares = kinds.pred == "label" and not options.get("weights")
         if declares and len(class_sizes(rows["truth"])) < len(self.classes):
@@ -279,6 +305,11 @@ def check_positive_class(metric: str, options: Mapping[str, Any], classes: Seque
 def lists_scores(rows: pl.DataFrame, column: str = "pred") -> bool:
     """Whether a column of scores has a list in each cell, with a score for every class."""
     return rows[column].dtype == pl.String
+
+
+def takes_every_class(metric: str) -> bool:
+    """Whether a metric of scores can use one for each class."""
+    return "labels" in keywords(find(metric).prepare)
 
 
 def with_class_order(

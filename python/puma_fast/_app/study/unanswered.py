@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,18 +22,22 @@ def unanswered(study: Study) -> list[str]:
     return [system for system, rows in study.answers.items() if not rows["pred"].count()]
 
 
-def nothing_to_score(systems: Collection[str], audit: Iterable[Entry] = ()) -> InputError:
+def nothing_to_score(
+    systems: Collection[str], audit: Iterable[Entry], first_garbled: Mapping[str, str]
+) -> InputError:
+    """The last two are a study's."""
     unread = [str(entry) for entry in audit if entry.kind in (PARSE_FAILURE, FORMAT_FAILURE)]
+    cause = next((f": {first_garbled[name]}" for name in systems if name in first_garbled), "")
     message = (
-        f"No prediction of {show_some(list(systems))} is usable, so there is nothing to score; "
-        "check the column's name and the step that wrote it."
+        f"No prediction of {show_some(list(systems))} is usable, so there is nothing to score"
+        f"{cause}; check the column's name and the step that wrote it."
     )
     return InputError(" ".join([message, *unread[:2]]))
 
 
 def check_some_answer(studies: list[Study]) -> None:
     if all(len(unanswered(study)) == len(study.answers) for study in studies):
-        raise nothing_to_score(studies[0].answers, studies[0].audit)
+        raise nothing_to_score(studies[0].answers, studies[0].audit, studies[0].first_garbled)
 
 
 def without_unanswered(study: Study) -> Study:
