@@ -54,15 +54,21 @@ def test_tables_with_spaces_or_row_names(tmp_path, name):
         ('"p"\n"1" 0.5\n"2" 2\n', ["0.5", "2"]),
         ("p\n1 star\n2 stars\n", ["1 star", "2 stars"]),
         ("Results for p\ny,p\na b,c\nd,e f\n", ["c", "e f"]),
+        ('"Title"\n"y","p"\n"a","b"\n', ["b"]),
+        ("|y|p|\n|:--|--:|\n|a|b|\n|c|d|\n", ["b", "d"]),
         ("y | p\na | b\nc | d\n", ["b", "d"]),
         ('"y","p"\n"a","b",\n"c","d",\n', ["b", "d"]),
     ],
 )
 def test_spaces_and_surplus_cells_count_only_with_evidence(tmp_path, text, expected):
-    assert open_table(saved(tmp_path, text)[0], ["p"]).frame["p"].to_list() == expected
+    source = open_table(saved(tmp_path, text)[0], ["p"])
+    assert source.frame["p"].to_list() == expected
+    assert "Title" not in text or source.names == ["y", "p"]
 
 
-@pytest.mark.parametrize("text", ["y,p\n1,2,5\n2,3,5\n", "y\tp\nx\ta\ta\nz\ta\tb\n"])
+@pytest.mark.parametrize(
+    "text", ["y,p\n1,2,5\n2,3,5\n", "y\tp\nx\ta\ta\nz\ta\tb\n", "y p\nx a a\n"]
+)
 def test_a_surplus_cell_that_need_not_be_a_row_name_is_refused(tmp_path, text):
     assert "also one of row names" in at_any_size(saved(tmp_path, text), ACCURACY)
 
@@ -126,6 +132,7 @@ class Streamed:
 @pytest.mark.parametrize("absent", ["pyarrow", "polars"])
 def test_objects_with_only_an_arrow_stream(monkeypatch, absent):
     table = pa.table({"y": [1, 0, 1], "p": [1, 1, 1], "g": ["a", "a", "b"]})
+    table = table.append_column("lists", [[["a"], ["a", "b"], []]])
     reader = table.to_reader()
     monkeypatch.setitem(sys.modules, absent, None)
     y, p = Streamed(table["y"]), Streamed(table["p"])
@@ -133,6 +140,7 @@ def test_objects_with_only_an_arrow_stream(monkeypatch, absent):
     assert pf.accuracy_score(Streamed(table["y"]), [1, 1, 1]) == pytest.approx(2 / 3)
     assert pf.score("mae", "y", "p", data=reader) == pytest.approx(1 / 3)
     assert dict(pf.score("mae", "y", "p", data=Streamed(table), by="g")) == {"a": 0.5, "b": 0}
+    assert pf.accuracy_score(Streamed(table["lists"]), [["a"], ["b"], []]) == pytest.approx(2 / 3)
     same = Streamed(table["y"])
     assert pf.score("mae", same, same) == 0
 
@@ -166,6 +174,7 @@ def test_folders_stand_for_columns(tmp_path, write):
         scores = {one["system"]: one["estimate"] for one in found}
         assert scores == pytest.approx({"a/1": 2 / 3, "b": 1 / 3})
     assert at_any_size([folder], ACCURACY + " --by MODEL")[0][:2] == (0.5, 6)
+    assert "Name the predictions" in run("score", folder, "--metric accuracy").refusal()
     assert sorted(pf.io.read_table(folder).columns) == sorted(LONG)
     assert pf.io.read_table(files[0], columns=["lr"]).unique().rows() == [("1",)]
 

@@ -82,6 +82,8 @@ NOTED = {
     "totals on line 5": CLEAN + "Total,,,1238\n",
     "row of totals on line 5": CLEAN + "Average,,x,412.67\n",
     "2 rows of totals from line 5": CLEAN + "MEAN,a,b,412.7\nstd,a,b,711.7\n",
+    "rule under the header on line 2": CLEAN.replace("\n007", "\n---,:-:,--,--:\n007"),
+    "1 row above the header on line 2.": '"Title"\n"id","truth","pred","points"' + CLEAN[20:],
     "units on line 2": CLEAN.replace("\n007", "\n,,,(days)\n007"),
     "read as cp1252": CLEAN.encode("cp1252"),
     "under the key 'rows'": json.dumps({"model": "m", "rows": TABLE.to_dicts()}),
@@ -162,6 +164,16 @@ def test_nothing_is_lost_in_odd_tables(write, text, columns):
 def test_bad_files_are_named(write, content, message):
     with pytest.raises(ValueError, match=message):
         pf.io.read_table(write(content, "a.json" if content == "[]" else "a.csv"))
+
+
+def test_a_cell_of_any_depth_is_read_or_refused(write):
+    most = sys.getrecursionlimit()
+    for depth in [*range(most - 100, most), 5000]:
+        cell = "[" * depth + "]" * depth
+        try:
+            assert pf.io.read_table(write(f'{{"a": 1}}\n{{"a": {cell}}}'))["a"][1] == cell
+        except ValueError as error:
+            assert "table.csv" in str(error)
 
 
 def test_columns_and_paths_suggest_the_nearest(write):
@@ -258,6 +270,11 @@ def test_a_workbooks_error_cells_are_noted(tmp_path):
     with pytest.warns(UserWarning, match="1 cell with an error .* 'B3'"):
         frame = pf.io.read_table(tmp_path / "book.xlsx", table="R&D")
     assert frame["x"].to_list() == [1, None, 3]
+
+
+def test_rows_under_a_late_gap_are_pointed_out(write):
+    notes = open_table(write("y,p\na,a\nb,b\n\nSource: a survey, 2024\n")).notes
+    assert "the 1 row below line 4 as data" in notes[-1]
 
 
 def test_a_shifted_row_that_ends_empty_is_noted(write):

@@ -10,7 +10,7 @@ from puma_fast._base import Array, Floats
 from puma_fast._dropins.arguments import distinct_labels, row_weights
 from puma_fast._dropins.label_sets import SetPairs
 from puma_fast._dropins.undefined import warn_undefined
-from puma_fast._inputs.arrays import check_indexes, refuse_gaps
+from puma_fast._inputs.arrays import check_indexes, refuse_gaps, rereadable
 from puma_fast._inputs.label_sets import LabelSets
 from puma_fast._inputs.labels import Labels, near_duplicates
 from puma_fast._inputs.options import one_of
@@ -33,7 +33,7 @@ from puma_fast._types import (
 
 def pairs_of(y_true: Any, y_pred: Any, sample_weight: Any) -> LabelPairs | SetPairs:
     check_indexes([("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight)])
-    rows = LABEL_PAIRS.read([], y_true, y_pred)
+    rows = LABEL_PAIRS.read([], *rereadable([y_true, y_pred]))
     if rows.objection:
         raise InputError(rows.objection)
     refuse_gaps(rows.missing, "y_pred", "fill it in, or use pf.score with missing='wrong'")

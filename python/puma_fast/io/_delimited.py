@@ -121,10 +121,12 @@ def _as_r_writes(text: str, wanted: Sequence[str] | None) -> Dialect | None:
         header, *rows = [cells for _, cells in head if cells] or [[]]
         names = [cells[0] for cells in rows if len(cells) == len(header) + 1]
         counts = [[str(start + k) for k in range(len(rows))] for start in (0, 1)]
-        is_named = (is_quoted and second.startswith('"')) or (mark != "," and names in counts)
+        # One cell in quotes is more often a title.
+        has_quoted_names = is_quoted and len(header) > 1 and second.startswith('"')
+        is_named = has_quoted_names or (mark != "," and names in counts)
         is_named = is_named and len(set(names)) == len(rows) and any(row[-1] for row in rows)
-        is_even = all(len(cells) == len(header) for cells in rows)
-        if is_named or (mark == " " and len(header) > 1 and (is_quoted or is_even)):
+        is_full = all(len(cells) >= len(header) for cells in rows)
+        if is_named or (mark == " " and len(header) > 1 and (is_quoted or is_full)):
             if len(choices) > 1:
                 dialect = max(choices, key=lambda choice: _widths(choice, text).total())
             return replace(dialect, row_names=is_named)

@@ -30,6 +30,8 @@ SUMMARY = re.compile(
     r"average|avg|overall|media|promedio|moyenne|mittelwert|median|std|stdev|sd|min|max|count))\W*",
     re.I,
 )
+_RULE = re.compile(r"(?=.*(?:[-=]{3}|:-|-:))[-=:+| ]+")
+"""The second line of a Markdown table, or of one that a program has printed."""
 _UNIT = re.compile(
     r"[(\[](?![+-]?\d[\d.,\s]*[)\]]).{0,20}[)\]]|[-%]|"
     r"[mµn]?s|sec|seconds|min|h|k?g|k?Wh?|(?i:[kmg]b)|tokens|points"
@@ -163,6 +165,8 @@ def split_header(
         width += max(used, default=-1) + 1
     if all(is_number(cell) for cell in header[:width]):
         notes.append(f"Line {line} was taken as the header, though it holds only numbers.")
+    if len(below) > 1 and _RULE.fullmatch("|".join(map(str, below[0][1]))):
+        notes.append(f"Skipped the rule under the header on line {below.pop(0)[0]}.")
     if len(below) > 1 and _is_units(below[0][1], below[1][1]):
         notes.append(f"Skipped the row of units on line {below.pop(0)[0]}.")
     return (line, header[:width]), chain(below, rows)
@@ -223,6 +227,13 @@ def read_grid(
         if found := [line for line in odd[kind] if line <= lines[-1]]:
             what = counted(len(found), f"{'repeated ' * (kind == 'header')}{kind} row")
             notes.append(f"{message.format(what)}, the first on line {found[0]}.")
+    gaps = [line for line in odd["empty"] if line < lines[-1]]
+    rows_below = sum(line > gaps[0] for line in lines) if gaps and width > 1 else 0
+    if 0 < rows_below <= min(len(lines) / 2, 20):
+        notes.append(
+            f"Read the {counted(rows_below, 'row')} below line {gaps[0]} as data; remove any that "
+            "is a footnote or another table."
+        )
     # An unquoted separator shifts the later cells, and leaves only this trace if the last is empty.
     if 0 < 2 * len(odd["long"]) < len(data):
         notes.append(

@@ -303,7 +303,10 @@ def _whole(file: File, kind: str, wanted: Sequence[str] | None, table: str | Non
         dialect, text = sniff(text, wanted, notes)
         found = read_grid(dialect.rows(text, name), wanted, name, notes)
         unit, decimal = "line", partial(_text_decimal, file, wanted)
-    frame, places = _frame(found), found.places
+    try:
+        frame, places = _frame(found), found.places
+    except RecursionError:
+        raise InputError(f"{name} has a cell that is nested too deeply; correct it.") from None
     return Part(
         file,
         name,

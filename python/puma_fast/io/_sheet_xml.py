@@ -84,25 +84,18 @@ def survey_sheets(content: bytes, name: str, is_wanted: Callable[[str], bool]) -
 
 
 class _Walk:
-    """One pass over the XML, which is never held. Tags come without their prefix."""
+    """One pass over the XML, which is never held."""
 
     def walk(self, archive: zipfile.ZipFile, member: str) -> None:
-        parser = expat.ParserCreate()
-        parser.StartElementHandler = lambda tag, given: self.start(_local(tag), given)
-        parser.EndElementHandler = lambda tag: self.end(_local(tag))
-        parser.CharacterDataHandler = self.text
+        self.parser = expat.ParserCreate()
+        self.parser.StartElementHandler = self.start
         with archive.open(member) as stream:
             while block := stream.read(1 << 24):
-                parser.Parse(block)
+                self.parser.Parse(block)
 
     def start(self, tag: str, given: dict[str, str]) -> None: ...
 
-    def end(self, tag: str) -> None: ...
 
-    def text(self, text: str) -> None: ...
-
-
-@lru_cache(1024)
 def _local(tag: str) -> str:
     return tag.rpartition(":")[2]
 
@@ -121,20 +114,23 @@ class _Xlsx(_Walk):
     def __init__(self, archive: zipfile.ZipFile, member: str, is_stale: bool) -> None:
         self._is_stale, self.survey = is_stale, Survey()
         self._row, self._at, self._type = -1, (0, -1), ""
-        self._tag, self._has_formula = "", False
         self._value: str | None = None
         self.walk(archive, member)
 
     def start(self, tag: str, given: dict[str, str]) -> None:
-        self._tag = tag
+        tag = _local(tag) if ":" in tag else tag
         if tag == "c":
             self._at = _cell(given["r"]) if "r" in given else (self._row, self._at[1] + 1)
-            self._type, self._has_formula, self._value = given.get("t", ""), False, None
+            self._type, self._value = given.get("t", ""), None
+            if self._type == "e":
+                self.survey.errors.append(self._at)
         elif tag in ("v", "is"):
             self._value = ""
             self.survey.add(*self._at)
-        elif tag == "f":
-            self._has_formula = True
+        elif tag == "f" and self._type != "e":
+            # Only formulas are followed to their end, which halves the time.
+            self.parser.CharacterDataHandler = self._in_formula
+            self.parser.EndElementHandler = self._end_formula
         elif tag == "row":
             self._row = int(given["r"]) - 1 if "r" in given else self._row + 1
             self._at = self._row, -1
@@ -142,17 +138,14 @@ class _Xlsx(_Walk):
             corners = given.get("ref", "").split(":")
             self.survey.merged.append((_cell(corners[0]), _cell(corners[-1])))
 
-    def text(self, text: str) -> None:
-        if self._tag == "v":
-            self._value = self._value or text
+    def _in_formula(self, text: str) -> None:
+        if self._value == "":
+            self._value = text.strip()
 
-    def end(self, tag: str) -> None:
-        self._tag = ""
-        if tag == "c" and self._type == "e":
-            self.survey.errors.append(self._at)
-        elif tag == "c" and self._has_formula:
-            may_be_empty = self._type in ("str", "inlineStr")
-            if self._value is None or not (self._value or may_be_empty):
+    def _end_formula(self, tag: str) -> None:
+        if _local(tag) == "c":
+            self.parser.CharacterDataHandler = self.parser.EndElementHandler = None
+            if self._value is None or not (self._value or self._type in ("str", "inlineStr")):
                 self.survey.unsaved.append(self._at)
             elif self._is_stale and self._value == "0":
                 self.survey.zeros.append(self._at)
@@ -168,7 +161,7 @@ class _Ods(_Walk):
         def count(name: str) -> int:
             return max(int(given.get(f"table:number-{name}", 1)), 1)
 
-        if tag == "table":
+        if (tag := _local(tag)) == "table":
             self._survey = self.sheets.setdefault(given.get("table:name", ""), Survey())
             self._rows = range(0)
         elif tag == "table-row":

@@ -28,6 +28,7 @@ from puma_fast._sources.evals import (
 )
 from puma_fast.io._evals import AllErrored, _files, layout_of, read_evals
 from puma_fast.io._files import File
+from puma_fast.io._folders import data_set
 
 _FOR_LOGS = ("eval_metric", "filter", "average")
 _FOR_TABLES = (
@@ -37,11 +38,18 @@ _FOR_TABLES = (
 )
 
 
+def _is_no_table(path: Path) -> bool:
+    if not path.is_dir():
+        return layout_of(path) is not None
+    parts = data_set(str(path))
+    return not parts or any(layout_of(Path(part.name)) for part in parts)
+
+
 def are_logs(request: Request) -> bool:
     """With its columns named, a file of samples is read as the table that it also is."""
     paths = [Path(one) for path in request.files for one in glob.glob(path) or [path]]
     named = request.pred or request.response
-    logs = any(path.is_dir() or layout_of(path) for path in paths if not named)
+    logs = any(_is_no_table(path) for path in paths if not named)
     logs = logs or any(path.suffix == ".eval" for path in paths)
     logs = logs or request.evals is not None
     if named and not logs:
