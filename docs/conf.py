@@ -15,9 +15,10 @@ release = pf.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
+smartquotes = False
 myst_heading_anchors = 4
 toc_object_entries_show_parents = "hide"
-# Docstrings mark code with single backticks, and give the types in words.
+# Docstrings mark code with single backticks, and say in words what each parameter takes.
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
@@ -69,8 +70,8 @@ def api():
         "Scores, intervals and comparisons": of(pf, VERBS),
         "Other functions": others,
         "Classes": classes,
-        "Readers": of(pf.io, pf.io.__all__),
-        "Plots": of(pf.plot, pf.plot.__all__),
+        "Readers, in pf.io": of(pf.io, pf.io.__all__),
+        "Plots, in pf.plot": of(pf.plot, pf.plot.__all__),
         "Drop-ins for scikit-learn and scipy": dropins,
         "Other results": {f"{cls.__module__}.{cls.__name__}": cls for cls in unexported},
     }
