@@ -268,7 +268,7 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     [
         (b"\xff", "accuracy --pred c", "column 'c' holds values of the type Binary"),
         (timedelta(1), "accuracy --pred c --id c", "column 'c' holds values of the type Duration"),
-        ([1], "accuracy --response c", "column 'c' holds lists or records"),
+        ([1], "accuracy --pred y --id c", "column 'c' holds lists or records"),
         (["a", "b"], "accuracy --response c", "column 'c': the cell holds 2 replies"),
         (date(2024, 1, 1), "mrr --pred c", "column 'c': datetime.date(2024, 1, 1) is neither"),
         pytest.param("[" * 5000, "mrr --pred c", "over 16 deep", id="deep"),

@@ -171,6 +171,32 @@ def test_the_audit_tells_failures_apart_and_shows_them(tmp_path):
     assert score["estimate"] == 2 / 8
 
 
+@pytest.mark.parametrize("form", [None, json.dumps, repr])
+def test_a_list_of_one_reply_is_that_reply(tmp_path, form):
+    def score(truth, cells):
+        path = tmp_path / "a.jsonl"
+        rows = ({"y": y, "r": r} for y, r in zip(truth, cells, strict=True))
+        path.write_text("\n".join(map(json.dumps, rows)))
+        path = write_csv(tmp_path / "a.csv", y=truth, r=map(form, cells)) if form else path
+        return run("score", path, "--truth y --response r --metric accuracy --resamples 99 --json")
+
+    for truth, cells in [
+        (["yes", "no", "no"], [["yes"], ["Hm.\nAnswer: no\nBye"], []]),
+        (["yes", "no", "no"], [[["yes"]], [["#### no"]], [["yes"]]]),
+        (["yes", "no", "no"], [[{"a": "yes"}], [{"a": "no"}], [{"a": "yes"}]]),
+        ([1, 0, 0], [[1], [0], [1]]),
+    ]:
+        assert score(truth, cells).json()[0]["estimate"] == pytest.approx(2 / 3)
+    message = score(["yes", "no"], [["yes"], ["no", "yes"]]).refusal()
+    assert "column 'r': the cell holds 2 replies" in message
+
+
+def test_a_list_is_the_reply_where_answers_are_lists(tmp_path):
+    path = write_csv(tmp_path / "a.csv", y=['["a", "b"]', '["c"]'], r=['["b", "a"]', '["d", "c"]'])
+    (score,) = run("score", path, "--truth y --response r --metric mrr --json").json()
+    assert score["estimate"] == (1 + 1 / 2) / 2
+
+
 def test_the_refusal_shows_replies_if_none_can_be_read(tmp_path):
     path = write_csv(tmp_path / "a.csv", y=ISSUES, r=["Hard to say.", '{"why": "unclear"}'])
     message = run("score", path, "--truth y --response r --metric accuracy").refusal()

@@ -290,8 +290,9 @@ def _answer_columns(
 ) -> dict[str, pl.Series]:
     columns = {}
     if request.response:
-        replies = cells.replies(source, request.response[place])
         classes = _classes(shared, request) if kinds.pred == "label" else Classes(Counter())
+        may_be_lists = kinds.pred == "ids" or any(name.startswith("[") for name in classes.names)
+        replies = cells.replies(source, request.response[place], may_be_lists)
         read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
         if key is not None:
             answers.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")

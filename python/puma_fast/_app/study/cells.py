@@ -197,19 +197,37 @@ def _is_score(value: Any) -> bool:
     return value is None or isinstance(value, int | float)
 
 
-def replies(source: FileTable, name: str) -> pl.Series:
-    """Raw replies as text, though they be stored already parsed, or as lists of one."""
+def replies(source: FileTable, name: str, may_be_lists: bool) -> pl.Series:
+    """Raw replies as text, though they be stored already parsed, or as lists of one.
+
+    With `may_be_lists`, a text that is written as a list is the reply itself.
+    """
     cells = source.frame[source.column(name)]
-    if cells.dtype == pl.List(pl.String):
-        if len(several := (cells.list.len() > 1).arg_true()):
-            raise InputError(
-                f"{source.where(several[0], name)}: the cell holds {len(cells[several[0]])} "
-                "replies; give each a row of its own."
-            )
-        cells = cells.list.first()
-    if isinstance(cells.dtype, pl.Struct):
-        cells = _json(source, name, "json").alias(cells.name)
-    return as_text(cells, source.name)
+    if not cells.dtype.is_nested() and (may_be_lists or not holds_lists(cells)):
+        return as_text(cells, source.name)
+    texts = []
+    for row, cell in enumerate(cells.to_list()):
+        cell = _listed_replies(cell) if isinstance(cell, str) else cell
+        while isinstance(cell, list):
+            if len(cell) > 1:
+                raise InputError(
+                    f"{source.where(row, name)}: the cell holds {len(cell)} replies; "
+                    "give each a row of its own."
+                )
+            cell = cell[0] if cell else None
+        try:
+            text = cell if isinstance(cell, str | None) else json.dumps(cell, default=_plain)
+        except InputError as error:
+            raise InputError(f"{source.where(row, name)}: {error}") from None
+        texts.append(text and encodable(text))
+    return pl.Series(cells.name, texts, pl.String)
+
+
+def _listed_replies(cell: str) -> list[Any] | str:
+    """The list that a cell is, if of quoted texts or of objects. [B] and (1, 2) are replies."""
+    items = lists.list_in(cell) if cell.lstrip().startswith("[") else None
+    quoted = items is not None and all(type(item) in (str, list, dict) for item in items)
+    return items if items is not None and quoted else cell
 
 
 def names(source: FileTable, name: str, role: str, blank: str | None = None) -> pl.Series:

@@ -38,7 +38,7 @@ def as_predictions(study: Study, source: FileTable, metric: str, request: Reques
     audit = [entry for entry in study.audit if entry.system is None]
     higher = None
     if predicts(metric, "reply") and (named or options_of(metric, request.options)):
-        columns["pred"] = _by_row(cells.replies(source, named or "raw_response"))
+        columns["pred"] = _by_row(cells.replies(source, named or "raw_response", may_be_lists=True))
     elif predicts(metric, "reply"):
         # The replies are not JSON. An empty object stands for each one that PUMA could parse.
         columns["pred"], audit = pl.when(columns["parsed"]).then(pl.lit("{}")), study.audit
