@@ -195,6 +195,8 @@ def test_a_list_is_the_reply_where_answers_are_lists(tmp_path):
     path = write_csv(tmp_path / "a.csv", y=['["a", "b"]', '["c"]'], r=['["b", "a"]', '["d", "c"]'])
     (score,) = run("score", path, "--truth y --response r --metric mrr --json").json()
     assert score["estimate"] == (1 + 1 / 2) / 2
+    write_csv(path, r=['["a", "b"]', '["c"]', "['d']", '["e'])
+    assert run("score", path, "--response r --metric spr --json").json()[0]["estimate"] == 2 / 4
 
 
 def test_the_refusal_shows_replies_if_none_can_be_read(tmp_path):

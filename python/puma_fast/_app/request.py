@@ -58,6 +58,8 @@ class Kinds(NamedTuple):
 
 SCORED = Kinds(None, "number")
 """Items that are already scored."""
+RAW_REPLIES = Kinds(None, "text")
+"""Replies whose form is what is scored."""
 
 
 def kinds_of(metric: str) -> Kinds:

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from puma_fast._app.request import MILLISECONDS, Kinds, Request
+from puma_fast._app.request import MILLISECONDS, RAW_REPLIES, Kinds, Request
 from puma_fast._app.study import cells, truth_file
 from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
@@ -305,6 +305,8 @@ def _answer_columns(
         name = request.pred[place]
         if kinds.of_scores:
             columns["pred"] = cells.scores(source, name, strict=False)
+        elif kinds == RAW_REPLIES:
+            columns["pred"] = cells.replies(source, name, may_be_lists=True)
         elif request.counts_samples and cells.holds_lists(source.frame[source.column(name)]):
             columns["pred"] = cells.samples(source, name)
         else:
