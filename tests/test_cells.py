@@ -15,6 +15,9 @@ from sklearn import metrics
 import puma_fast as pf
 from puma_fast._app.study.lists import list_in
 
+# No reader uses a kernel.
+pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
+
 FLAGS = "--truth y --pred p --resamples 9 --json"
 
 
@@ -340,6 +343,8 @@ def test_a_record_that_lists_a_systems_items(tmp_path):
     assert "'y' has 3, 'p' has 2" in scored(path, flags)
     columns = {"model": ["a", "b"], "y": [["x", "y"]] * 2, "p": [["x", "x"], ["x", "y"]]}
     assert estimates(in_every_format(tmp_path, f"{flags} --system model", **columns)) == [0.5, 1]
+    in_every_format(tmp_path, flags, y=[[1, 0, 1]] * 2, p=[[True, True, True]] * 2)
+    assert "pass --system" in said(scored(tmp_path / "a.jsonl", flags))
     columns |= {"id": [[1, 2], [2, 1]], "y": [["x", "y"], ["y", "x"]]}
     found = in_every_format(tmp_path, f"{flags} --system model --id id", **columns)
     assert estimates(found) == [0.5, 0]

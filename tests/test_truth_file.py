@@ -60,6 +60,14 @@ def test_only_a_line_end_ends_a_segment():
     assert estimates("hyp --truth-file ref --metric rouge1 --json") == [pytest.approx(2 / 3)]
 
 
+def test_what_surrounds_the_lines():
+    write("gold.txt", "label\n" + "a\nb\n" * 3 + "\n\n")
+    write("new.txt", "guess\n" + "a\nb\n" * 2 + "a\n\n\n")
+    (score,) = run("score new.txt --truth-file gold.txt", ACCURACY).json()
+    assert score["estimate"] == pytest.approx(5 / 7)
+    assert "The first line, 'label', was taken as an item" in str(score["audit"])
+
+
 def test_every_item_of_the_truth_is_due():
     write_csv("long.csv", id="12341", model="aaaab", y="ababa")
     flags = f"{ACCURACY} --truth-file gold.csv --truth y --pred y --id id --system model"

@@ -347,7 +347,7 @@ def series_of(values: list[Any]) -> pl.Series:
             return pl.Series(values, dtype=pl.Float64)
         if types == {list}:
             inner = {type(item) for value in values for item in value or ()} - {type(None)}
-            if len(inner) == 1 and inner <= {str, int, float}:
+            if len(inner) == 1 and inner <= {str, int, float, bool}:
                 return pl.Series(values, dtype=pl.List(inner.pop()))
         elif len(types) == 1 and types != {dict}:
             return pl.Series(values, dtype=types.pop())

@@ -16,7 +16,7 @@ from puma_fast._app.request import MILLISECONDS, RAW_REPLIES, Kinds, Request
 from puma_fast._app.study import cells, truth_file
 from puma_fast._app.study.frame import as_file
 from puma_fast._app.study.labels import Classes, counts_of
-from puma_fast._app.study.records import unrolled
+from puma_fast._app.study.records import doubts, unrolled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, read_replies
 from puma_fast._app.study.score_columns import are_classes, by_name
 from puma_fast._app.study.study import BLANK, Entry
@@ -68,13 +68,12 @@ def read_tables(
     """With `names`, each path is the system so named. Also the request, with blanks filled."""
     truth, own = None, request
     if request.truth_file:
-        truth_file.check_is_usable(request, kinds_of(request))
-        table, request = truth_file.open_truth(request)
+        table, request = truth_file.open_truth(request, kinds_of(request))
         of_items, own = truth_file.parted(request, table)
         truth = Truth(table, _shared_columns(table, of_items, kinds_of(request)))
     if truth and not (request.pred or request.response) and request.frame is None:
         paths = paths if names else expanded(paths)
-        texts = [truth_file.open_lines(path, "pred") for path in paths]
+        texts = truth_file.open_texts(paths, truth.table)
         sources = dict(zip(names or file_names(paths), texts, strict=True))
         request = replace(request, pred=(truth_file.LINE,))
         truth_file.check_no_column_is_named(own)
@@ -192,11 +191,7 @@ def gather(
         answers.note(note)
     for file, source in sources.items():
         check_has_rows(source.name, len(source.frame))
-        texts = (
-            [*([] if truth else [request.truth]), *request.pred] if kinds.truth == "text" else []
-        )
-        listed = (note for name in texts if name for note in cells.listed_texts_note(source, name))
-        for note in [*source.notes, *listed]:
+        for note in [*source.notes, *_notes_on_lists(source, request, kinds)]:
             answers.note(note, file or None)
         for name, column, rows in _systems(file, source, request, kinds, answers):
             if name in answers.frames:
@@ -205,6 +200,14 @@ def gather(
             answers.frames[name] = truth.with_unanswered(rows) if truth else rows
             answers.places[name] = source.place
     return answers
+
+
+def _notes_on_lists(source: FileTable, request: Request, kinds: Kinds) -> list[str]:
+    if kinds.pred == "label" and request.pred:
+        return doubts(source.frame[source.column(request.pred[0])], len(source.frame), request)
+    names = [None if request.truth_file else request.truth, *request.pred]
+    texts = filter(None, names) if kinds.truth == "text" else ()
+    return [note for name in texts for note in cells.listed_texts_note(source, name)]
 
 
 def _systems(

@@ -145,13 +145,6 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
-def json_of(cells: pl.Series) -> pl.Series:
-    """Stored lists as JSON text."""
-    encoded = pl.struct(x=pl.lit(cells)).struct.json_encode()
-    inner = encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
-    return pl.select(pl.when(pl.lit(cells).is_not_null()).then(inner).alias(cells.name)).to_series()
-
-
 def samples(source: FileTable, name: str) -> pl.Series:
     """Each cell's list of right and wrong, as numbers."""
     lists = [json.loads(text or "[]") for text in of_kind(source, name, "json")]

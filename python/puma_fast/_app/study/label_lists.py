@@ -8,11 +8,12 @@ from typing import Any
 import polars as pl
 
 from puma_fast._app.request import Request
-from puma_fast._app.study.cells import encodable, is_blank, json_of
+from puma_fast._app.study.cells import encodable, is_blank
 from puma_fast._app.study.lists import ADVICE, list_in
 from puma_fast._app.study.study import Entry
 from puma_fast._messages import InputError, show
 from puma_fast._metrics import find
+from puma_fast.io._parts import text_series
 
 
 class UnlikeTheTruth(InputError):
@@ -71,7 +72,7 @@ def in_form(cells: pl.Series, dtype: pl.DataType | None, where: Callable[[int], 
     lists = [own for own in (dtype, cells.dtype) if isinstance(own, pl.List)]
     if len(lists) == 2 and len({own.inner == pl.String for own in lists}) == 1:
         return cells
-    texts = json_of(cells) if cells.dtype.is_nested() else cells
+    texts = text_series(cells.to_list()).alias(cells.name) if cells.dtype.is_nested() else cells
     if not isinstance(dtype, pl.List):
         return texts
     distinct = texts.drop_nulls().unique(maintain_order=True)

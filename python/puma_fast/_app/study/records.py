@@ -9,6 +9,7 @@ import polars as pl
 
 from puma_fast._app.request import Kinds, Request
 from puma_fast._app.study import cells
+from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, counted, show, show_some
 from puma_fast.io._parts import series_of
 from puma_fast.io._table import FileTable
@@ -26,6 +27,17 @@ def unrolled(
     if request.id is None and joined:
         request = replace(request, id=_POSITION)
     return {name: _as_rows(source) for name, source in sources.items()}, request
+
+
+def doubts(first: pl.Series, rows: int, request: Request) -> list[str]:
+    """A note if labels are lists that are longer than the table. `first` starts their column."""
+    length = first.list.len().first() if isinstance(first.dtype, pl.List) else None
+    if request.id or request.system or not isinstance(length, int) or length <= rows:
+        return []
+    return [
+        f"Each of the {rows:,} rows is one item with several labels. If a row lists all the items "
+        f"of a system, pass {how_to_set('system')} or {how_to_set('per_file', True)}."
+    ]
 
 
 def _is_rolled(source: FileTable, request: Request, kinds: Kinds) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from puma_fast._app.request import Request
-from puma_fast._app.study.cells import holds_lists, json_of
+from puma_fast._app.study.cells import holds_lists
 from puma_fast._app.study.labels import Classes
 from puma_fast._app.study.study import Entry, in_reading_order
 from puma_fast._app.vocabulary import wording
 from puma_fast._messages import InputError, show, show_some
 from puma_fast._metrics import find
+from puma_fast.io._number_columns import as_written
 from puma_fast.io._table import FileTable
 
 # Probabilities that are printed to two places are each off by up to this.
@@ -108,4 +109,4 @@ def in_class_order(
     columns = [pl.nth(named.index(label)) for label in order]
     whole = pl.all_horizontal(column.is_not_null() for column in columns)
     lists = table.select(pl.when(whole).then(pl.concat_list(columns))).to_series()
-    return json_of(lists).alias(scores.name), order
+    return as_written(lists).alias(scores.name), order

@@ -35,6 +35,7 @@ from puma_fast._app.study.label_lists import (
 )
 from puma_fast._app.study.labels import Changes, Classes, is_multilabel, respelled
 from puma_fast._app.study.pieces import TRUTH, WEIGHT, Census, Column, Piece, Survey
+from puma_fast._app.study.records import doubts
 from puma_fast._app.study.score_columns import adds_up, sums_needed
 from puma_fast._app.study.study import (
     BLANK,
@@ -93,11 +94,15 @@ class NeedsStudy(InputError):
     """Only a `Study` reads such files. The message is for --scheduler, which cannot make one."""
 
 
+def _first_cells(scan: TableScan, names: Sequence[str]) -> list[pl.Series]:
+    """These columns of the first batch."""
+    batch = next(batch for part in scan.parts for batch in part.batches(names) if len(batch))
+    return [_parts.cells_in(batch, name) for name in names]
+
+
 def _refuse_class_scores(scan: TableScan, names: Sequence[str]) -> None:
     untyped = [name for name in names if not is_typed(scan.schema[name])]
-    batches = (batch for part in scan.parts for batch in part.batches(untyped) if len(batch))
-    columns = map(partial(_parts.cells_in, next(batches)), untyped) if untyped else ()
-    if any(map(holds_class_scores, columns)):
+    if untyped and any(map(holds_class_scores, _first_cells(scan, untyped))):
         raise NeedsStudy(_ONE_SCORE)
 
 
@@ -118,6 +123,9 @@ class Stream:
             raise NeedsStudy("--scheduler takes a row for each item, not one record; leave it out.")
         if kinds.of_scores:
             _refuse_class_scores(scan, request.pred)
+        elif kinds.pred == "label" and scan.schema[name := request.pred[0]] == pl.List:
+            first = as_type(_first_cells(scan, [name])[0].head(1), scan.schema[name])
+            notes += doubts(first, scan.rows, request)
         self.audit = [Entry("note", None, 0, note) for note in dict.fromkeys(notes)]
         columns = self._columns(scan)
         self._of_floats = {name for name in request.by if scan.schema[name].is_float()}

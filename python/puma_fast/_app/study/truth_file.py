@@ -50,18 +50,18 @@ class Lines(FileTable):
         return self.place(row)
 
 
-def open_lines(path: str, flag: str) -> FileTable:
-    """Each line as it is, or each entry of a JSON list. `flag` would name a column."""
-    parts = [_lines(file, flag) for file in find_files(path)]
-    return parts[0] if len(parts) == 1 else stacked(path, parts)
+def open_lines(file: File, flag: str, due: int = 1) -> FileTable:
+    """Each line as it is, or each entry of a JSON list. `flag` would name a column.
 
-
-def _lines(file: File, flag: str) -> FileTable:
+    Past the lines that are `due`, empty ones at the end are no items.
+    """
     notes: list[str] = []
     text = file.text(notes) if format_of(file) == "text" else None
     # Only line ends part the items: a segment may hold U+2028 or a form feed.
     lines = [] if text is None else re.split(r"\r?\n" if "\n" in text else "\r", text)
     values: list[Any] = lines[:-1] if lines and not lines[-1] else lines
+    while len(values) > due and not values[-1].strip():
+        values.pop()
     unit = "line"
     if text and text.lstrip().startswith("[") and (listed := list_in(text)):
         values, unit = listed, "entry"
@@ -91,17 +91,36 @@ def _is_table(name: str, items: list[Any]) -> bool:
     return any(all(re.search(mark, line) for line in lines) for mark in marks)
 
 
-def open_truth(request: Request) -> tuple[FileTable, Request]:
+def open_texts(paths: Sequence[str], truth: FileTable) -> list[FileTable]:
+    """Plain texts of predictions, one for each path."""
+    tables = []
+    for path in paths:
+        first, *others = find_files(path)
+        if others:
+            raise InputError(f"{path} matches several files, and a plain text is one; name it.")
+        tables.append(open_lines(first, "pred", len(truth.frame)))
+    return tables
+
+
+def open_truth(request: Request, kinds: Kinds) -> tuple[FileTable, Request]:
     """Also the request with its truth named. Several files are the references of a text."""
+    if kinds.truth is None:
+        raise InputError(f"This metric takes one column; leave {setting('truth_file')} out.")
     if request.truth is None:
         check_no_column_is_named(Request((), id=request.id), "truth")
-        tables = [open_lines(path, "truth") for path in request.truth_file]
+        files = [file for path in request.truth_file for file in find_files(path)]
+        tables = [open_lines(file, "truth") for file in files]
         request = replace(request, truth=LINE)
     else:
         tables = [_with_columns(path, request) for path in request.truth_file]
     first, *others = tables
     if not others:
         return first, request
+    if kinds.truth != "text":
+        raise InputError(
+            f"{setting('truth_file')} takes several files only for the references of a text; "
+            "name one."
+        )
     for other in others:
         _check_lengths(other, first)
         if request.id and not cells.names(other, request.id, "id").equals(
@@ -151,14 +170,6 @@ def parted(request: Request, truth: FileTable) -> tuple[Request, Request]:
     return replace(request, **own, run=None, system=()), replace(request, **rest, truth=None)
 
 
-def check_is_usable(request: Request, kinds: Kinds) -> None:
-    name = setting("truth_file")
-    if kinds.truth is None:
-        raise InputError(f"This metric takes one column; leave {name} out.")
-    if len(request.truth_file) > 1 and kinds.truth != "text":
-        raise InputError(f"{name} repeats only for the references of a text; give it once.")
-
-
 def check_no_column_is_named(request: Request, flag: str = "pred") -> None:
     """For a plain text. `flag` would make it a table."""
     for name in ("id", "system", "run", "by", "cluster", "weight", "table", *PER_SYSTEM):
@@ -203,7 +214,19 @@ class Truth:
     def notes(self) -> list[str]:
         own = [f"{self.table.name}: {note}" for note in self.table.notes]
         by_line = f"The predictions were matched to {Path(self.table.name).name} line by line."
-        return own if "id" in self.items else [*own, by_line]
+        return own if "id" in self.items else [*own, by_line, *self._doubted_header()]
+
+    def _doubted_header(self) -> list[str]:
+        """Where most lines recur, as labels do, a first one that does not may be a header."""
+        lines = self.table.frame.to_series()
+        if not isinstance(self.table, Lines) or self.items["truth"].dtype != pl.String:
+            return []
+        if 2 * lines.n_unique() > len(lines) + 1 or lines.is_duplicated()[0]:
+            return []
+        return [
+            f"The first line, {show(lines[0])}, was taken as an item. If it is a header, name the "
+            f"columns with {how_to_set('truth')} and {how_to_set('pred')}."
+        ]
 
     def beside(self, rows: pl.DataFrame, source: FileTable, request: Request) -> pl.DataFrame:
         """A file's rows with their items' columns."""
