@@ -44,13 +44,17 @@ def yardstick() -> None:
 
 
 def costs(case: Case, backends: tuple[str, ...]) -> dict[str, float]:
-    data = case.data()
-    check = partial(case.check, expected=case.expected(*data), resamples=case.resamples)
-    call, sides = partial(case.ours, *data, **case.options), {}
-    for backend in case.backends:
-        if backend in backends:
-            sides[f"{case.name}, {backend}"] = Side(call, {"PUMA_FAST_BACKEND": backend}, check)
-    times = in_turns({**sides, "yardstick": Side(yardstick)}, 5, 0.002, 0.1, cpu_seconds)
+    data, sides = case.data(), {}
+    call, expected = partial(case.ours, *data, **case.options), case.expected(*data)
+
+    def check(answer: object) -> None:
+        case.check(answer, expected, case.resamples)
+
+    for backend in (backend for backend in case.backends if backend in backends):
+        side = sides[f"{case.name}, {backend}"] = Side(call, {"PUMA_FAST_BACKEND": backend}, check)
+        if case.table != "command":  # A new process gains nothing from a warm-up.
+            side.run()
+    times = in_turns({**sides, "yardstick": Side(yardstick)}, 4, 0.002, 0.04, cpu_seconds)
     return {name: float(f"{min(times[name]) / min(times['yardstick']):.3g}") for name in sides}
 
 

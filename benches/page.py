@@ -5,10 +5,13 @@ from pathlib import Path
 
 from benches import tables
 from benches.case import BY_HAND
+from benches.cases.metrics import OUR_SCORE
 from benches.measure import Record
 from benches.tables import duration, peer_name, rounded, work
 from benches.timing import ALLOWANCE, TURNS
 
+Pair = tuple[Record, Record]
+"""A case's record, and that of its best alternative."""
 README_ROWS = (
     "default_roc_auc",
     "f1_interval_large",
@@ -48,6 +51,9 @@ work. [benches/performance.md](../benches/performance.md) has every row, with Nu
 
 {losses}
 
+Code by hand wins where it skips the checks of the input, or where a formula can stand in for
+resampling. A whole process also pays for its imports.
+
 Without Rust, the median row takes {numba}x as long, and the worst {worst_numba}x ({worst}).
 Numba also compiles on first use, for up to {first_call:.0f} seconds, and keeps the result on disk.
 
@@ -55,7 +61,8 @@ Numba also compiles on first use, for up to {first_call:.0f} seconds, and keeps 
 
 - All figures come from one run of `python -m benches --docs`. Every answer is checked, the peers' too.
 - The sides of a row take {turns} turns each, and a time is the median of its turns. A side drops out
-  once it has had {allowance:g} seconds, so the slowest are timed once. Imports and compilation come before.
+  once its calls add up to {allowance:g} seconds (less in the long table of every metric), so
+  the slowest are timed once. Imports and compilation come before.
 - A scaled peer is timed at two small sizes. Only the slope is extended, so its set-up counts once.
 - The [code by hand](../benches/cases/by_hand.py) checks no input, and knows the classes and that no
   scores tie. On a million rows it may use a formula where we resample; the row then says so.
@@ -125,18 +132,14 @@ SECTIONS = {
 
 def write_pages(root: Path, machine: Record, records: list[Record], failed: list[str]) -> None:
     by_name = {record["name"]: record for record in records}
-    rivalled = [
-        record
-        for record in records
-        if record["table"] != "metrics" and tables.best_alternative(record)
-    ]
+    pairs = [(_bare_score(own), best) for own in records if (best := tables.best_alternative(own))]
     times = [(record["seconds"], record["title"]) for record in records]
     numba = sorted((own["numba"] / own["rust"], title) for own, title in times if "numba" in own)
     first_calls = [record["first_call"][0] for record in records if "first_call" in record]
     users_page = USERS_PAGE.format(
         **machine,
         headline=_headline(by_name, HEADLINE),
-        losses=_losses(rivalled, records),
+        losses=_losses(pairs),
         numba=rounded(numba[len(numba) // 2][0], 2),
         worst_numba=rounded(numba[-1][0], 2),
         worst=numba[-1][1],
@@ -162,7 +165,7 @@ def write_pages(root: Path, machine: Record, records: list[Record], failed: list
     for folder, page in (("docs", users_page), ("benches", full_page)):
         (root / folder).mkdir(parents=True, exist_ok=True)
         (root / folder / "performance.md").write_text(page, encoding="utf-8")
-    _plot(rivalled, root / "docs" / "performance.svg")
+    _plot(pairs, root / "docs" / "performance.svg")
     _write_readme(root / "README.md", _headline(by_name, README_ROWS))
 
 
@@ -202,30 +205,38 @@ def _headline(by_name: dict[str, Record], names: tuple[str, ...]) -> str:
     return "\n".join(lines)
 
 
-def _losses(rivalled: list[Record], records: list[Record], most: int = 8) -> str:
-    pairs = [(record, tables.best_alternative(record)) for record in rivalled]
-    lost = sorted(
-        (pair for pair in pairs if _speed_up(*pair) < 1), key=lambda pair: _speed_up(*pair)
-    )
+def _bare_score(record: Record) -> Record:
+    """In the table of every metric, the alternatives are set beside our score."""
+    if record["table"] != "metrics":
+        return record
+    score = next(peer["seconds"] for peer in record["peers"] if peer["name"] == OUR_SCORE)
+    title = f"The bare score, {record['title']}"
+    return record | {"title": title, "shortcut": False, "seconds": {"rust": score}}
+
+
+def _losses(pairs: list[Pair]) -> str:
+    lost = [pair for pair in pairs if _speed_up(*pair) < 1]
     if not lost:
         return "No alternative was faster in this run."
+    worst = {}
+    for record, peer in sorted(lost, key=lambda pair: _speed_up(*pair)):
+        worst.setdefault((record["table"], peer["name"]), (record, peer))
     lines = [
-        f"The best alternative is faster in {len(lost)} of {len(pairs)} rows, most of all here:",
-        "",
+        f"Another way is faster in {len(lost)} of the {len(pairs)} rows that have one. "
+        "These are the worst of each kind:\n",
         "| Work | puma_fast | Best alternative | Its time |",
         "|---|--:|---|--:|",
     ]
-    for record, peer in lost[:most]:
+    for record, peer in worst.values():
         cells = work(record), duration(record["seconds"]["rust"]), peer_name(peer, brief=True)
         lines.append(f"| {' | '.join(cells)} | {duration(peer['seconds'])} |")
     return "\n".join(lines)
 
 
-def _plot(records: list[Record], path: Path) -> None:
+def _plot(pairs: list[Pair], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    pairs = [(record, tables.best_alternative(record)) for record in records]
     pairs = [pair for pair in pairs if pair[0]["name"] in HEADLINE or pair[0]["table"] in PLOTTED]
     pairs.sort(key=lambda pair: _speed_up(*pair))
     figure = Figure(figsize=(11, 0.21 * len(pairs) + 0.8), layout="constrained")

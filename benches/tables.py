@@ -50,7 +50,7 @@ def _metric_rows(record: Record) -> Iterator[Row]:
     times = {peer["name"]: peer["seconds"] for peer in record["peers"]}
     target, rust = targets.over_own_score(record), record["seconds"]["rust"]
     row = {
-        "Metric and data": record["title"] + _shortcut(record),
+        "Metric and data": work(record),
         "Interval": duration(rust),
         "Score": duration(times[OUR_SCORE]),
         "Interval / score": figure(target._replace(must=None)),
@@ -93,6 +93,8 @@ def best_alternative(record: Record) -> Record | None:
 
 
 def work(record: Record) -> str:
+    if record["table"] == "metrics":  # The size depends on the kind of data.
+        return record["title"] + _shortcut(record)
     resamples = f", {count(record['resamples'])} resamples" if record["resamples"] else ""
     size = f"{count(record['rows'])} {record['unit']}{resamples}"
     return f"{record['title']}, {size}{_shortcut(record)}"

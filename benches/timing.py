@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 TURNS = 5
 TURN_SECONDS = 0.02
-ALLOWANCE = 2.0
+ALLOWANCE = 1.5
 
 
 @dataclass

@@ -29,7 +29,7 @@ def case(metric, rows):
     ours = partial(pf.bootstrap, metric, rng=0, progress=False)
     plain = partial(ours, method="percentile")
     peers = (Peer("our percentile interval", plain, must=3, as_cost=True, yardstick=True),)
-    name, title = f"auto_{metric}_{rows}", f"Default interval of {metric}"
+    name, title = f"auto_{metric}_{rows}", f"Default interval of `{metric}`"
     return Case(name, title, rows, inputs, ours, score, peers, 9999, check, backends=("rust",))
 
 

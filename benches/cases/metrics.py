@@ -212,7 +212,10 @@ def case(metric, inputs, package=None, hand=None):
         peers.append(score_only("pytrec_eval" if inputs is searches else name, package))
     if hand:
         peers.append(score_only(BY_HAND, hand))
-    name, title = f"metric_{metric}_{inputs.__name__}", f"{metric} of {inputs.__name__}"
+    name, title = (
+        f"metric_{metric}_{inputs.__name__}",
+        f"`{metric}` of {inputs.__name__.replace('_', ' ')}",
+    )
     limits = (None if inputs in (summaries, searches, json_replies) else 3, None)
     settings = {"peers": tuple(peers), "check": check_result, "numba_limits": limits}
     return Case(name, title, MILLION, inputs, interval, expected, **settings)
