@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from puma_fast._app.study.labels import folded
+from puma_fast._app.study.puma.database import some
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._results.base import Result
 from puma_fast.io._codecarbon import read_codecarbon
@@ -43,12 +44,13 @@ def _summed(parts: list[_Measured], calls: dict[str, int]) -> list[Emission]:
 def of_puma_runs(path: str, predictions: pl.DataFrame, dataset: str) -> list[Emission]:
     """Of the runs on one data set. A run's measurement includes its perturbed inputs."""
     source = open_table(path, ["run_id", "co2_kg", "kwh"], "emissions")
+    of_set = predictions.filter(pl.col("dataset") == dataset)["run_id"]
+    source = some(source, pl.col("run_id").cast(pl.String).is_in(of_set.implode()))
     amounts = (source.numbers(name).fill_null(float("nan")) for name in ("co2_kg", "kwh"))
     runs = predictions.partition_by("run_id", as_dict=True)
     parts, sizes = [], {}
     for run, co2, energy in zip(source.frame["run_id"].cast(pl.String), *amounts, strict=True):
-        if (rows := runs.get((run,))) is None or dataset not in rows["dataset"]:
-            continue
+        rows = runs[run,]
         names = rows["dataset"].drop_nulls().unique().sort().to_list()
         covers = " + ".join(rows["system"].unique().sort())
         covers += f" (on {' and '.join(names)} together)" if len(names) > 1 else ""
