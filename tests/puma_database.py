@@ -13,7 +13,7 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS predictions (
         pred_id INTEGER PRIMARY KEY, run_id, instance_id, model, strategy, prompt_hash,
         raw_response, parsed_label, confidence, logprobs_json, latency_ms, tokens_in, tokens_out,
-        perturbation, seed
+        perturbation, seed, topic, size
     );
 """
 

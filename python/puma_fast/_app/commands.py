@@ -94,6 +94,9 @@ def _request(options: Any, **flags: Any) -> Any:
     require("report", "polars")
     from puma_fast._app.request import Request
 
+    names = [name for name, _ in options or ()]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"--option {twice[0]} is given twice; give it once.")
     return Request.of(options=dict(options or ()), **flags)
 
 

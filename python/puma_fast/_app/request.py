@@ -202,6 +202,10 @@ class Request:
                 raise InputError(
                     f"{setting(name)} repeats a name in {show(listed)}; give each once."
                 )
+        if str(self.options.get("pos_label", self.positive)) != str(self.positive):
+            raise InputError(
+                f"{setting('pos_label')} and {wording().option('pos_label')} differ; give one."
+            )
         answers = len(self.pred or self.response)
         for name in ("response", *PER_SYSTEM):
             # Scores may have a column for each class.
@@ -225,6 +229,21 @@ class Request:
                 raise InputError(
                     f"{option} is {show(self.options[name])}; {_choices_in_words(name, metrics)}."
                 )
+        if self.pos_label is not None and "pos_label" not in taken:
+            raise InputError(
+                f"{setting('pos_label')} means nothing to {', '.join(metrics)}; leave it out, or "
+                "choose a metric of one class, such as f1."
+            )
+
+    def for_positive_class(self, task: str, metrics: list[str]) -> list[str]:
+        """What a report adds to its metrics, if none of them has a use for the positive class."""
+        unused = not any("pos_label" in find(metric).options for metric in metrics)
+        return ["f1"] if task == "classification" and self.positive is not None and unused else []
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, which is a setting of its own and also a metric's option."""
+        return self.options.get("pos_label") if self.pos_label is None else self.pos_label
 
     @property
     def counts_samples(self) -> bool:

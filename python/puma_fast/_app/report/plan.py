@@ -95,6 +95,7 @@ def metrics_of(loaded: Loaded) -> list[str]:
             )
         metrics = list(dict.fromkeys([*metrics, "roc_auc_ovr" if tabled else "roc_auc"]))
     metrics = list(dict.fromkeys([*metrics, *loaded.score_metrics]))
+    metrics += request.for_positive_class(task, metrics)
     request.check_options(metrics)
     return metrics
 

@@ -39,18 +39,45 @@ _TAKES = {
     Input.LOGS: _GROUPING | _OF_LOGS,
 }
 
+# Flags that only say something about another one, or about any of several.
+_NEEDS = {
+    "key": ("response",),
+    "latency_unit": ("latency",),
+    "tokens": ("latency",),
+    "skip_unlabelled": ("truth", "truth_file", "qrels"),
+}
+
 
 def input_of(request: Request) -> Input:
     """A flag that would do nothing on this input is refused."""
     found = _kind(request)
-    for field in fields(Request):
-        name = field.name
-        if name not in _FOR_ANY | _TAKES[found] and getattr(request, name) not in (None, (), False):
-            home = next(kind for kind, taken in _TAKES.items() if name in taken)
+    given = {field.name for field in fields(Request) if _is_given(getattr(request, field.name))}
+    for name in sorted(given - _FOR_ANY - _TAKES[found]):
+        home = next(kind for kind, taken in _TAKES.items() if name in taken)
+        raise InputError(
+            f"{setting(name)} is for {home.value}, not for {found.value}; leave it out."
+        )
+    if found is Input.PUMA:
+        given |= {"truth", "latency"}
+    elif found is Input.TABLE and not given & {"pred", "response"}:
+        given |= {"truth"}  # The layout names it, or else is refused.
+    for name, needed in _NEEDS.items():
+        if name in given and not given & {*needed}:
             raise InputError(
-                f"{setting(name)} is for {home.value}, not for {found.value}; leave it out."
+                f"{setting(name)} does nothing without {setting(needed[0])}; give that too, or "
+                "leave it out."
             )
+    if {"truth", "qrels"} <= given:
+        raise InputError(f"{setting('qrels')} is the truth; leave {setting('truth')} out.")
+    if request.skip_unlabelled and request.partly_labelled:
+        raise InputError(
+            f"judged_mean uses the unlabelled items; leave {setting('skip_unlabelled')} out."
+        )
     return found
+
+
+def _is_given(value: object) -> bool:
+    return not (value is None or value is False or (isinstance(value, tuple) and not value))
 
 
 def check_scheduler(kind: Input, scheduler: str | None) -> None:

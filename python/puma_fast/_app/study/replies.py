@@ -96,6 +96,15 @@ def unread(system: str, rows: pl.DataFrame) -> list[Entry]:
     return entries
 
 
+def as_failures(replies: pl.Series) -> pl.DataFrame:
+    """The `AUDIT_COLUMNS` of replies in which another program found no answer."""
+    texts = replies.to_list()
+    parsed = pf.parse_rate(texts)
+    found = map(_as_reply, texts, parsed.values, parsed.strict_statuses)
+    statuses = [_failure(reply).status for reply in found]
+    return pl.DataFrame({"reading": statuses, "excerpt": [_excerpt(t or "") for t in texts]})
+
+
 def _excerpt(text: str) -> str:
     """Its start and its end, where answers stand."""
     text = " ".join(text.split())

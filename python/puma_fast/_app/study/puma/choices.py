@@ -72,6 +72,9 @@ def for_each(request: Request, found: Sequence[DataSet], report: bool) -> list[R
     request.check_options(list(dict.fromkeys(metric for metrics in used for metric in metrics)))
     if request.score and all(data.task != "classification" for data in found):
         raise InputError(f"{setting('score')} is for classification, not for {described(found)}.")
+    # However it was given, the positive class goes only to the data sets that have it.
+    options = {name: value for name, value in request.options.items() if name != "pos_label"}
+    request = replace(request, pos_label=request.positive, options=options)
     positives = _taking(request, "pos_label", list(map(_classes, found)))
     rivals = _taking(request, "against", [data.systems for data in found])
     return [
@@ -95,9 +98,9 @@ def also_reported(request: Request, data: DataSet) -> list[str]:
     metrics = list(TASKS[data.task])
     if data.task == "classification" and (request.score or data.has("logprobs_json")):
         metrics.append("roc_auc")
-    if not request.score and _has_scores_for("ece", data):
+    if not request.score and _has_scores_for("ece", data, request):
         metrics.append("ece")
-    return metrics
+    return [*metrics, *request.for_positive_class(data.task, [*request.metric, *metrics])]
 
 
 def _metrics(request: Request, data: DataSet, report: bool) -> list[str]:
@@ -106,7 +109,9 @@ def _metrics(request: Request, data: DataSet, report: bool) -> list[str]:
             return not report
         if is_of_scores(metric):
             named = request.score if report else request.pred
-            return _has_scores_for(metric, data) or (bool(named) and data.task == "classification")
+            return _has_scores_for(metric, data, request) or (
+                bool(named) and data.task == "classification"
+            )
         return kinds_of(metric) == kinds_of(TASKS[data.task][0])
 
     if not (request.metric or report):
@@ -114,8 +119,9 @@ def _metrics(request: Request, data: DataSet, report: bool) -> list[str]:
     return list(filter(fits, request.metric))
 
 
-def _has_scores_for(metric: str, data: DataSet) -> bool:
-    columns = ["logprobs_json", *(["confidence"] if metric == "ece" else [])]
+def _has_scores_for(metric: str, data: DataSet, request: Request) -> bool:
+    of_answers = metric == "ece" and request.positive is None
+    columns = ["logprobs_json", *(["confidence"] if of_answers else [])]
     return data.task == "classification" and any(map(data.has, columns))
 
 

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-import puma_fast as pf
 from puma_fast._app.request import Request, kinds_of, options_of, predicts
 from puma_fast._app.study import cells
 from puma_fast._app.study.puma.logprobs import Chances, class_chances
+from puma_fast._app.study.replies import as_failures, unread
 from puma_fast._app.study.study import Entry, Study, check_positive_class, in_reading_order
 from puma_fast._messages import InputError, counted, show
 from puma_fast._metrics import find
 from puma_fast._metrics.definition import keywords
 from puma_fast._metrics.operations import GENERATION
-from puma_fast._metrics.replies.parser import PARSE_FAILURE
 from puma_fast._metrics.values import VALUES
 from puma_fast.io._table import FileTable
 
@@ -74,7 +72,7 @@ def with_class_scores(study: Study, source: FileTable, metrics: Sequence[str]) -
     for system, rows in study.answers.items():
         texts, labels = stored.gather(rows["row"]), rows["pred"].to_list()
         chances = [class_chances(*pair, study.classes) for pair in zip(texts, labels, strict=True)]
-        audit += _unread(system, texts, labels, chances)
+        audit += _without_chances(system, texts, labels, chances)
         columns = {}
         for metric in metrics:
             takes = keywords(find(metric).prepare)
@@ -131,7 +129,7 @@ def _of_answers(
     return pl.Series(lists, dtype=pl.String)
 
 
-def _unread(
+def _without_chances(
     system: str, texts: pl.Series, labels: list[str | None], chances: list[Chances | None]
 ) -> list[Entry]:
     each = zip(texts, labels, chances, strict=True)
@@ -159,7 +157,7 @@ def with_scores_as_predictions(study: Study, metric: str) -> Study:
         system: rows.with_columns(pred=column, parsed=parsed).drop(column)
         for system, rows in study.answers.items()
     }
-    audit = [entry for entry in study.audit if entry.kind not in ("failed", "stray")]
+    audit = [entry for entry in study.audit if entry.kind in ("note", "rejected")]
     return replace(study, answers=answers, audit=audit)
 
 
@@ -169,21 +167,9 @@ def is_of_scores(metric: str) -> bool:
 
 def failures_by_kind(study: Study, source: FileTable) -> list[Entry]:
     """Why PUMA found no answer, as far as the raw replies tell. A failed call has an empty one."""
-    entries, raw = [], source.frame["raw_response"].str.strip_chars().replace("", None)
+    entries, raw = [], source.frame["raw_response"]
     for system, rows in study.answers.items():
         replies = raw.gather(rows.filter(pl.col("pred").is_null())["row"])
-        if not (len(replies) and raw.count()):
-            continue
-        said = replies.drop_nulls().to_list()
-        kinds: dict[str, Counter[str]] = {}
-        for text, status in zip(said, pf.parse_rate(said).statuses if said else (), strict=True):
-            kind = "parse failure" if status == PARSE_FAILURE else "format failure"
-            kinds.setdefault(kind, Counter())[text] += 1
-        told = [
-            f"{counted(texts.total(), kind)}, such as {show(texts.most_common(1)[0][0])}"
-            for kind, texts in sorted(kinds.items(), reverse=True)
-        ]
-        if empty := replies.null_count():
-            told.append(f"{counted(empty, 'call')} with no reply")
-        entries.append(Entry("note", system, 0, f"{'; '.join(told)}."))
+        if len(replies) and raw.count():
+            entries += unread(system, as_failures(replies))
     return entries
