@@ -48,6 +48,9 @@ def test_runs_of_the_same_stories_are_not_more_items(db):
     (score,) = scores_of(db)
     assert (score["metric"], score["n"], score["estimate"]) == ("mae", 6, 3)
     assert told(score, "paired by their position")
+    add_run(db, "b", POINTS, POINTS)
+    scores = run("compare", db, FEW, "--json").json()["scores"]
+    assert [own["n"] for own in scores.values()] == [6, 6]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import Any
 
 from puma_fast._app.battles import Ratings, ratings
 from puma_fast._app.gate.scale import check_direction
+from puma_fast._app.report.prose import remarks
 from puma_fast._app.request import Request, kinds_of
 from puma_fast._app.study import streaming
 from puma_fast._app.study.inputs import Input, check_scheduler, input_of
@@ -18,11 +19,12 @@ from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.study import Entry, Study, in_reading_order
 from puma_fast._app.study.unanswered import NO_SCORE, nothing_to_score, unanswered
 from puma_fast._app.study.workers import workers_at
-from puma_fast._messages import InputError, show_some
+from puma_fast._messages import InputError, Note, show_some
 from puma_fast._metrics import find
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.leaderboard import leaderboard
 from puma_fast._results.markup import terminal_text
+from puma_fast._results.several import BySystem
 from puma_fast._results.slices import Slices
 
 _ON_GROUPS = (
@@ -153,4 +155,20 @@ def _board(
         data.compare, request.metric[0], systems, against=request.against, higher_is_better=higher
     )
     audit = [*data.audit, *(Entry("note", name, 0, NO_SCORE) for name in silent)]
-    return Board(compared(), {column: compared(by=column) for column in request.by}, audit)
+    whole = compared() if request.cluster else _counting_items(compared())
+    return Board(whole, {column: compared(by=column) for column in request.by}, audit)
+
+
+def _counting_items(comparison: Comparison) -> Comparison:
+    """The library counts rows, which repeat to pair the runs. Its clusters are our items."""
+
+    def kept(notes: list[Note]) -> list[Note]:
+        return [note for note in remarks(notes) if note.code != "clusters"]
+
+    scores = dict(comparison.scores)
+    for name, score in comparison.scores.items():
+        for note in (note for note in score.notes if note.code == "clusters"):
+            scores[name] = replace(score, n=note.counts["clusters"], notes=kept(score.notes))
+    if not any(note.code == "clusters" for note in comparison.notes):
+        return comparison
+    return replace(comparison, scores=BySystem(scores), notes=kept(comparison.notes))

@@ -145,6 +145,9 @@ def _scores(study: Study, request: Request) -> Iterator[Score]:
         repeated = rows["item"].is_duplicated().any()
         for metric in metrics:
             result = read_for(metric).bootstrap(metric, system)
+            if "cluster" not in rows:
+                # The clusters are the items with their runs, which `n` already counts.
+                result = replace(result, notes=[n for n in result.notes if n.code != "clusters"])
             items = len(_scored_items(rows, metric)) if repeated else result.n
             yield Score(system, result, items, _about(system, read_for(metric).audit))
         for column in request.by:
