@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from puma_fast._api.slices import NO_INTERVAL
 from puma_fast._app.study.labels import counts_of
 from puma_fast._app.study.loaded import Loaded
-from puma_fast._app.study.study import Entry, Study
+from puma_fast._app.study.study import Entry, Study, in_reading_order
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, UndefinedMetricWarning
 from puma_fast._results.base import Result
@@ -74,9 +74,10 @@ def check_group_count(study: Study, column: str) -> None:
 def groups(study: Study, column: str, metric: str, systems: list[str]) -> list[Group]:
     each = {system: study.breakdown(metric, system, column) for system in systems}
     sizes, results = counts_of(study.items, f"by:{column}"), []
-    for value in each[systems[0]]:
-        found = {system: own[value] for system, own in each.items()}
-        scores = {s: None if r.method == NO_INTERVAL else r for s, r in found.items()}
+    # A system with a sample of its own may lack a group.
+    for value in in_reading_order({value for own in each.values() for value in own}):
+        found = {system: own.get(value) for system, own in each.items()}
+        scores = {s: r if r and r.method != NO_INTERVAL else None for s, r in found.items()}
         noted = (note for score in scores.values() if score for note in score.notes)
         notes = [str(note) for note in noted if note.warning is UndefinedMetricWarning]
         if any(score is None for score in scores.values()):

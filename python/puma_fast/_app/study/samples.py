@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,21 @@ def compare_in_pairs(
     **keywords: Any,
 ) -> Comparison:
     """Each score is on the system's own items. `call_of` pairs systems on those that they share."""
-    tested = {
-        pair: _compare([frames[name] for name in pair], pair, call_of, {**settings, **keywords})
-        for pair in combinations(frames, 2)
-    }
-    first = next(iter(tested.values()))
+    samples: dict[tuple[int, ...], list[str]] = {}
+    for name, rows in frames.items():
+        samples.setdefault(tuple(rows["item"].unique(maintain_order=True)), []).append(name)
+    # Systems with one sample are resampled together, which spares a call for each pair.
+    tested, of_pair = [], {}
+    for ours, theirs in combinations_with_replacement(samples.values(), 2):
+        own = {name: rows for name, rows in frames.items() if name in ours or name in theirs}
+        if len(own) > 1:
+            tested.append(_compare(own, call_of, {**settings, **keywords}))
+            for d in tested[-1]:
+                if ours is theirs or (d.first in ours) != (d.second in ours):
+                    of_pair[d.first, d.second] = d
+    first = tested[0]
     scores = {name: call_of([name]).make(pf.bootstrap, **settings) for name in frames}
-    every = [one.differences[0] for one in tested.values()]
+    every = [of_pair[pair] for pair in combinations(frames, 2)]
     shown = [d for d in every if against in (None, d.first, d.second)]
     shown = _adjusted([d._reversed() if d.first == against else d for d in shown], correction)
     notes = gathered({name: score.notes for name, score in scores.items()})
@@ -74,37 +82,37 @@ def compare_in_pairs(
         first,
         scores=BySystem(scores),
         differences=shown,
-        paired=all(one.paired for one in tested.values()),
+        paired=all(one.paired for one in tested),
         correction=correction,
         notes=list(dict.fromkeys(notes)),
         signature=_signature(first.signature, n=sizes, paired="by pair", correction=correction),
-        exact=all(one.exact for one in (*tested.values(), *scores.values())),
+        exact=all(one.exact for one in (*tested, *scores.values())),
         _ranks=_ranks(scores, _adjusted(every, "holm"), first),
     )
 
 
 def _compare(
-    frames: list[pl.DataFrame],
-    pair: tuple[str, str],
+    systems: dict[str, pl.DataFrame],
     call_of: Callable[[Sequence[str]], Call],
     keywords: dict[str, Any],
 ) -> Comparison:
+    """Of the systems that have one of two samples."""
+    frames = list(systems.values())
     sizes, shared = [rows["item"].n_unique() for rows in frames], len(shared_items(frames))
     if can_pair(frames):
-        found: Comparison = call_of(pair).make(pf.compare, **keywords)
+        found: Comparison = call_of(list(systems)).make(pf.compare, **keywords)
         text = f"They were compared on the {counted(shared, 'item')} that both were given."
         note = Note("shared_items", text, items=shared) if shared < max(sizes) else None
         changes = {}
     else:
         test = keywords.pop("test", "auto")
-        found = _unpaired({name: call_of([name]) for name in pair}).make(pf.compare, **keywords)
+        found = _unpaired({name: call_of([name]) for name in systems}).make(pf.compare, **keywords)
         text = f"They share {counted(shared, 'item')}, so they were compared unpaired."
         note = Note("unpaired", text, items=shared)
         # Wilcoxon's tests need pairs.
         changes = {} if test == "auto" else _untested(test)
-    (difference,) = found.differences
-    notes = [*difference.notes, *filter(None, [note])]
-    return replace(found, differences=[replace(difference, notes=notes, **changes)])
+    differences = [replace(d, notes=[*d.notes, *filter(None, [note])], **changes) for d in found]
+    return replace(found, differences=differences)
 
 
 def _untested(test: str) -> dict[str, Any]:
