@@ -51,7 +51,7 @@ VALUES = {
     "--task": "text",
     "--tokens": "size",
     "--truth": "topic",
-    "--truth-file": "a.csv",
+    "--truth-file": "truth.csv",
     "--weight": "size",
 }
 # What these do depends on the data, and has tests of its own.
@@ -86,6 +86,7 @@ def folder(tmp_path_factory):
     }
     items = {"id": list(range(8)), "y": truth, "topic": topic, "size": size}
     write_csv(folder / "wide.csv", **items, **answers, s=right["a"], t=right["b"])
+    write_csv(folder / "truth.csv", id=items["id"], y=truth[::-1])
     twice = {name: column * 2 for name, column in items.items()}
     write_csv(folder / "long.csv", **twice, model="a" * 8 + "b" * 8, p=answers["a"] + answers["b"])
     write_csv(

@@ -65,6 +65,7 @@ def test_other_samples_with_random_ids_stay_unpaired(db, gold, seed):
     assert not pair["test"].startswith("paired") and told(study, "left unpaired")
     assert [own["spr"]["estimate"] for own in study["operations"].values()] == [1, 1]
     assert all(test["pvalue"] is None for test in study["wilcoxon"])
+    assert "every system was given" in run("compare", db, "--by dataset").refusal()
 
 
 @pytest.mark.parametrize(("prompts", "items"), [("fedcba", 6), ("abcdef", 12), ("xxxxxx", 12)])
@@ -237,6 +238,15 @@ def test_flags_go_to_the_data_sets_that_they_concern(db):
     assert "Did you mean 'triage'" in run("score", db, "--dataset triag").refusal()
     assert "fits none" in run("score", db, "--dataset triage --metric mae").refusal()
     assert study_of(db, dataset="estimation", task="classification")["task"] == "classification"
+
+
+def test_a_system_that_never_parses_has_an_spr(db):
+    add_run(db, "a", LABELS, LABELS, "triage")
+    add_run(db, "b", LABELS, [None] * 6, "triage")
+    add_run(db, "a", POINTS, POINTS)
+    flags = "--metric spr --dataset triage --json"
+    assert run("compare", db, flags, FEW).json()["differences"][0]["difference"] == 1
+    assert estimates(db, "--metric spr --case-sensitive") == [1, 1, 0]
 
 
 def test_compare_speeds(db):

@@ -127,9 +127,9 @@ def test_scores_replies_units_and_emissions(tmp_path):
         estimate(study, "m", name, "operations") for name in ("spr", "spr_strict", "latency_ms_p50")
     ]
     assert measured == [0.75, 0.5, 2500]
-    assert [(e["covers"], e["co2eq_kg"]) for e in study["emissions"]] == [
-        ("m", 3),
-        ("project other", 7),
+    assert [(e["covers"], e["co2eq_kg"], e["calls"]) for e in study["emissions"]] == [
+        ("m", 3, 4),
+        ("project other", 7, None),
     ]
 
 

@@ -134,6 +134,11 @@ def _of_database(request: Request, better: str | None) -> Boards:
 
 def _of_study(study: Study, request: Request, better: str | None) -> Board:
     higher = study.higher_is_better if better is None else better == "higher"
+    if study.own_samples and request.by:
+        if (shared := study.on_shared_items(list(study.answers)).size) < 2:
+            raise InputError("--by needs items that every system was given; leave it out.")
+        text = f"The groups hold only the {shared:,} items that every system was given."
+        study = replace(study, audit=[*study.audit, Entry("note", None, 0, text)])
     return _board(study, list(study.answers), unanswered(study), request, higher)
 
 

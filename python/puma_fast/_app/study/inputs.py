@@ -6,7 +6,7 @@ from dataclasses import fields
 from enum import Enum
 
 from puma_fast._app.request import Request
-from puma_fast._app.study.logs import are_logs
+from puma_fast._app.study.logs import READING_FLAGS, are_logs
 from puma_fast._app.study.puma.database import is_puma
 from puma_fast._app.vocabulary import setting
 from puma_fast._messages import InputError
@@ -30,7 +30,7 @@ _OF_ANSWERS = {
     *("task", "truth", "pred", "response", "key", "id", "system", "run", "score", "pos_label"),
     *("latency", "latency_unit", "tokens", "skip_unlabelled", "case_sensitive"),
 }
-_OF_LOGS = {"eval_metric", "filter", "average"}
+_OF_LOGS = set(READING_FLAGS)
 _TAKES = {
     Input.TABLE: {field.name for field in fields(Request)} - _OF_LOGS - {"dataset"},
     Input.PUMA: _GROUPING | _OF_ANSWERS | {"dataset"},

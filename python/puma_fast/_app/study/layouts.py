@@ -12,8 +12,7 @@ from puma_fast._app.study.answers import Answers, expanded, file_names, read_tab
 from puma_fast._app.study.audit import audited
 from puma_fast._app.study.emissions import of_codecarbon
 from puma_fast._app.study.inputs import Input, input_of
-from puma_fast._app.study.loaded import Faults
-from puma_fast._app.study.loaded import Loaded as Loaded
+from puma_fast._app.study.loaded import Faults, Loaded
 from puma_fast._app.study.logs import from_logs
 from puma_fast._app.study.puma import studies as puma
 from puma_fast._app.study.study import Entry

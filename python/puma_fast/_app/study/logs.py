@@ -30,12 +30,7 @@ from puma_fast.io._evals import AllErrored, _files, layout_of, read_evals
 from puma_fast.io._files import File
 from puma_fast.io._folders import data_set
 
-_FOR_LOGS = ("eval_metric", "filter", "average")
-_FOR_TABLES = (
-    *("truth", "pred", "response", "key", "id", "system", "run", "score", "pos_label", "latency"),
-    *("latency_unit", "tokens", "qrels", "table", "per_file", "skip_unlabelled", "task"),
-    *("truth_file", "case_sensitive"),
-)
+READING_FLAGS = ("eval_metric", "filter", "average")
 
 
 def _is_no_table(path: Path) -> bool:
@@ -55,10 +50,6 @@ def are_logs(request: Request) -> bool:
     if named and not logs:
         folders = [path for path in paths if path.is_dir()]
         logs = any(layout_of(file) for folder in folders for file in _files(folder)[0])
-    for name in _FOR_TABLES if logs else _FOR_LOGS:
-        if getattr(request, name) not in (None, (), False):
-            what = "tables, not for a harness's logs" if logs else "logs, not for a table"
-            raise InputError(f"{setting(name)} is for {what}; leave it out.")
     return logs
 
 
@@ -106,7 +97,7 @@ def _check_scored(kinds: Kinds) -> None:
 
 def _read(request: Request, *paths: str) -> Evals:
     if request.evals is not None:
-        for name in (name for name in _FOR_LOGS if getattr(request, name)):
+        for name in (name for name in READING_FLAGS if getattr(request, name)):
             raise InputError(f"The logs are already read; give {setting(name)} to read_evals.")
         return request.evals
     chosen = (list(request.eval_metric) or None, list(request.filter) or None)

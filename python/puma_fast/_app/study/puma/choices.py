@@ -70,12 +70,13 @@ def for_each(request: Request, found: Sequence[DataSet], report: bool) -> list[R
         [*m, *also_reported(request, d)] if report else m for m, d in zip(own, found, strict=True)
     ]
     request.check_options(list(dict.fromkeys(metric for metrics in used for metric in metrics)))
-    if request.score and all(data.task != "classification" for data in found):
-        raise InputError(f"{setting('score')} is for classification, not for {described(found)}.")
+    for name in ("score", "case_sensitive"):
+        if getattr(request, name) and all(data.task != "classification" for data in found):
+            raise InputError(f"{setting(name)} is for classification, not for {described(found)}.")
     # However it was given, the positive class goes only to the data sets that have it.
     options = {name: value for name, value in request.options.items() if name != "pos_label"}
     request = replace(request, pos_label=request.positive, options=options)
-    positives = _taking(request, "pos_label", list(map(_classes, found)))
+    positives = _taking(request, "pos_label", [_classes(data, request) for data in found])
     rivals = _taking(request, "against", [data.systems for data in found])
     return [
         replace(
@@ -84,6 +85,7 @@ def for_each(request: Request, found: Sequence[DataSet], report: bool) -> list[R
             metric=tuple(metrics),
             options={k: v for m in all_used for k, v in options_of(m, request.options).items()},
             score=request.score if data.task == "classification" else (),
+            case_sensitive=request.case_sensitive and data.task == "classification",
             pos_label=positive,
             against=rival,
         )
@@ -136,9 +138,9 @@ def _unfit(metric: str, found: Sequence[DataSet], report: bool) -> InputError:
     return InputError(f"{asked} {verb} {described(found)}; choose another metric.")
 
 
-def _classes(data: DataSet) -> list[str]:
+def _classes(data: DataSet, request: Request) -> list[str]:
     labels = data.source.frame["gold_label"].drop_nulls() if data.task == "classification" else ()
-    return Classes(Counter(labels)).names
+    return Classes(Counter(labels), (), request.case_sensitive).names
 
 
 def _taking(request: Request, name: str, choices: list[list[str]]) -> list[Any]:
@@ -146,7 +148,8 @@ def _taking(request: Request, name: str, choices: list[list[str]]) -> list[Any]:
     if (value := getattr(request, name)) is None:
         return [None] * len(choices)
     if name == "pos_label":
-        has = [Classes(Counter(own)).find(value) is not None for own in choices]
+        each = (Classes(Counter(own), (), request.case_sensitive) for own in choices)
+        has = [classes.find(value) is not None for classes in each]
     else:
         has = [value in own for own in choices]
     if not any(has):

@@ -38,8 +38,9 @@ def as_predictions(study: Study, source: FileTable, metric: str, request: Reques
     if predicts(metric, "reply") and (named or options_of(metric, request.options)):
         columns["pred"] = _by_row(cells.replies(source, named or "raw_response", may_be_lists=True))
     elif predicts(metric, "reply"):
-        # The replies are not JSON. An empty object stands for each one that PUMA could parse.
-        columns["pred"], audit = pl.when(columns["parsed"]).then(pl.lit("{}")), study.audit
+        # PUMA's parser is not ours, so its verdicts are put as replies that ours judges alike.
+        columns["pred"] = pl.when(columns["parsed"]).then(pl.lit("{}")).otherwise(pl.lit("failed"))
+        audit = study.audit
     elif definition.family is GENERATION:
         seconds = pl.col("latency").replace(0, None) / 1000
         columns["truth"] = pl.col("tokens")
