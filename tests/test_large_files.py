@@ -398,7 +398,11 @@ def test_files_are_scored_alike_whole_streamed_and_on_a_scheduler(messy, schedul
             2,
             "2.0 at part-2, row 451",
         ),
-        ("--truth risk --metric mae", 0.5, "part-0, line 8, column 'risk': 'unsure' is not"),
+        (
+            "--truth risk --pred y --metric mae",
+            0.5,
+            "part-0, line 8, column 'risk': 'unsure' is not",
+        ),
         ("--truth y --metric tokens_per_second --skip-unlabelled", -1, "-1 at part-2, row 451"),
     ],
 )
