@@ -9,6 +9,7 @@ import zipfile
 from contextlib import closing
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from commands import run
 from test_large_files import ACCURACY, at_any_size
@@ -53,6 +54,24 @@ def test_what_is_held_whole_has_a_limit(tmp_path, monkeypatch):
     for path in tmp_path.iterdir():
         with pytest.raises(ValueError, match="over 1 MB, which is the limit"):
             pf.io.read_table(path)
+
+
+@pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream, "write_ipc"])
+@pytest.mark.parametrize("encode", [False, True])
+def test_arrow_is_sized_before_it_is_unpacked(tmp_path, monkeypatch, new, encode):
+    cells = pa.array(["a" * 3_000_000, None])
+    table, path = pa.table({"y": cells.dictionary_encode() if encode else cells}), tmp_path / "a"
+    if new == "write_ipc":
+        pl.DataFrame(table).write_ipc(path, compression="zstd")
+    else:
+        options = pa.ipc.IpcWriteOptions(compression="zstd")
+        with new(str(path), table.schema, options=options) as writer:
+            writer.write_table(table)
+    monkeypatch.setattr(_limits, "MOST_HELD", 3 << 20)
+    assert len(pf.io.read_table(path)) == 2
+    monkeypatch.setattr(_limits, "MOST_HELD", 2 << 20)
+    with pytest.raises(ValueError, match="over 2 MB, which is the limit"):
+        pf.io.read_table(path)
 
 
 @pytest.mark.parametrize(("is_honest", "message"), [(True, "500 times"), (False, "is damaged")])

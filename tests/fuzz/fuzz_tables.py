@@ -10,12 +10,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 import atheris
+import polars as pl
 import xlsxwriter
 
 with atheris.instrument_imports(include=["puma_fast.io"]):
     import puma_fast.io
     from puma_fast._messages import InputError
     from puma_fast.io import _parts
+    from puma_fast.io._arrow_size import unpacked_size
     from puma_fast.io._table import open_table
 
 # Bytes from 128 stand for pieces that chance would seldom spell.
@@ -66,12 +68,22 @@ def check_sheet(path, data):
     outcome(path, None)
 
 
+def check_arrow(path, data):
+    content = bytearray(ARROW)
+    for place, byte in zip(data[::2], data[1::2], strict=False):
+        content[place * 2 % len(content)] = byte
+    assert unpacked_size(io.BytesIO(content)) >= 0
+
+
 def check(path, data):
     if data:
-        [check_text, check_text, check_carbon, check_sheet][data[0] % 4](path, data[1:])
+        [check_text, check_text, check_carbon, check_sheet, check_arrow][data[0] % 5](
+            path, data[1:]
+        )
 
 
 BOOK = io.BytesIO()
+ARROW = pl.DataFrame({"y": [1], "p": ["a"]}).write_ipc_stream(None, compression="zstd").getvalue()
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from puma_fast._messages import InputError, argument, show
+from puma_fast.io._arrow_size import unpacked_size
 from puma_fast.io._database import read_database
 from puma_fast.io._delimited import sniff, unfenced
 from puma_fast.io._files import File
@@ -106,8 +108,7 @@ class Part:
         import polars as pl
 
         # A few bytes of Parquet can stand for billions of equal rows.
-        if (size := 8 * self.rows * len(self.schema)) > MOST_EXPANSION * self.file.size:
-            check_held(size, self.name, "split it into several files")
+        _check_columnar(self.file, 8 * self.rows * len(self.schema))
         return pl.concat(map(self.collect, self.queries()))
 
 
@@ -201,6 +202,11 @@ def released(part: Part, wanted: Sequence[str] | None, table: str | None) -> Par
     )
 
 
+def _check_columnar(file: File, unpacked: int) -> None:
+    if unpacked > MOST_EXPANSION * file.size:
+        check_held(unpacked, file.name, "split it into several files")
+
+
 def _refuse_table(table: str | None, name: str) -> None:
     if table is not None:
         raise InputError(
@@ -217,6 +223,9 @@ def _columnar(file: File, kind: str, wanted: Sequence[str] | None) -> Part:
         source = os.path.abspath(file.path) if file.is_plain else file.read()
         return (pl.scan_parquet if kind == "parquet" else pl.scan_ipc)(source, glob=False)
 
+    if kind != "parquet":
+        with io.BytesIO(file.read()) if file.is_packed else file.open() as stream:
+            _check_columnar(file, unpacked_size(stream))
     notes: list[str] = []
     whole = scan()
     stored = whole.head(0).collect()
