@@ -83,11 +83,13 @@ def test_every_format(tmp_path, ending):
         "score FILE --truth {tags} --pred {found} --metric f1_micro" + FEW,
         "score FILE --pred {right} --metric mean" + FEW,
         "score FILE --truth {true} --response {guess} --metric accuracy --cluster {team}" + FEW,
+        "score FILE --truth-file FILE --truth {true} --pred {guess} --id {idx} --metric accuracy"
+        + FEW,
         "compare FILE --truth {true} --pred {guess} --pred {other} --metric accuracy" + FEW,
         "gate FILE FILE --id {idx} --truth {true} --pred {guess} --metric accuracy --margin 0.1"
         + FEW,
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_every_command(tmp_path, line, size):
     with size():
