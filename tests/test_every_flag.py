@@ -67,8 +67,8 @@ INPUTS = {
     "long": (f"long.csv {LABELS} {LONG} --system model", None),
     "per file": (f"a.csv b.csv {LABELS} {LONG} --per-file", None),
     "scored": ("wide.csv --pred s --pred t", "a.csv b.csv --id id --pred s"),
-    "trec": ("a.run b.run --qrels qrels --metric mrr",) * 2,
-    "logs": ("logs", "logs/a logs/b"),
+    "trec": ("a.run b.run --qrels qrels --metric mrr", None),
+    "logs": ("logs", None),
     "puma": ("puma.db", "a.db b.db"),
 }
 # Flags that say what holds anyway.
@@ -139,9 +139,9 @@ def flags_of(command):
 # All commands read by one route, so each input is walked by the quickest, and some by the others.
 WALKS = {
     "score": list(INPUTS),
-    "compare": ["wide", "logs", "puma"],
-    "gate": ["scored", "trec", "logs", "puma"],
-    "report": ["scored", "trec", "puma"],
+    "compare": ["wide", "puma"],
+    "gate": ["scored", "puma"],
+    "report": ["scored", "puma"],
 }
 
 

@@ -84,6 +84,8 @@ def _reason(keys: tuple[str, ...], analysis: Analysis, loaded: Loaded) -> str | 
     results = [own | analysis.operations[system] for system, own in analysis.scores.items()]
     if any(one in own for own in [*results, *analysis.classes.values()] for one in keys):
         return None
+    if keys == _AUC and analysis.name is not None:
+        return "no log-probabilities give a class's score; run PUMA with logprobs: true"
     if keys == _AUC:
         flags = f"{how_to_set('score')} and {how_to_set('pos_label')}"
         return f"the data has no score for a class, only labels; give {flags}"
