@@ -20,7 +20,7 @@ from benches.cases import all_cases
 from benches.cases.command import ERRORBARS
 from benches.measure import Record, import_seconds, measure
 from benches.page import write_pages
-from benches.worker import Worker
+from benches.worker import Workers
 from puma_fast._kernels.threads import thread_count
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -92,10 +92,10 @@ def machine() -> Record:
     }
 
 
-def measured(options: argparse.Namespace, worker: Worker) -> Iterator[Record]:
+def measured(options: argparse.Namespace, workers: Workers) -> Iterator[Record]:
     costs = options.costs or options.docs
     task = partial(measure, backends=options.backends, peers=not options.ours, costs=costs)
-    for record in worker.each(task, options.names, options.tenth):
+    for record in workers.each(task, options.names, options.tenth):
         print(f"{record['name']} took {record['took']:.1f} s", file=sys.stderr)
         yield record
 
@@ -106,12 +106,12 @@ def show(records: list[Record]) -> None:
     print("\n\n".join(filter(None, blocks)))
 
 
-def record_run(options: argparse.Namespace, worker: Worker) -> None:
+def record_run(options: argparse.Namespace, workers: Workers) -> None:
     path = options.out / RECORDS
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "w", encoding="utf-8") as file:
         print(json.dumps(machine() | {"names": options.names}), file=file, flush=True)
-        for record in measured(options, worker):
+        for record in measured(options, workers):
             print(json.dumps(record), file=file, flush=True)
 
 
@@ -124,16 +124,16 @@ def rewrite(folder: Path) -> None:
     write_pages(folder, run, records, [name for name in run["names"] if name not in done])
 
 
-def quick(options: argparse.Namespace, worker: Worker) -> None:
+def quick(options: argparse.Namespace, workers: Workers) -> None:
     os.environ.update(baseline.ENVIRONMENT)
     task = partial(baseline.costs, backends=options.backends)
 
     def costs(names: Iterable[str]) -> dict[str, float]:
-        return {key: cost for own in worker.each(task, names, True) for key, cost in own.items()}
+        return {key: cost for own in workers.each(task, names, True) for key, cost in own.items()}
 
     if options.save_baseline:
         runs = [costs(options.names) for _ in range(3)]
-        if not worker.failed:
+        if not workers.failed:
             kept = baseline.load() if options.k or options.backend else {}
             baseline.save(kept | {key: median(run[key] for run in runs) for key in runs[0]})
         return
@@ -147,22 +147,24 @@ def quick(options: argparse.Namespace, worker: Worker) -> None:
 
 
 def main() -> None:
-    options, worker = parse_options(), Worker()
+    options = parse_options()
+    on_one_thread = options.quick or options.save_baseline
+    workers = Workers(min(2, thread_count()) if on_one_thread else 1)
     if program := shutil.which(options.peer or "errorbars"):
         os.environ[ERRORBARS] = program  # The worker reads it as it lists the cases.
     if options.list:
         print("\n".join(f"{all_cases()[name].table:9} {name}" for name in options.names))
-    elif options.quick or options.save_baseline:
-        quick(options, worker)
+    elif on_one_thread:
+        quick(options, workers)
     elif options.docs or options.rewrite:
         if options.docs:
-            record_run(options, worker)
+            record_run(options, workers)
         rewrite(options.out)
     else:
-        show(list(measured(options, worker)))
-    worker.close()
-    if worker.failed:
-        sys.exit(f"These cases failed: {', '.join(worker.failed)}.")
+        show(list(measured(options, workers)))
+    workers.close()
+    if workers.failed:
+        sys.exit(f"These cases failed: {', '.join(workers.failed)}.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Wall time and the peers' times are too unsteady for that. A case's cost here is 
 on one thread, over that of a fixed yardstick which takes turns with it.
 """
 
+import gc
 import json
 import resource
 from functools import cache, partial
@@ -44,6 +45,7 @@ def yardstick() -> None:
 
 
 def costs(case: Case, backends: tuple[str, ...]) -> dict[str, float]:
+    gc.freeze()  # A full collection, which may fall on any call, would take 0.1 s.
     data, sides = case.data(), {}
     call, expected = partial(case.ours, *data, **case.options), case.expected(*data)
 

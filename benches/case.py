@@ -91,9 +91,9 @@ class Case:
         return replace(self, resamples=size) if self.resamples else replace(self, rows=size)
 
     def tenth(self) -> "Case":
-        """A tenth of the rows and of the resamples, where they are over a thousand."""
-        rows, resamples = (n // 10 if n > 1000 else n for n in (self.rows, self.resamples))
-        return replace(self, rows=rows, resamples=resamples)
+        """A tenth of the resamples, and of the rows if they are over a thousand."""
+        rows = self.rows // 10 if self.rows > 1000 else self.rows
+        return replace(self, rows=rows, resamples=self.resamples // 10)
 
     def data(self) -> tuple:
         return self.inputs(np.random.default_rng(0), self.rows)
