@@ -1,4 +1,4 @@
-"""A flag is obeyed or refused, never ignored: each one, in the commands, on each kind of input."""
+"""No flag is ignored in silence: each one, in the commands, on each kind of input."""
 
 import argparse
 import json
@@ -9,6 +9,7 @@ from commands import run, write_csv
 from harness_logs import lm_eval_run
 from puma_database import add_run
 
+import puma_fast as pf
 from puma_fast._app import cli, flags
 from puma_fast._app.report.document import Report
 
@@ -95,6 +96,7 @@ def folder(tmp_path_factory):
         project_name=["a"],
     )
     (folder / "qrels").write_text("".join(f"q{k} 0 {y} 1\n" for k, y in enumerate(truth)))
+    (folder / "numbered").write_text("".join(f"{k} 0 {y} 1\n" for k, y in enumerate(truth)))
     for name, own in answers.items():
         scores = [*right[name][:-1], right[name][-1] if name == "a" else None]
         write_csv(folder / f"{name}.csv", **items, p=own, s=scores)
@@ -161,6 +163,10 @@ def test_each_flag_is_obeyed_or_refused(outcome, command, layout):
         found = next((own for v in values if (own := outcome(given, flag, v)) != plain), None)
         assert found is None or found.code in (0, 1, 2, 3), found.err
         ignored += [flag] * (found is None)
+        if found is not None and "had no effect" in found.err:
+            assert found[:2] == plain[:2]
+            assert flag in found.err
+            assert layout not in ("logs", "puma")
     assert not ignored
 
 
@@ -170,10 +176,9 @@ WIDE = "wide.csv --truth y --pred a"
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (f"report {WIDE} --task classification --tokens size", "--tokens does nothing without"),
-        (f"score {WIDE} --metric fbeta --option beta=1 --option beta=2", "given twice"),
-        (f"score {WIDE} --metric f1 --pos-label x --option pos_label=y", "differ"),
-        (f"score {WIDE} --metric mrr --qrels qrels --id id", "--qrels is the truth"),
+        ("score puma.db --key answer", "--key does nothing without"),
+        ("score puma.db --pos-label x", "--pos-label means nothing to f1_macro"),
+        ("score a.run --qrels qrels --metric mrr --weight size", "--weight is for a table"),
         (f"score {WIDE} --metric judged_mean --skip-unlabelled", "uses the unlabelled"),
         (f"score {WIDE} --metric f1 --dataset triage", "--dataset is for PUMA's database"),
         ("score puma.db --scheduler none", "--scheduler is for tables"),
@@ -185,6 +190,36 @@ WIDE = "wide.csv --truth y --pred a"
 )
 def test_refusals_name_the_flag(outcome, words, message):
     assert message in outcome(words).refusal()
+
+
+@pytest.mark.parametrize(
+    ("words", "idle"),
+    [
+        (f"report {WIDE} --task classification {{}}", "--tokens size"),
+        (f"report {WIDE} --task classification {{}}", "--latency-unit s"),
+        ("report wide.csv --truth size --pred s --task estimation {}", "--pos-label x"),
+        (f"score {WIDE} --metric accuracy {{}}", "--key answer"),
+        (f"score {WIDE} --metric accuracy {{}}", "--pos-label x"),
+        ("score wide.csv --pred s --metric p95 {}", "--skip-unlabelled"),
+        (f"score {WIDE} --metric fbeta --pos-label x {{}} --option beta=2", "--option beta=1"),
+        (f"score {WIDE} --metric f1 --pos-label x {{}}", "--option pos_label=y"),
+        ("score wide.csv --pred a --metric mrr --qrels numbered --id id {}", "--truth topic"),
+        ("gate a.run b.run --qrels qrels --metric mrr --margin 0.1 {}", "--id query"),
+        ("report a.run --qrels qrels {}", "--latency size"),
+    ],
+)
+def test_flags_that_the_first_release_let_pass_get_a_warning(outcome, words, idle):
+    plain, found = (outcome(words.format(flag)) for flag in ("", idle))
+    assert (plain.err, found.code, found.out) == ("", plain.code, plain.out)
+    (line,) = found.err.splitlines()
+    assert line.startswith(f"puma-fast: warning: {idle.split()[0]} ")
+    assert "had no effect" in line
+
+
+def test_a_keyword_with_no_effect_is_a_warning_in_python(folder):
+    given = {"task": "estimation", "truth": "size", "pred": "s", "resamples": 19}
+    with pytest.warns(UserWarning, match="tokens had no effect: it does nothing without latency"):
+        pf.report(folder / "wide.csv", tokens="size", **given)
 
 
 def test_a_report_scores_the_positive_class_that_it_is_given(outcome):

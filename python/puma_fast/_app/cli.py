@@ -14,7 +14,7 @@ from contextlib import suppress
 from puma_fast._app import commands
 from puma_fast._app.flags import parser
 from puma_fast._app.signals import interruptible
-from puma_fast._app.vocabulary import Flags
+from puma_fast._app.vocabulary import Flags, NoEffectWarning
 from puma_fast._messages import InputError, InputTypeError, MissingExtraError, speaking
 from puma_fast._results.markup import terminal_text
 
@@ -36,10 +36,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             flags = vars(parser().parse_args(arguments))
         except SystemExit as stop:
             return BAD_INPUT if stop.code else 0
-        with interruptible(), speaking(Flags(flags)), warnings.catch_warnings():
+        with interruptible(), speaking(Flags(flags)), warnings.catch_warnings(record=True) as told:
             # The library's warnings are also in its results' notes, which are printed.
             warnings.simplefilter("ignore")
+            warnings.simplefilter("always", NoEffectWarning)
             text, code = getattr(commands, flags.pop("command"))(**flags)
+        for warning in dict.fromkeys(str(w.message) for w in told if w.category is NoEffectWarning):
+            _complain(f"warning: {terminal_text(warning)}")
         print(text, flush=True)
         return int(code)
     except KeyboardInterrupt:

@@ -11,6 +11,7 @@ from typing import Any
 
 import puma_fast as pf
 from puma_fast._app.extras import require
+from puma_fast._app.vocabulary import Flags, warn_of_no_effect
 from puma_fast._kernels.threads import thread_count
 from puma_fast._messages import InputError, how_to_install
 from puma_fast._results.markup import terminal_text
@@ -93,11 +94,13 @@ def _scoring(**flags: Any) -> Any:
 def _request(options: Any, **flags: Any) -> Any:
     require("report", "polars")
     from puma_fast._app.request import Request
+    from puma_fast._app.study.inputs import without_idle_flags
 
-    names = [name for name, _ in options or ()]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"--option {twice[0]} is given twice; give it once.")
-    return Request.of(options=dict(options or ()), **flags)
+    last = dict(options or ())
+    for name, value in options or ():
+        if value != last[name]:
+            warn_of_no_effect(Flags().how_to_set_option(name, value), "a later one replaces it")
+    return without_idle_flags(Request.of(options=last, **flags))
 
 
 def _json(value: Any) -> str:

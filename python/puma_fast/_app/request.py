@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
 from puma_fast._api.frames import column_names
-from puma_fast._app.vocabulary import setting, wording
+from puma_fast._app.vocabulary import setting, warn_of_no_effect, wording
 from puma_fast._inputs.arrays import from_arrow, is_arrow_only
 from puma_fast._inputs.options import flag, one_of, probability, whole_number
 from puma_fast._messages import InputError, InputTypeError, counted, nearest, show
@@ -203,9 +203,7 @@ class Request:
                     f"{setting(name)} repeats a name in {show(listed)}; give each once."
                 )
         if str(self.options.get("pos_label", self.positive)) != str(self.positive):
-            raise InputError(
-                f"{setting('pos_label')} and {wording().option('pos_label')} differ; give one."
-            )
+            warn_of_no_effect(wording().option("pos_label"), f"{setting('pos_label')} replaces it")
         answers = len(self.pred or self.response)
         for name in ("response", *PER_SYSTEM):
             # Scores may have a column for each class.
@@ -230,10 +228,8 @@ class Request:
                     f"{option} is {show(self.options[name])}; {_choices_in_words(name, metrics)}."
                 )
         if self.pos_label is not None and "pos_label" not in taken:
-            raise InputError(
-                f"{setting('pos_label')} means nothing to {', '.join(metrics)}; leave it out, or "
-                "choose a metric of one class, such as f1."
-            )
+            reason = f"it is for a metric of one class, such as f1, not for {', '.join(metrics)}"
+            warn_of_no_effect(setting("pos_label"), reason)
 
     def for_positive_class(self, task: str, metrics: list[str]) -> list[str]:
         """What a report adds to its metrics, if none of them has a use for the positive class."""

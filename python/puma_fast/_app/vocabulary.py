@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
 
-from puma_fast._messages import Vocabulary, show, speaking, vocabulary
+from puma_fast._messages import Vocabulary, show, speaking, vocabulary, warn
 from puma_fast._metrics import find, list_metrics
 
 Returned = TypeVar("Returned")
@@ -179,6 +179,14 @@ def setting(name: str) -> str:
 
 def how_to_set(name: str, value: object = None) -> str:
     return wording().how_to_set(name, value)
+
+
+class NoEffectWarning(UserWarning):
+    """The only warning that the command prints: no result's notes have it."""
+
+
+def warn_of_no_effect(subject: str, reason: str) -> None:
+    warn(f"{subject} had no effect: {reason}.", NoEffectWarning)
 
 
 def worded(

@@ -164,9 +164,10 @@ def report(
     require("report", "polars", "matplotlib")
     from puma_fast._app.report.document import Report
     from puma_fast._app.request import Request
+    from puma_fast._app.study.inputs import without_idle_flags
 
     with speaking(Keywords(given)):
-        result = Report(Request.of(**given), out)
+        result = Report(without_idle_flags(Request.of(**given)), out)
     if out is not None:
         result.write(out)
     return result

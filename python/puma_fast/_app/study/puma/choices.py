@@ -13,6 +13,7 @@ from puma_fast._app.study.puma.columns import is_of_calls, is_of_scores
 from puma_fast._app.study.puma.database import DataSet, described
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._messages import InputError, show, show_some
+from puma_fast._metrics import find
 
 # What the database settles, with the only value that a flag may repeat.
 _FIXED: dict[str, Any] = {
@@ -69,7 +70,13 @@ def for_each(request: Request, found: Sequence[DataSet], report: bool) -> list[R
     used = [
         [*m, *also_reported(request, d)] if report else m for m, d in zip(own, found, strict=True)
     ]
-    request.check_options(list(dict.fromkeys(metric for metrics in used for metric in metrics)))
+    in_use = list(dict.fromkeys(metric for metrics in used for metric in metrics))
+    if request.pos_label is not None and not any("pos_label" in find(m).options for m in in_use):
+        raise InputError(
+            f"{setting('pos_label')} means nothing to {', '.join(in_use)}; leave it out, or "
+            "choose a metric of one class, such as f1."
+        )
+    request.check_options(in_use)
     for name in ("score", "case_sensitive"):
         if getattr(request, name) and all(data.task != "classification" for data in found):
             raise InputError(f"{setting(name)} is for classification, not for {described(found)}.")
