@@ -161,6 +161,14 @@ def test_strategies_of_labels_with_a_gap_in_the_grid():
     assert pooled["change"]["difference"] == pytest.approx(rag - plain)
 
 
+def test_pooling_keeps_each_models_samples_apart():
+    right = {("m", "a"): [1, 1], ("n", "a"): [0, 0], ("m", "b"): [1, 0], ("n", "b"): [0, 1]}
+    rows = [(*key, item, ok) for key, own in right.items() for item in range(3) for ok in own]
+    data = pl.DataFrame(rows, ["model", "prompt", "item", "p"], orient="row")
+    *_, pooled = study_of(data, **LONG | {"truth": None}, metric="pass@2")["strategies"]
+    assert pooled["change"]["difference"] == pytest.approx(1 - 0.5)
+
+
 def test_carbon_for_each_call_and_names_for_runs(written):
     _, text, _ = written
     assert "| large / cot | 120 | 0.00600 | 0.0300 | 50.0 |" in text
@@ -238,6 +246,12 @@ def test_a_plot_keeps_long_labels_whole(name):
     lines = ax.get_yticklabels()[0].get_text().split("\n")
     assert "".join(lines).replace(" ", "") == label.replace(" ", "")
     assert max(map(len, lines)) <= 48 and any(line.startswith("− ") for line in lines)
+
+
+def test_a_long_legend_hides_no_curve():
+    figure = Figure()
+    ax = pf.plot.latency({name: [1, 2, 3] for name in "abcd"}, ax=figure.subplots())
+    assert ax.get_legend().get_window_extent().x0 > ax.get_window_extent().x1
 
 
 def test_no_figure_prints_rounding_error_or_an_exponent(written):

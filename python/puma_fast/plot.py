@@ -7,24 +7,34 @@ their dashes. Labels are drawn as typed, never as mathematics. Needs the `report
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from puma_fast._api.score import score
+from puma_fast._drawing import (
+    AS_TYPED,
+    COLOURS,
+    GUIDE,
+    axes_for,
+    draw_intervals,
+    draw_lines,
+    height_for,
+    label_text,
+    with_names,
+)
 from puma_fast._dropins import roc_curve
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps
 from puma_fast._inputs.options import flag
-from puma_fast._messages import InputError, InputTypeError, MissingExtraError, how_to_install, show
+from puma_fast._messages import InputError, InputTypeError, show
 from puma_fast._metrics.classes import declared_classes
 from puma_fast._results.base import ConfidenceInterval, with_interval
 from puma_fast._results.bootstrap import BootstrapResult
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import NAMES, Curve
 from puma_fast._results.difference import Difference
-from puma_fast._results.markup import terminal_text, wrapped
 from puma_fast._types import ColumnLike
 
 if TYPE_CHECKING:
@@ -42,12 +52,6 @@ __all__ = [
     "roc",
 ]
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("-", "--", "-.", ":")
-_GUIDE: dict[str, Any] = {"color": "#777777", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
-_AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LABEL_WIDTH = 48
-_LONGEST_NAME = 160
 _MOST_CLASSES = 60
 # More points than this are drawn as one image, which keeps a PDF small.
 _MOST_VECTOR_POINTS = 2000
@@ -100,34 +104,10 @@ def forest(
         rows += zip(names, *map(np.atleast_1d, (value, *result.confidence_interval)), strict=True)
     if not rows:
         raise InputError("results is empty; pass at least one result.")
-    ax = _intervals(_axes(ax, 5.5, 0.9 + _height((row[0] for row in rows), 0.32)), rows, reference)
-    return _named(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
-
-
-def _intervals(ax: Axes, rows: list[tuple[Any, ...]], reference: float | None = None) -> Axes:
-    """Each row is a name, an estimate and its two bounds."""
-    values, lows, highs = np.array([row[1:] for row in rows], dtype=np.float64).T
-    places = np.arange(len(rows))
-    ax.plot(values, places, "o", color=_COLOURS[0])
-    if reference is not None:
-        ax.axvline(reference, **_GUIDE)
-    # An open end runs to the edge, where an arrowhead tells it from a bound.
-    ends = np.stack([lows, highs])
-    ax.update_datalim([(end, 0) for end in ends[np.isfinite(ends)]])
-    ax.autoscale_view()
-    limits = ax.get_xlim()
-    ax.hlines(places, *np.clip(ends, *limits), color=_COLOURS[0], linewidth=1.6)
-    for side, edge, head in zip(np.isinf(ends), limits, "<>", strict=True):
-        if side.any():
-            edges = np.full(side.sum(), edge)
-            ax.plot(edges, places[side], head, color=_COLOURS[0], clip_on=False)
-    ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.5))
-    ax.set_yticks(places, [_label(row[0]) for row in rows], **_AS_TYPED)
-    ax.tick_params(axis="y", length=0)
-    ax.locator_params(axis="x", nbins=6)
-    ax.grid(axis="x", color="#e6e6e6")
-    ax.set_axisbelow(True)
-    return ax
+    ax = draw_intervals(
+        axes_for(ax, 5.5, 0.9 + height_for((row[0] for row in rows), 0.32)), rows, reference
+    )
+    return with_names(ax, metrics.pop() if len(metrics) == 1 else "Estimate", "")
 
 
 def leaderboard(comparison: Comparison | BootstrapResult, *, ax: Axes | None = None) -> Axes:
@@ -158,15 +138,15 @@ def leaderboard(comparison: Comparison | BootstrapResult, *, ax: Axes | None = N
     scores = getattr(comparison, "scores", comparison)
     cells = {r.cells.get("system", r.cells.get("label")): r.cells for r in scores._rows()}
     rows = [(name, *(cells[name][key] for key in ("estimate", "low", "high"))) for name in ranks]
-    longest = max(len(line) for name in ranks for line in _label(name).split("\n"))
-    ax = _intervals(_axes(ax, 5 + 0.075 * longest, 1.1 + _height(ranks, 0.26)), rows)
+    longest = max(len(line) for name in ranks for line in label_text(name).split("\n"))
+    ax = draw_intervals(axes_for(ax, 5 + 0.075 * longest, 1.1 + height_for(ranks, 0.26)), rows)
     beside = ax.secondary_yaxis("right")
-    beside.set_yticks(range(len(rows)), [str(rank) for rank in ranks.values()], **_AS_TYPED)
+    beside.set_yticks(range(len(rows)), [str(rank) for rank in ranks.values()], **AS_TYPED)
     beside.tick_params(length=0)
     beside.spines["right"].set_visible(False)
     ax.annotate("Rank", (1, 1), (3.5, 3), "axes fraction", "offset points", fontweight="bold")
     level = f"{100 * comparison.confidence_level:g}%"
-    return _named(ax, f"{comparison.metric}, with {level} intervals", "")
+    return with_names(ax, f"{comparison.metric}, with {level} intervals", "")
 
 
 def confusion_matrix(
@@ -218,11 +198,11 @@ def confusion_matrix(
     columns = np.array([place.get(a, size + (a is None)) for a in answers])[answer_places]
     counts = np.zeros((size, size + 2), np.int64)
     np.add.at(counts, (rows, columns), 1)
-    names = [*map(_label, place), "(other)", "(failed)"]
+    names = [*map(label_text, place), "(other)", "(failed)"]
     shown = [k for k in range(size + 2) if k < size or counts[:, k].any()]
     counts = counts[:, shown]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    ax = _axes(ax, 2 + 0.55 * len(shown), 1.5 + 0.5 * size)
+    ax = axes_for(ax, 2 + 0.55 * len(shown), 1.5 + 0.5 * size)
     ax.pcolormesh(np.arange(len(shown) + 1) - 0.5, np.arange(size + 1) - 0.5, shares,
                   cmap="Blues", vmin=0, vmax=1)  # fmt: skip
     as_shares = flag(normalize, "normalize")
@@ -232,12 +212,12 @@ def confusion_matrix(
         colour = "white" if share > 0.6 else "black"
         ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(shown)), [names[k] for k in shown], **slanted, **_AS_TYPED)
-    ax.set_yticks(range(size), names[:size], **_AS_TYPED)
+    ax.set_xticks(range(len(shown)), [names[k] for k in shown], **slanted, **AS_TYPED)
+    ax.set_yticks(range(size), names[:size], **AS_TYPED)
     ax.set_ylim(size - 0.5, -0.5)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    return _named(ax, "Predicted", "True")
+    return with_names(ax, "Predicted", "True")
 
 
 def roc(
@@ -269,16 +249,16 @@ def roc(
     --------
     >>> ax = pf.plot.roc([0, 0, 1, 1], {"old": [0.1, 0.6, 0.4, 0.8], "new": [0.1, 0.3, 0.7, 0.8]})
     """
-    ax, curves = _axes(ax, 4.2, 4), {}
+    ax, curves = axes_for(ax, 4.2, 4), {}
     for name, scores in _systems(y_score).items():
         area = score("roc_auc", y_true, scores, pos_label=pos_label)
-        curves[f"{_label(name)} (AUC {area:.3f})" if name else f"AUC {area:.3f}"] = roc_curve(
+        curves[f"{label_text(name)} (AUC {area:.3f})" if name else f"AUC {area:.3f}"] = roc_curve(
             y_true, scores, pos_label=pos_label
         )[:2]
-    ax.axline((0, 0), (1, 1), **_GUIDE)
-    _lines(ax, curves.items())
+    ax.axline((0, 0), (1, 1), **GUIDE)
+    draw_lines(ax, curves.items())
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
-    return _named(ax, "False positive rate", "True positive rate")
+    return with_names(ax, "False positive rate", "True positive rate")
 
 
 def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes:
@@ -306,18 +286,19 @@ def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes
             raise InputTypeError(f"curve holds {show(own)}; pass what pf.curve returns.")
     if len(kinds := sorted({own.kind for _, own in curves})) > 1:
         raise InputError(f"The curves are {' and '.join(kinds)}; draw each kind on its own axes.")
-    ax, (kind,) = _axes(ax, 4.2, 4), kinds
+    ax, (kind,) = axes_for(ax, 4.2, 4), kinds
     if kind != "pr":
-        ax.axline((0, 0), (1, 1), **_GUIDE)
+        ax.axline((0, 0), (1, 1), **GUIDE)
     # A ROC curve rises from the origin to its first point.
     start = [0.0] if kind == "roc" else []
     points = (
-        (_label(name), (np.append(start, own.x), np.append(start, own.y))) for name, own in curves
+        (label_text(name), (np.append(start, own.x), np.append(start, own.y)))
+        for name, own in curves
     )
     place = {"roc": "lower right", "pr": "lower left", "calibration": "upper left"}[kind]
     if kind == "pr" and np.mean(curves[0][1].y) < 0.5:
         place = "upper right"
-    for line, (_, own) in zip(_lines(ax, points, place), curves, strict=True):
+    for line, (_, own) in zip(draw_lines(ax, points, place), curves, strict=True):
         colour, opacity = line.get_color(), 0.22 / len(curves) ** 0.5
         ax.fill_between(own.x, own.low, own.high, color=colour, alpha=opacity, linewidth=0)
         if kind == "calibration":
@@ -328,7 +309,7 @@ def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes
     bands = {f"{100 * own.confidence_level:g}% {own.band}" for _, own in curves}
     if len(bands) == 1:
         ax.set_title(f"{bands.pop()} band", loc="right", fontsize=9, color="#555555")
-    return _named(ax, *NAMES[kind][1:])
+    return with_names(ax, *NAMES[kind][1:])
 
 
 def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -> Axes:
@@ -356,14 +337,14 @@ def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -
         raise InputError(f"{result.metric} has a score per class; draw it with plot.forest.")
     values = result.bootstrap_distribution
     values = values[np.isfinite(values)]
-    ax = _axes(ax, 5, 3)
+    ax = axes_for(ax, 5, 3)
     distinct, counts = np.unique(values.round(12), return_counts=True)
     if len(distinct) <= 100:
         # Bins would hold uneven numbers of the few possible values, and draw a false comb.
-        ax.vlines(distinct, 0, counts, color=_COLOURS[5], linewidth=3)
+        ax.vlines(distinct, 0, counts, color=COLOURS[5], linewidth=3)
         ax.set_ylim(bottom=0)
     else:
-        ax.hist(values, bins=40, color=_COLOURS[5])
+        ax.hist(values, bins=40, color=COLOURS[5])
     # A score that is 0 but for rounding would be printed with all its error's digits.
     noise = 1e-12 * np.abs(values).max(initial=0)
     estimate, *ends = (
@@ -375,7 +356,7 @@ def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -
             ax.axvline(end, color="black", linestyle="--", linewidth=0.9)
     interval = with_interval(estimate, ConfidenceInterval(*ends), result.standard_error)
     level = f"{100 * result.confidence_level:g}%"
-    return _named(
+    return with_names(
         ax, f"{result._with_unit(result.metric)} = {interval}, {level} interval", "Resamples"
     )
 
@@ -403,10 +384,10 @@ def qq(values: ColumnLike, *, ax: Axes | None = None) -> Axes:
 
     numbers = as_numbers(values, "values")
     expected, observed = normality(numbers).qq
-    ax = _axes(ax, 4.2, 3.6)
-    ax.scatter(expected, observed, s=12, color=_COLOURS[0], rasterized=_many(observed))
-    ax.axline((0, numbers.mean()), slope=numbers.std(ddof=1), **_GUIDE)
-    return _named(ax, "Normal quantile", "Observed value")
+    ax = axes_for(ax, 4.2, 3.6)
+    ax.scatter(expected, observed, s=12, color=COLOURS[0], rasterized=_many(observed))
+    ax.axline((0, numbers.mean()), slope=numbers.std(ddof=1), **GUIDE)
+    return with_names(ax, "Normal quantile", "Observed value")
 
 
 def predicted_vs_actual(y_true: ColumnLike, y_pred: ColumnLike, *, ax: Axes | None = None) -> Axes:
@@ -439,13 +420,13 @@ def predicted_vs_actual(y_true: ColumnLike, y_pred: ColumnLike, *, ax: Axes | No
     x, y = np.reshape(list(pairs), (-1, 2)).T
     counts = np.array(list(pairs.values()))
     areas = np.maximum(counts * min(16, 320 / counts.max(initial=1)), 5)
-    ax = _axes(ax, 4.2, 4)
-    ax.scatter(x, y, s=areas, color=_COLOURS[0], alpha=0.6, linewidths=0, rasterized=_many(x))
+    ax = axes_for(ax, 4.2, 4)
+    ax.scatter(x, y, s=areas, color=COLOURS[0], alpha=0.6, linewidths=0, rasterized=_many(x))
     ends = (min(truth.min(), y.min(initial=np.inf)), max(truth.max(), y.max(initial=-np.inf)))
-    ax.plot(ends, ends, **_GUIDE)
+    ax.plot(ends, ends, **GUIDE)
     ax.set_aspect("equal")
     missing = "" if valid.all() else f" ({(~valid).sum():,} missing)"
-    return _named(ax, "Actual", "Predicted" + missing)
+    return with_names(ax, "Actual", "Predicted" + missing)
 
 
 def latency(
@@ -474,16 +455,16 @@ def latency(
     # Finer steps would not show, and the tail gets its own so that the slowest calls do.
     shares = np.union1d(np.linspace(0, 1, 501), 1 - np.geomspace(1e-6, 0.01, 50))
     curves = {
-        _label(name): (
+        label_text(name): (
             np.quantile(as_numbers(times, "values"), shares, method="inverted_cdf"),
             100 * shares,
         )
         for name, times in _systems(values).items()
     }
-    ax = _axes(ax, 5.5, 3.4)
+    ax = axes_for(ax, 5.5, 3.4)
     for percent in (50, 95):
-        ax.axhline(percent, **_GUIDE)
-    _lines(ax, curves.items())
+        ax.axhline(percent, **GUIDE)
+    draw_lines(ax, curves.items())
     times = np.concatenate([curve[0] for curve in curves.values()])
     if times.max() > 30 * times.min() > 0:
         from matplotlib import ticker
@@ -494,40 +475,7 @@ def latency(
         ax.xaxis.set_major_formatter("{x:,g}")
         ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     ax.set(ylim=(0, 102), yticks=[0, 25, 50, 75, 95])
-    return _named(ax, f"Latency ({unit})", "Calls finished (%)")
-
-
-def _axes(ax: Axes | None, width: float, height: float) -> Axes:
-    if ax is None:
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise MissingExtraError(f"Plots need matplotlib; {how_to_install('report')}") from error
-        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _named(ax: Axes, x: str, y: str) -> Axes:
-    ax.set_xlabel(terminal_text(x), **_AS_TYPED)
-    ax.set_ylabel(terminal_text(y), **_AS_TYPED)
-    return ax
-
-
-def _label(label: object) -> str:
-    """In as many lines as it needs. Only a name of a paragraph's length loses its middle."""
-    half = _LONGEST_NAME // 2
-    names = (
-        name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
-        for name in terminal_text(label).split(" − ", 1)
-    )
-    return "\n".join(wrapped(" − ".join(names), _LABEL_WIDTH))
-
-
-def _height(labels: Iterable[object], row: float) -> float:
-    """In inches, of a row for each label: more than `row` where a label has several lines."""
-    breaks = [_label(label).count("\n") for label in labels]
-    return len(breaks) * (row + 0.16 * max(breaks, default=0))
+    return with_names(ax, f"Latency ({unit})", "Calls finished (%)")
 
 
 def _many(points: Any) -> bool:
@@ -538,22 +486,3 @@ def _systems(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, Mapping) and not data:
         raise InputError("The dict of systems is empty; pass at least one.")
     return data if isinstance(data, Mapping) else {"": data}
-
-
-def _lines(ax: Axes, curves: Iterable[tuple[str, Any]], place: Any = "lower right") -> list[Any]:
-    """Add curves to those that the axes hold, each in the next style, and name them all.
-
-    Returns the new lines.
-    """
-    lines = [line for line in ax.lines if line.get_gid() == "system"]
-    earlier = len(lines)
-    for name, points in curves:
-        colour, dashes = _COLOURS[len(lines) % len(_COLOURS)], _DASHES[len(lines) % len(_DASHES)]
-        lines += ax.plot(*points, color=colour, linestyle=dashes, gid="system", label=name or "_")
-    named = [line for line in lines if line.get_label() != "_"]
-    if named:
-        # The names are set afterwards, as a legend hides those that start with an underscore.
-        legend = ax.legend(named, ["x"] * len(named), loc=place, fontsize=9, edgecolor="w")
-        for text, line in zip(legend.get_texts(), named, strict=True):
-            text.set(text=line.get_label(), **_AS_TYPED)
-    return lines[earlier:]

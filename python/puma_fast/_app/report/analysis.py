@@ -196,7 +196,7 @@ def _gaps(study: Study) -> Iterator[Entry]:
         for column, (what, measures) in _MEASURED.items():
             if column in calls and (count := calls[column].null_count()):
                 text = f"{counted(count, 'row')} with no {what}, left out of {measures}."
-                yield Entry("note", system, count, text)
+                yield Entry(f"no_{column}", system, count, text)
 
 
 def _bootstrap(

@@ -13,7 +13,7 @@ from puma_fast._app.report.analysis import EVEN_HANDED, LATENCIES, USABLE_SHARES
 from puma_fast._app.report.methods import IN_THE_METHODS
 from puma_fast._app.report.numbers import short
 from puma_fast._app.report.plan import SCORED_TASK
-from puma_fast._app.report.prose import lead, listed, remarks, some
+from puma_fast._app.report.prose import lead, listed, of_the_best, remarks, some
 from puma_fast._app.request import kinds_of
 from puma_fast._app.study.loaded import Loaded
 from puma_fast._app.vocabulary import how_to_set
@@ -34,6 +34,11 @@ def cautions(analysis: Analysis, loaded: Loaded) -> list[str]:
         *_on_parts(analysis),
         *_from_the_library(analysis),
     ]
+
+
+def kind(warning: str) -> str:
+    """What is the same in two warnings that differ at most in their figures."""
+    return warning.code if isinstance(warning, Note) else warning
 
 
 def _on_the_input(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
@@ -140,15 +145,16 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
         if metric not in USABLE_SHARES  # Their notes say only that failures are few.
     ]
     pairs = analysis.comparisons or analysis.against_baseline
+    pairs = of_the_best(analysis, pairs) if analysis.board else pairs
     results += [(analysis.metrics[0], f"{d.first} against {d.second}", d) for d in pairs]
     kinds: dict[str, list[_Noted]] = {}
     for metric, subject, result in results:
         for note in remarks(result.notes):
             if note.code not in IN_THE_METHODS | _SAID_OTHERWISE:
                 # Every note on a percentile of the latency says that its tail has few calls.
-                kind = "latency" if metric in LATENCIES else note.code
-                kinds.setdefault(kind, []).append(_Noted(note, metric, subject))
-    for alike in kinds.values():
+                code = "latency" if metric in LATENCIES else note.code
+                kinds.setdefault(code, []).append(_Noted(note, metric, subject))
+    for code, alike in kinds.items():
         # Notes of one kind differ only in their figures, so one stands for them all: the
         # first metric's most common, or else the last metric's, such as the highest percentile.
         metric = analysis.metrics[0]
@@ -160,8 +166,8 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
         text = f"{about}: {note}" if about else str(note)
         if rest := [one for one in alike if one.note != note]:
             titles = listed(list(dict.fromkeys(analysis.title(one.metric) for one in rest)))
-            text += f" report.json has {counted(len(rest), 'more such note')}, on {titles}."
-        yield text
+            text += f" report.json has more such notes, on {titles}."
+        yield Note(f"{code} of {about}", text)
 
 
 def _about(analysis: Analysis, noted: list[_Noted]) -> str:

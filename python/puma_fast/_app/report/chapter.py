@@ -46,7 +46,7 @@ class Chapter:
             "finding": self.finding,
             **self.analysis.to_dict(),
             "omitted": [{"measure": m.name, "reason": why} for m, why in self.omissions.items()],
-            "warnings": self.warnings,
+            "warnings": list(map(str, self.warnings)),
             "methods": " ".join(self.methods),
         }
 

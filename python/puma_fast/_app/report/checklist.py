@@ -88,7 +88,8 @@ def _reason(keys: tuple[str, ...], analysis: Analysis, loaded: Loaded) -> str | 
         return "no log-probabilities give a class's score; run PUMA with logprobs: true"
     if keys == _AUC:
         flags = f"{how_to_set('score')} and {how_to_set('pos_label')}"
-        return f"the data has no score for a class, only labels; give {flags}"
+        remedy = f"give {flags}" if loaded.name is None else "the run kept no log-probabilities"
+        return f"the data has no score for a class, only labels; {remedy}"
     if key in ("latency_ms_p95", "tokens_per_second"):
         needed = ["latency"] if key == "latency_ms_p95" else ["latency", "tokens"]
         if logs:
@@ -113,7 +114,8 @@ def table(studies: Sequence[Written]) -> Captioned:
         rows.setdefault((measure.topic.capitalize(), where), []).append(measure.name)
     cells = [[topic, ", ".join(names), where] for (topic, where), names in rows.items()]
     table = Table(["Topic", "Measure", "Where, or why not"], cells, 3)
-    return Captioned("Where each standard measure is, or why it is absent.", table, "checklist")
+    # It has no label, as its numbers would be wrong among another document's tables.
+    return Captioned("Where each standard measure is, or why it is absent.", table)
 
 
 def _where(measure: Measure, studies: Sequence[Written]) -> Iterator[str]:

@@ -22,6 +22,7 @@ from puma_fast._app.report.render import Picture
 from puma_fast._app.report.strategies import broadest
 from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.loaded import Loaded
+from puma_fast._drawing import height_for
 from puma_fast._messages import show
 from puma_fast._results.comparison import Comparison
 from puma_fast._results.curve import Curve
@@ -85,12 +86,12 @@ class Figures:
     def _forest(
         self, name: str, caption: str, results: dict[str, Any], x: str, **options: Any
     ) -> Picture:
-        size = (3.2, max(plot._height(results, 0.3), 0.9))
+        size = (3.2, max(height_for(results, 0.3), 0.9))
         return self._picture(name, caption, size, partial(plot.forest, results, **options), x)
 
     def leaderboard(self, board: Comparison) -> Picture:
         caption = leaderboard.caption(self.analysis, self.loaded)
-        size, draw = (3.2, plot._height(board.scores, 0.2)), partial(plot.leaderboard, board)
+        size, draw = (3.2, height_for(board.scores, 0.2)), partial(plot.leaderboard, board)
         return self._picture("leaderboard", caption, size, draw, self.analysis.title())
 
     def scores(self) -> Iterator[Picture]:
@@ -110,6 +111,10 @@ class Figures:
         yield self._picture("bootstrap", caption, (3.4, 1.5), draw, name)
         yield from filter(None, map(self._curves, _CURVES))
 
+    @staticmethod
+    def _among_all(shown: int, systems: int) -> str:
+        return f" Only the best {shown} systems are shown." if shown < systems else ""
+
     def _curves(self, kind: str) -> Picture | None:
         curves: dict[str, Curve] = {}
         for system in self.answers:
@@ -121,11 +126,15 @@ class Figures:
             curves[f"{system} (AUC {area.estimate:.3f})" if area else system] = curve
         if not curves:
             return None
+        shown = self._among_all(len(curves), len(self.analysis.curves))
+        # These curves are jagged, and several would be a tangle.
+        if kind == "calibration" and len(curves) > _MOST_BANDS:
+            curves, shown = dict([next(iter(curves.items()))]), " Only the best system is shown."
         tabled = "roc_auc_ovr" in self.analysis.metrics
         positive = show(self.loaded.study.options.get("pos_label"))
         what = _CURVES[kind].format("the likeliest class" if tabled else positive)
         whose = f" for the first {_MOST_BANDS} systems" if len(curves) > _MOST_BANDS else ""
-        caption = f"{what}, with {level(self.loaded)} pointwise bands{whose}."
+        caption = f"{what}, with {level(self.loaded)} pointwise bands{whose}.{shown}"
         return self._picture(kind, caption, (3, 3), partial(plot.curve, curves))
 
     def strategies(self) -> Iterator[Picture]:
@@ -171,7 +180,7 @@ class Figures:
                 return
             elif (size := rows["truth"].n_unique()) <= _MOST_CLASSES:
                 draw = partial(plot.confusion_matrix, rows["truth"], rows["pred"])
-                shape = (0.45 * (size + 1), 0.4 * size)
+                shape = (0.45 * max(size + 1, 4), 0.4 * size)
                 yield self._picture(
                     f"confusion-{place}", f"The confusion matrix of {caption}", shape, draw
                 )
@@ -184,4 +193,5 @@ class Figures:
         }
         if times:
             caption = "The share of calls that finished within each time."
+            caption += self._among_all(len(self.answers), len(self.analysis.scores))
             yield self._picture("latency", caption, (4.6, 2.4), partial(plot.latency, times))

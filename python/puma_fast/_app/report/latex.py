@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -11,8 +12,8 @@ from puma_fast._results.markup import Table, latex_text, wrapped
 
 # With a caption of five lines, these fit the article class at 12 points.
 _LINES_A_PAGE = 30
-# A line holds about 80 characters. A wider table is shrunk, and past this would be hard to read.
-_WIDEST = 96
+# A line holds about 85 characters. A wider table is shrunk, and past this would be hard to read.
+_WIDEST = 106
 # Names are wrapped at the first of these that makes the table fit.
 _NAME_WIDTHS = (48, 32, 24, 18, 14)
 _HEAD_WIDTH = 20
@@ -26,7 +27,7 @@ Row = Sequence[str]
 
 def to_latex(blocks: Sequence[Block], label: str) -> str:
     """`label` starts the labels of this report's tables."""
-    tables = (block for block in blocks if isinstance(block, Captioned))
+    tables = (block for block in blocks if isinstance(block, Captioned) and block.name)
     floats = [one for table in tables for one in _floats(table, f"tab:{label}-{table.name}")]
     parts = [r"% \input this file. It needs \usepackage{booktabs,graphicx} and the T1 encoding."]
     for place, one in enumerate(floats, 1):
@@ -85,12 +86,12 @@ def _panels(table: Table) -> Iterator[tuple[Table, int]]:
             return
     width = _NAME_WIDTHS[1]
     widths = _widths(table, width)
-    groups: list[list[int]] = [[]]
-    for column in range(names, len(widths)):
-        if groups[-1] and sum(widths[k] for k in (*range(names), *groups[-1], column)) > _WIDEST:
-            groups.append([])
-        groups[-1].append(column)
-    for group in groups:
+    numbers = range(names, len(widths))
+    room = (_WIDEST - sum(widths[:names])) // max(widths[names:], default=1)
+    # As many in each panel, so that none is left with a single column.
+    panels = math.ceil(len(numbers) / max(room, 1)) or 1
+    size = math.ceil(len(numbers) / panels)
+    for group in (numbers[k * size : (k + 1) * size] for k in range(panels)):
         header, *rows = (
             [row[k] for k in (*range(names), *group)] for row in [table.header, *table.rows]
         )

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from puma_fast._app.report.analysis import Analysis
 from puma_fast._app.report.numbers import pvalue, tabulated
-from puma_fast._app.report.prose import level, some, uneven_metrics
+from puma_fast._app.report.prose import level, some, uneven_metrics, which_way
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.loaded import Loaded
 from puma_fast._messages import counted
@@ -16,7 +16,8 @@ from puma_fast._results.leaderboard import RANKS_HOLD, gaps_from_leader
 
 
 def caption(analysis: Analysis, loaded: Loaded) -> str:
-    text = f"The systems by {analysis.title()}, with {level(loaded)} intervals. {RANKS_HOLD}"
+    text = f"The systems by {analysis.title()}, with {level(loaded)} intervals."
+    text += f"{which_way(analysis)} {RANKS_HOLD}"
     if analysis.ranked_on_fewer:
         return f"{text} All are scored here on the items that every system answered."
     return f"{text} {uneven_metrics(analysis, analysis.metrics[:1], loaded)}".rstrip()

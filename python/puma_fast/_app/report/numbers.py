@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from puma_fast._results.base import number
+from puma_fast._results.base import magnitude, number
 from puma_fast._results.markup import Table
 from puma_fast._results.tables import effect_text
 
@@ -79,6 +79,8 @@ def p_is(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def effect(size: float, magnitude: str | None) -> str:
+def effect(size: float, words: Mapping[str, float]) -> str:
+    """The word is that of the size as printed, so that no 0.20 is called less than small."""
     # Adding 0 turns -0.0 into 0.0.
-    return "-" if math.isnan(size) else effect_text(round(size, 2) + 0, magnitude)
+    size = round(size, 2) + 0
+    return "-" if math.isnan(size) else effect_text(size, magnitude(size, words))

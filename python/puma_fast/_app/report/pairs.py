@@ -7,11 +7,11 @@ from typing import Any
 
 from puma_fast._app.report.analysis import Analysis
 from puma_fast._app.report.numbers import effect, pvalue, tabulated
-from puma_fast._app.report.prose import has_runs, level, uneven_metrics
+from puma_fast._app.report.prose import has_runs, level, too_few_for_wilcoxon, uneven_metrics
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.report.strategies import grid_of, strategies_of
 from puma_fast._app.study.loaded import Loaded
-from puma_fast._results.base import COHENS_D, magnitude
+from puma_fast._results.base import COHENS_D, WILCOXON_R
 from puma_fast._results.markup import Table
 
 
@@ -32,13 +32,13 @@ def differences(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         names = list(dict.fromkeys(d.effect_size_name for d in shown))
         header.append(names[0] if len(names) == 1 else "Effect size")
         for row, d in zip(rows, shown, strict=True):
-            size = effect(d.effect_size, d.magnitude)
+            size = effect(d.effect_size, COHENS_D if d.magnitude else {})
             row.append(size if len(names) == 1 else f"{d.effect_size_name}: {size}")
         if any(d.magnitude is None for d in shown):
             caption += (
-                " Cohen's d needs a plain mean of independent items; with runs, clusters, weights "
-                "or another metric, the standardized difference is the same ratio, from the "
-                "standard error."
+                " Cohen's d needs a plain mean of independent items; with runs, clusters, tasks, "
+                "weights or another metric, the standardized difference is the same ratio, from "
+                "the standard error."
             )
     yield Captioned(caption, tabulated(header, rows, 2), "differences")
 
@@ -51,7 +51,7 @@ def wilcoxon(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         found = d._statistics
         counts = [f"{found['n']:,}", f"{found['statistic']:,.1f}"] if found else ["-", "-"]
         pvalues = pvalue(d.pvalue), pvalue(d.adjusted_pvalue)
-        rows.append([d.first, d.second, *counts, *pvalues, effect(d.effect_size, d.magnitude)])
+        rows.append([d.first, d.second, *counts, *pvalues, effect(d.effect_size, WILCOXON_R)])
     what = _units(analysis, loaded) if analysis.task == "estimation" else "the classes' F1 scores"
     sentences = [
         f"Wilcoxon's signed-rank test on {what}. N counts the pairs that differ, W is the smaller "
@@ -61,8 +61,7 @@ def wilcoxon(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         sentences.append("Systems that share too few items cannot be tested so.")
     if len(shown) < len(analysis.comparisons):
         sentences.append("Among so many systems, each is tested only against the best.")
-    notes = [[note for note in d.notes if note.code == "too_few_for_significance"] for d in shown]
-    if all(notes):
+    if too_few_for_wilcoxon(analysis):
         sentences.append("N is too small for any of these tests to be significant.")
     table = Table(["A", "B", "N", "W", "p", "p (Holm)", "r"], rows, 2)
     yield Captioned(" ".join(sentences), table, "wilcoxon", ["wilcoxon"])
@@ -73,7 +72,7 @@ def cohens_d(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
         [
             one.first,
             one.second,
-            *(effect(d, magnitude(d, COHENS_D)) for d in (one.paired, one.pooled)),
+            *(effect(d, COHENS_D) for d in (one.paired, one.pooled)),
         ]
         for one in analysis.cohens_d
     ]

@@ -24,6 +24,13 @@ _FAILURE_COST = {
     "retrieval": "were counted as empty results",
 }
 _MOST_NAMES = 8
+# Among many systems, the audit's table has each one's count of these, and its text only the sum.
+_SUMMED = {
+    "failed": "no usable prediction; report.json says which",
+    "no_score": "no score, which the metrics of scores and the curves leave out",
+    "no_latency": "no latency, which the speeds leave out",
+    "no_tokens": "no token count, which tokens/s leaves out",
+}
 # The library's notes that the audit has too, with the input's own counts.
 _AUDITED = {"missing_wrong", "outside_classes"}
 
@@ -104,6 +111,17 @@ def lead(difference: Difference, analysis: Analysis, loaded: Loaded) -> int:
     return 1 if (difference.difference > 0) == analysis.highest_first else -1
 
 
+def of_the_best(analysis: Analysis, differences: Iterable[Difference]) -> list[Difference]:
+    """Those that the best system is in, with it first."""
+    turned = (d._reversed() if d.second == analysis.best else d for d in differences)
+    return [d for d in turned if d.first == analysis.best]
+
+
+def which_way(analysis: Analysis) -> str:
+    """For a caption. That higher is better goes without saying."""
+    return "" if analysis.highest_first else " Lower is better."
+
+
 def top_scores(analysis: Analysis) -> Mapping[str, BootstrapResult]:
     """The scores that the report opens with."""
     if analysis.board:
@@ -135,6 +153,8 @@ def finding(analysis: Analysis, loaded: Loaded, silent: Sequence[str]) -> str:
 
 def _claim(analysis: Analysis, loaded: Loaded) -> str:
     best, name, scores = analysis.best, analysis.title(), top_scores(analysis)
+    if math.isnan(scores[best].estimate):
+        return f"The {name} is undefined on this data."
     tied = [system for system, own in scores.items() if own.estimate == scores[best].estimate]
     top = "highest" if analysis.higher_is_better is None else "best"
     claim = f"{best} has the {top} {name} of {len(scores)} systems:"
@@ -147,9 +167,8 @@ def _claim(analysis: Analysis, loaded: Loaded) -> str:
 
 
 def _rivals(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
-    best = analysis.best
-    pairs = (d._reversed() if d.second == best else d for d in analysis.comparisons)
-    rivals = {d.second: d for d in pairs if d.first == best and not math.isnan(d.adjusted_pvalue)}
+    pairs = of_the_best(analysis, analysis.comparisons)
+    rivals = {d.second: d for d in pairs if not math.isnan(d.adjusted_pvalue)}
     by_lead: dict[int, dict[str, Any]] = {1: {}, 0: {}, -1: {}}
     for name in filter(rivals.__contains__, analysis.scores):
         by_lead[lead(rivals[name], analysis, loaded)][name] = rivals[name]
@@ -157,23 +176,23 @@ def _rivals(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
         ("higher", "lower") if analysis.higher_is_better is None else ("better", "worse")
     )
     if behind := by_lead[1]:
-        whom = _with_pvalues(behind)
-        if analysis.board and len(behind) > 3:
-            whom = f"{len(behind):,} of the others"
-            whom = "all of the others" if len(behind) == len(analysis.scores) - 1 else whom
-        yield f"It is {better} than {whom}."
+        yield f"It is {better} than {_named(behind, analysis, 'all')}."
     # Where failures are left out, a pair is compared on fewer items, and the order can turn.
     if ahead := by_lead[-1]:
-        yield f"On the items that both answered, it is {worse} than {_with_pvalues(ahead)}."
+        whom = _named(ahead, analysis, "all")
+        yield f"On the items that both answered, it is {worse} than {whom}."
     if close := by_lead[0]:
-        yield f"The data cannot tell it apart from {_with_pvalues(close)}."
+        yield f"The data cannot tell it apart from {_named(close, analysis, 'any')}."
         if (least := next(iter(close.values())).minimum_detectable) > 0:
             yield f"A true gap under about {amount(least, 2)} could well go unnoticed here."
     if len(analysis.comparisons) > 1 and rivals:
         yield f"{'The tests' if analysis.board else 'These p-values'} are Holm-adjusted."
 
 
-def _with_pvalues(differences: Mapping[str, Difference]) -> str:
+def _named(differences: Mapping[str, Difference], analysis: Analysis, everyone: str) -> str:
+    """Rivals with their p-values, or on a leaderboard only how many they are."""
+    if analysis.board and (count := len(differences)) > 3:
+        return f"{everyone if count == len(analysis.scores) - 1 else f'{count:,}'} of the others"
     return some([f"{name} ({p_is(d.adjusted_pvalue)})" for name, d in differences.items()], 3)
 
 
@@ -200,6 +219,24 @@ def strategies(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
         )
 
 
+def too_few_for_wilcoxon(analysis: Analysis) -> bool:
+    codes = ({note.code for note in test.notes} for test in analysis.wilcoxon)
+    return all("too_few_for_significance" in own for own in codes)
+
+
+def wilcoxon(analysis: Analysis, loaded: Loaded) -> str:
+    if not (tests := analysis.wilcoxon):
+        return ""
+    what = "absolute errors" if analysis.task == "estimation" else "classes' F1 scores"
+    if too_few_for_wilcoxon(analysis):
+        return f"Wilcoxon's test cannot be significant here, as too few of the {what} differ."
+    clear = sum(is_significant(d, loaded) for d in tests)
+    found = f"{'a' if clear else 'no'} clear difference"
+    if len(tests) > 1:
+        found = f"a clear difference for {clear or 'none'} of its {len(tests):,} pairs"
+    return f"Wilcoxon's test on the {what} finds {found}."
+
+
 def normality(analysis: Analysis, loaded: Loaded) -> str:
     if not (found := analysis.normality):
         return ""
@@ -223,10 +260,16 @@ def normality(analysis: Analysis, loaded: Loaded) -> str:
 def audit(analysis: Analysis) -> list[str]:
     """What is true of several systems is said once. Markup is left to the warnings."""
     whose: dict[str, list[str]] = {}
+    summed: dict[str, list[int]] = {}
     for entry in analysis.audit:
-        if entry.kind != "markup":
+        if analysis.board and entry.kind in _SUMMED:
+            summed.setdefault(_SUMMED[entry.kind], []).append(entry.count)
+        elif entry.kind != "markup":
             whose.setdefault(entry.text, []).extend([] if entry.system is None else [entry.system])
-    lines = []
+    lines = [
+        f"{counted(sum(counts), 'row')} of {counted(len(counts), 'system')} had {what}."
+        for what, counts in summed.items()
+    ]
     for text, systems in whose.items():
         everyone = len(systems) > 1 and set(systems) == set(analysis.scores)
         who = "Every system" if everyone else listed(systems or [""])

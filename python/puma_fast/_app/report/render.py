@@ -33,7 +33,7 @@ class Captioned:
     caption: str
     table: Table
     name: str = ""
-    """The end of its LaTeX label. It never holds users' text."""
+    """The end of its LaTeX label. It never holds users' text. Without one, LaTeX leaves it out."""
     shows: Sequence[str] = ()
     """The measures that the checklist finds here."""
     number: int = 0

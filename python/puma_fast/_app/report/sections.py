@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from puma_fast._app.report import checklist, leaderboard, pairs, prose, tables
+from puma_fast._app.report.cautions import kind
 from puma_fast._app.report.chapter import Chapter
 from puma_fast._app.report.figures import Figures
 from puma_fast._app.report.numbers import interval
@@ -106,16 +107,34 @@ def blocks_of(
 
 def _overview(chapters: Sequence[Chapter]) -> Captioned:
     rows = []
-    for analysis in (chapter.analysis for chapter in chapters):
+    for analysis, loaded in ((chapter.analysis, chapter.loaded) for chapter in chapters):
+        verdicts = (
+            _yes_or_no(
+                [prose.lead(d, analysis, loaded) > 0 for d in prose.of_the_best(analysis, own)]
+            )
+            for own in (analysis.comparisons, analysis.against_baseline)
+        )
         score = interval(prose.top_scores(analysis)[analysis.best])
-        sizes = f"{len(analysis.scores):,}", f"{analysis.items:,}"
-        rows.append([str(analysis.name), analysis.best, analysis.title(), score, *sizes])
-    table = Table(["Study", "Best system", "Metric", "Score", "Systems", "Items"], rows, 3)
+        rows.append(
+            [
+                str(analysis.name),
+                analysis.best,
+                analysis.title(),
+                score,
+                f"{analysis.items:,}",
+                *verdicts,
+            ]
+        )
+    header = ["Study", "Best system", "Metric", "Score", "Items", "Clear lead", "Beats baseline"]
     caption = (
-        f"The best score of each study, with its {level(chapters[0].loaded)} interval. Each "
-        "study's finding says whether its lead is clear."
+        f"The best score of each study, with its {level(chapters[0].loaded)} interval. A lead "
+        "is clear if it is significant against every system that it was tested against."
     )
-    return Captioned(caption, table, "summary")
+    return Captioned(caption, Table(header, rows, 3), "summary")
+
+
+def _yes_or_no(tests: list[bool]) -> str:
+    return "-" if not tests else "yes" if all(tests) else "no"
 
 
 def _lazily(*parts: Iterable[Block]) -> Iterator[Block]:
@@ -127,7 +146,8 @@ def _lazily(*parts: Iterable[Block]) -> Iterator[Block]:
 def _results(chapter: Chapter) -> Iterator[Section]:
     analysis, loaded = chapter.analysis, chapter.loaded
     figures, name, board = Figures(analysis, loaded), analysis.title(), analysis.board
-    yield "Finding", "", [Paragraph(chapter.finding, "finding")]
+    pointer = " Mind the warnings below." if chapter.warnings else ""
+    yield "Finding", "", [Paragraph(chapter.finding + pointer, "finding")]
     if board:
         summary = Paragraph(leaderboard.summary(loaded, board))
         top: list[Block] = [
@@ -153,11 +173,16 @@ def _results(chapter: Chapter) -> Iterator[Section]:
         opening += ", beside a trivial baseline that always gives the same answer"
     yield "Scores", opening, _lazily(tables.scores(analysis, loaded), figures.scores())
     normality = [Paragraph(text)] if (text := prose.normality(analysis, loaded)) else []
+    ranked = [Paragraph(text)] if (text := prose.wilcoxon(analysis, loaded)) else []
     opening = _pairs_in_words(chapter)
     if board:
-        opening = "The appendix tests the pairs, and this section checks which test suits them"
+        opening = "This section sums up the classical tests, whose tables are in the appendix"
     tested = () if board else _pair_tables(chapter)
-    yield "Comparisons", opening, _lazily(tested, figures.differences(), normality, figures.qq())
+    yield (
+        "Comparisons",
+        opening,
+        _lazily(ranked, tested, figures.differences(), normality, figures.qq()),
+    )
     yield _breakdowns(chapter, figures)
     measured = [*tables.operations(analysis, loaded), *tables.emissions(analysis)]
     shown = {key for table in measured for key in table.shows}
@@ -209,10 +234,10 @@ def _warnings(chapter: Chapter, chapters: Sequence[Chapter]) -> Section:
     """One that several studies share is given under the first of them."""
     lines = []
     for warning in chapter.warnings:
-        first, *others = (one for one in chapters if warning in one.warnings)
+        first, *others = (one for one in chapters if kind(warning) in map(kind, one.warnings))
         if first is chapter:
             names = [str(one.analysis.name) for one in others]
-            lines.append(f"{warning} (Also in {listed(names)}.)" if others else warning)
+            lines.append(f"{warning} (Likewise in {listed(names)}.)" if others else warning)
     opening = "These points could mislead a reader of the results above"
     opening = (
         "One point could mislead a reader of the results above" if len(lines) == 1 else opening

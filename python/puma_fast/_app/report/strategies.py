@@ -101,7 +101,12 @@ def _pooled(names: tuple[str, str], metric: str, *data: Any, **options: Any) -> 
     """The first half of the systems against the second. An item keeps all models' answers."""
     *truth, answers = data
     columns, models = list(answers.values()), len(answers) // 2
-    options.setdefault("cluster", np.arange(len(columns[0])))
+    items = options.get("item")
+    options.setdefault("cluster", np.arange(len(columns[0])) if items is None else items)
+    if items is not None:
+        # One model's samples of an item must not count as more samples of another's.
+        codes = np.unique(items, return_inverse=True)[1]
+        options["item"] = np.concatenate([codes * models + model for model in range(models)])
     for name in options.keys() & {"cluster", "strata", "sample_weight"}:
         options[name] = _stacked([options[name]] * models)
     sides = dict(zip(names, map(_stacked, (columns[:models], columns[models:])), strict=True))

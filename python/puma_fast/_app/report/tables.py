@@ -18,6 +18,7 @@ from puma_fast._app.report.prose import (
     listed,
     on_different_items,
     uneven_metrics,
+    which_way,
 )
 from puma_fast._app.report.render import Captioned
 from puma_fast._app.study.labels import counts_of
@@ -39,6 +40,9 @@ _AUDITED = {
     "normalised": "Normalised",
     "stray": "Not a class",
     "rejected": "Rejected",
+    "no_score": "No score",
+    "no_latency": "No latency",
+    "no_tokens": "No tokens",
 }
 _OPERATIONS = {
     "spr": "SPR",
@@ -81,6 +85,7 @@ def headline(analysis: Analysis, loaded: Loaded) -> Captioned:
     metric, failures = analysis.metrics[0], bool(analysis.valid_only)
     header, rows = ["System", analysis.title()], []
     caption = f"Each system's {analysis.title()}, with its {level(loaded)} interval."
+    caption += which_way(analysis)
     if uneven := uneven_metrics(analysis, [metric], loaded):
         header.append("Items")
     if failures:
@@ -175,8 +180,7 @@ def runs(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     for system, by_run in analysis.runs.items():
         defined = [score for score in by_run.values() if not math.isnan(score)] or [math.nan]
         gap = max(defined) - min(defined)
-        # Equal scores may differ by rounding.
-        spread = short(0 if gap < 1e-12 * max(map(abs, defined)) else gap)
+        spread = short(round(gap, 3) if max(map(abs, defined)) >= 0.001 else gap)
         for name, score in _named_runs(by_run, loaded):
             rows.append([system, name, short(score), spread])
             spread = ""
@@ -220,7 +224,9 @@ def perturbations(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
             p.change,
             pvalue(p.change.pvalue),
         ]
+        for system in analysis.scores
         for p in analysis.perturbations
+        if p.system == system
     ]
     if rows:
         header = ["System", "Perturbation", "Items", "Original", "Perturbed", "Change", "p"]

@@ -37,7 +37,7 @@ class Entry(Result):
 
     kind: str
     """failed, absent, stray, normalised, duplicate, rejected, markup or note; and of raw replies,
-    parse_failure, format_failure or implied."""
+    parse_failure, format_failure or implied. A report adds no_score, no_latency and no_tokens."""
     system: str | None
     count: int
     text: str
