@@ -33,7 +33,8 @@ DATABASE = """
     INSERT INTO emissions VALUES ('my_1', 2, 1);
     CREATE TABLE predictions AS
     SELECT run.column1 AS run_id, run.column2 AS perturbation, instance_id, 'my_model' AS model,
-        strategy.column1 AS strategy, gold_label AS parsed_label, 5 AS latency_ms, 9 AS tokens_out, 0 AS seed
+        strategy.column1 AS strategy, gold_label AS parsed_label, 5 AS latency_ms,
+        9 AS tokens_out, 0 AS seed
     FROM instances, (VALUES ('my_1', NULL), ('my_2', NULL), ('my_2', 'typos')) AS run,
         (VALUES ('my_cot'), ('my_plain')) AS strategy;
 """

@@ -305,6 +305,10 @@ def test_pumas_database(database, tmp_path):
         {"covers": "a / cot", "co2eq_kg": 0.75, "energy_kwh": 3, "calls": 8}
     ]
     assert counts(triage)[None, "rejected"] == 1
+    text = (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    assert text.index("## Summary") < text.index("### Finding") < text.index("## Data audit")
+    assert text.count("The quantile may lie") == text.count("Bootstrap intervals rest on") == 1
+    assert "| run 1 (seed 42) |" in text
     scores = run("score", database, "--metric accuracy --json").json()
     assert [score["estimate"] for score in scores] == [7 / 8, 3 / 4]
 

@@ -183,7 +183,10 @@ def test_the_checklist_finds_each_measure_or_says_why_not(written):
     assert "| tokens/s | Absent: the calls were not measured; give latency= and tokens=. |" in text
     assert "| recall@k, MRR | Not applicable" in text
     data = {"y": list("abab"), "p": list("abba"), "q": list("abaa"), "w": [1, 2, 1, 2]}
-    study = study_of(data, task="classification", truth="y", pred=["p", "q"], weight="w")
+    study = study_of(
+        data, task="classification", truth="y", pred=["p", "q"], weight="w", case_sensitive=True
+    )
+    assert "matched regardless of outer spaces." in study["methods"]
     reasons = {one["measure"]: one["reason"] for one in study["omitted"]}
     assert list(reasons) == ["ROC AUC", "Cohen's d", "p95 latency", "CO2eq", "energy", "tokens/s"]
     assert "weighted" in reasons["Cohen's d"] and "score=" in reasons["ROC AUC"]

@@ -147,14 +147,18 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
     pairs = analysis.comparisons or analysis.against_baseline
     pairs = of_the_best(analysis, pairs) if analysis.board else pairs
     results += [(analysis.metrics[0], f"{d.first} against {d.second}", d) for d in pairs]
-    kinds: dict[str, list[_Noted]] = {}
-    for metric, subject, result in results:
-        for note in remarks(result.notes):
-            if note.code not in IN_THE_METHODS | _SAID_OTHERWISE:
-                # Every note on a percentile of the latency says that its tail has few calls.
-                code = "latency" if metric in LATENCIES else note.code
-                kinds.setdefault(code, []).append(_Noted(note, metric, subject))
-    for code, alike in kinds.items():
+    noted = [
+        _Noted(note, metric, subject)
+        for metric, subject, result in results
+        for note in remarks(result.notes)
+        if note.code not in IN_THE_METHODS | _SAID_OTHERWISE
+    ]
+    # The notes that only percentiles of the latency have all say that the tail has few calls.
+    kinds: dict[str | None, list[_Noted]] = {}
+    elsewhere = {one.note.code for one in noted if one.metric not in LATENCIES}
+    for one in noted:
+        kinds.setdefault(one.note.code if one.note.code in elsewhere else None, []).append(one)
+    for alike in kinds.values():
         # Notes of one kind differ only in their figures, so one stands for them all: the
         # first metric's most common, or else the last metric's, such as the highest percentile.
         metric = analysis.metrics[0]
@@ -167,7 +171,8 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
         if rest := [one for one in alike if one.note != note]:
             titles = listed(list(dict.fromkeys(analysis.title(one.metric) for one in rest)))
             text += f" report.json has more such notes, on {titles}."
-        yield Note(f"{code} of {about}", text)
+        # One on the first metric matters too much to be left to another study's warnings.
+        yield text if metric == analysis.metrics[0] else Note(note.code, text)
 
 
 def _about(analysis: Analysis, noted: list[_Noted]) -> str:

@@ -45,9 +45,10 @@ def methods(analysis: Analysis, loaded: Loaded, hashes: Mapping[str, str]) -> li
 def _scoring(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
     request, study = loaded.request, loaded.study
     if analysis.task == "classification":
+        ignored = "outer spaces" if request.case_sensitive else "letter case and outer spaces"
         yield (
-            "Labels were matched regardless of letter case and outer spaces. The classes are those "
-            "of the true labels, and any other answer counted as wrong."
+            f"Labels were matched regardless of {ignored}. The classes are those of the true "
+            "labels, and any other answer counted as wrong."
         )
     if study.options.get("pos_label") is not None and any(
         "pos_label" in study.options_for(metric) for metric in analysis.metrics

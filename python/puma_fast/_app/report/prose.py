@@ -229,7 +229,7 @@ def wilcoxon(analysis: Analysis, loaded: Loaded) -> str:
         return ""
     what = "absolute errors" if analysis.task == "estimation" else "classes' F1 scores"
     if too_few_for_wilcoxon(analysis):
-        return f"Wilcoxon's test cannot be significant here, as too few of the {what} differ."
+        return f"Wilcoxon's test on the {what} has too few pairs ever to be significant."
     clear = sum(is_significant(d, loaded) for d in tests)
     found = f"{'a' if clear else 'no'} clear difference"
     if len(tests) > 1:

@@ -75,6 +75,8 @@ def audit(analysis: Analysis, loaded: Loaded) -> Iterator[Captioned]:
     if analysis.board and all(row[1:] == rows[0][1:] for row in rows):
         rows = [[f"Each of the {len(rows):,}", *rows[0][1:]]]
     caption = f"The rows of each system, for {counted(analysis.items, 'item')}."
+    if {"parse_failure", "format_failure"} & set(kinds):
+        caption += " A parse or format failure also counts as missing."
     yield Captioned(
         caption, Table(["System", "Rows", *map(_AUDITED.__getitem__, kinds)], rows), "audit"
     )
@@ -279,6 +281,8 @@ def emissions(analysis: Analysis) -> Iterator[Captioned]:
             "Emissions and energy, summed over whole runs. A run that several systems share is "
             "not split, so its figure per call is their mean."
         )
+        if analysis.perturbations:
+            caption += " The calls include those on perturbed inputs."
         if not all(one.calls for one in analysis.emissions):
             caption += " There is none for a measurement that names no system or run."
         yield Captioned(caption, Table(header, rows), "emissions", ["co2eq_kg", "energy_kwh"])
