@@ -65,7 +65,10 @@ def written(points, tmp_path_factory):
         energy_consumed=[0.03],
     )
     flags = {"run": "run", "latency": "ms", "emissions": carbon, "out": folder}
-    study = study_of(points, task="estimation", **LONG, **flags)
+    with pytest.MonkeyPatch.context() as patch:
+        # The figures are drawn, but saving them is slow and is tested with the files.
+        patch.setattr(Figure, "savefig", lambda *arguments, **keywords: None)
+        study = study_of(points, task="estimation", **LONG, **flags)
     return study, (folder / "report.md").read_text(encoding="utf-8").replace("\\", ""), folder
 
 

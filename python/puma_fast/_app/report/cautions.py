@@ -153,19 +153,14 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
         for note in remarks(result.notes)
         if note.code not in IN_THE_METHODS | _SAID_OTHERWISE
     ]
-    # The notes that only percentiles of the latency have all say that the tail has few calls.
-    kinds: dict[str | None, list[_Noted]] = {}
-    elsewhere = {one.note.code for one in noted if one.metric not in LATENCIES}
+    # Every note on a percentile of the latency says that its tail has few calls.
+    of_latency = [one for one in noted if one.metric in LATENCIES]
+    kinds = {_typical(of_latency, analysis).note.code: of_latency} if of_latency else {}
     for one in noted:
-        kinds.setdefault(one.note.code if one.note.code in elsewhere else None, []).append(one)
-    for alike in kinds.values():
-        # Notes of one kind differ only in their figures, so one stands for them all: the
-        # first metric's most common, or else the last metric's, such as the highest percentile.
-        metric = analysis.metrics[0]
-        metric = metric if any(one.metric == metric for one in alike) else alike[-1].metric
-        ((note, _),) = Counter(one.note for one in alike[::-1] if one.metric == metric).most_common(
-            1
-        )
+        if one.metric not in LATENCIES:
+            kinds.setdefault(one.note.code, []).append(one)
+    for alike in sorted(kinds.values(), key=lambda alike: alike is of_latency):
+        note, metric, _ = _typical(alike, analysis)
         about = _about(analysis, [one for one in alike if one.note == note])
         text = f"{about}: {note}" if about else str(note)
         if rest := [one for one in alike if one.note != note]:
@@ -173,6 +168,14 @@ def _from_the_library(analysis: Analysis) -> Iterator[str]:
             text += f" report.json has more such notes, on {titles}."
         # One on the first metric matters too much to be left to another study's warnings.
         yield text if metric == analysis.metrics[0] else Note(note.code, text)
+
+
+def _typical(alike: list[_Noted], analysis: Analysis) -> _Noted:
+    """The first metric's most common note, or else the last's, such as the highest percentile's."""
+    own = [one for one in alike if one.metric == analysis.metrics[0]]
+    own = own or [one for one in reversed(alike) if one.metric == alike[-1].metric]
+    counts = Counter(one.note for one in own)
+    return max(own, key=lambda one: counts[one.note])
 
 
 def _about(analysis: Analysis, noted: list[_Noted]) -> str:
