@@ -29,7 +29,7 @@ HEADLINE = (
     "f1_strings_list",
     "command_compare",
 )
-PLOTTED = ("exact", "packages")
+PLOTTED = ("defaults", "exact", "packages")
 MARKED = re.compile(r"(?<=<!-- speed -->\n).*?(?=<!-- /speed -->)", re.DOTALL)
 
 USERS_PAGE = """\
@@ -60,9 +60,9 @@ Numba also compiles on first use, for up to {first_call:.0f} seconds, and keeps 
 ## How it is measured
 
 - All figures come from one run of `python -m benches --docs`. Every answer is checked, the peers' too.
-- The sides of a row take {turns} turns each, and a time is the median of its turns. A side drops out
-  once its calls add up to {allowance:g} seconds (less in the long table of every metric), so
-  the slowest are timed once. Imports and compilation come before.
+- The sides of a row take up to {turns} turns each, and a time is the median of its turns. A side drops
+  out when it has used its time ({allowance:g} seconds in most tables), so the slowest are timed once.
+  Imports and compilation come before.
 - A scaled peer is timed at two small sizes. Only the slope is extended, so its set-up counts once.
 - The [code by hand](../benches/cases/by_hand.py) checks no input, and knows the classes and that no
   scores tie. On a million rows it may use a formula where we resample; the row then says so.
@@ -125,7 +125,8 @@ SECTIONS = {
         "Every other metric",
         "The default interval may take 20x our score, or else 3x `np.sort` of a million floats. "
         "The data has a million rows, attempts, marks, tokens or words; or 5,000 queries, or "
-        "50,000 replies. The last column sets our bare score beside the fastest other.",
+        "50,000 replies. The last column sets our bare score beside the fastest other. "
+        "Where it is empty, the check is against our own score and exact resampling.",
     ),
 }
 
@@ -200,7 +201,7 @@ def _headline(by_name: dict[str, Record], names: tuple[str, ...]) -> str:
                 name = name.removeprefix(BY_HAND) if by_hand else f" than {name}"
                 cells.append(_faster(_speed_up(record, peer)) + name)
             else:
-                cells.append("")
+                cells.append("None timed")
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
@@ -239,13 +240,13 @@ def _plot(pairs: list[Pair], path: Path) -> None:
 
     pairs = [pair for pair in pairs if pair[0]["name"] in HEADLINE or pair[0]["table"] in PLOTTED]
     pairs.sort(key=lambda pair: _speed_up(*pair))
-    figure = Figure(figsize=(11, 0.21 * len(pairs) + 0.8), layout="constrained")
+    figure = Figure(figsize=(11, 0.18 * len(pairs) + 0.8), layout="constrained")
     axes, speed_ups = figure.subplots(), [_speed_up(*pair) for pair in pairs]
     colours = ["#0072b2" if speed_up >= 1 else "#d55e00" for speed_up in speed_ups]
     axes.barh(range(len(pairs)), [one - 1 for one in speed_ups], 0.6, 1, color=colours)
     for place, (speed_up, (_, peer)) in enumerate(zip(speed_ups, pairs, strict=True)):
-        label = f" {rounded(speed_up, 2)}x {peer_name(peer, brief=True)}"
-        axes.text(max(speed_up, 1), place, label, va="center", fontsize=8)
+        label = f"{rounded(speed_up, 2)}x {peer_name(peer, brief=True)}"
+        axes.text(1.08 * max(speed_up, 1), place, label, va="center", fontsize=8)
     axes.set_yticks(range(len(pairs)), [work(record) for record, _ in pairs], fontsize=8)
     axes.set(
         xscale="log", xlim=(min(*speed_ups, 1) / 1.5, 20 * max(speed_ups)), ylim=(-1, len(pairs))

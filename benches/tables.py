@@ -26,22 +26,15 @@ def _rows(record: Record) -> Iterator[Row]:
     for peer in sorted(record["peers"], key=lambda peer: peer is not best):
         row["Beside"] = peer_name(peer) + (" [yardstick]" if peer["yardstick"] else "")
         row["Its time"] = _cost(peer["seconds"], peaks.get(peer["name"]))
-        for backend in backends:
-            target = targets.against(record, peer, backend)
-            ratio = speed(peer["seconds"] / record["seconds"][backend])
-            if target.must and peer["as_cost"]:
-                ratio = f"{rounded(target.value)}x its time"
-            elif target.must:
-                ratio = f"{rounded(target.value)}x its speed"
-            row[f"{backend.title()} is at"] = ratio
-            if target.must and backend == "numba":
-                row["Numba is at"] += f" (Must {target.must:g}x{', MISSED' * target.missed})"
-            elif target.must:
-                row |= {
-                    "Must": f"{target.must:,g}x",
-                    "Aim": f"{target.aim:,g}x" if target.aim else "",
-                }
-                row["Meets"] = target.verdict
+        ratios = {backend: targets.against(record, peer, backend) for backend in backends}
+        for backend, ratio in ratios.items():
+            cell = f"{rounded(ratio.value)}x its {'time' if peer['as_cost'] else 'speed'}"
+            if backend == "numba" and ratio.must:
+                cell += f" (Must {ratio.must:g}x{', MISSED' * ratio.missed})"
+            row[f"{backend.title()} is at"] = cell
+        if (target := ratios.get("rust")) and target.must:
+            row["Must"], row["Aim"] = (f"{x:,g}x" if x else "" for x in (target.must, target.aim))
+            row["Meets"] = target.verdict
         yield row
         row = {}
 
@@ -59,7 +52,8 @@ def _metric_rows(record: Record) -> Iterator[Row]:
     }
     row |= {name: figure(cost) for name, cost in targets.costs(record).items()}
     if best := best_alternative(record):
-        row["Our score is at"] = f"{speed(best['seconds'] / times[OUR_SCORE])}: {best['name']}"
+        speed_up = best["seconds"] / times[OUR_SCORE]
+        row["Our score is at"] = f"{rounded(speed_up)}x the speed of {best['name']}"
     yield row
 
 
@@ -130,10 +124,6 @@ def markdown(rows: Iterable[Row]) -> str:
 
 def figure(target: Target) -> str:
     return f"{rounded(target.value)}{target.unit}{' MISSED' * target.missed}"
-
-
-def speed(speed_up: float) -> str:
-    return f"{rounded(speed_up, 2)}x its speed"
 
 
 def duration(seconds: float) -> str:
