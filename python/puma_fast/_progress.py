@@ -31,10 +31,8 @@ def progress_bar(label: str, wanted: bool | None) -> Iterator[OnProgress]:
         if now >= due:
             bar = ("#" * round(done * _WIDTH)).ljust(_WIDTH, "-")
             left = (now - start) * (1 - done) / max(done, 1e-9)
-            due, line = (
-                now + 0.1,
-                f"{label} [{bar}] {done:4.0%}, {left:.0f} s left".ljust(len(line)),
-            )
+            due = now + 0.1
+            line = f"{label} [{bar}] {done:4.0%}, {left:.0f} s left".ljust(len(line))
             print("\r" + line, end="", file=stream, flush=True)
 
     try:

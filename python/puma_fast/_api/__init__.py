@@ -1,1 +1,1 @@
-"""The three verbs: score, bootstrap and compare."""
+"""The verbs, which are `score`, `bootstrap`, `compare` and `curve`; and `describe`."""

@@ -26,7 +26,7 @@ MetricList = list[Any] | tuple[MetricLike, ...]
 Data = ColumnLike | Tally | SystemEvals
 
 FOR_EVERY_METRIC = frozenset(["missing", "sample_weight"])
-# These came after plain functions did, so one that has such a parameter still gets it.
+# A user's function that has a parameter of one of these names gets it, in place of the verb.
 _ALSO_FOR_FUNCTIONS = ("data", "by", "item", "exact")
 _HINTS = {
     **dict.fromkeys(["seed", "random_state"], " The seed is rng=."),

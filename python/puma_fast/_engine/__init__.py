@@ -1,1 +1,1 @@
-"""Prepare once, reduce under weights: cells, the sampler and the three reducers."""
+"""Prepare once, reduce under weights: cells, facts, the sampler and the reducers."""

@@ -23,7 +23,7 @@ from puma_fast._inputs.labels import Labels
 
 # Up to so many labels, the usual shortcut is about as fast, and keeps their dependence.
 _FEW_LABELS = 16
-# Each takes two bits of a key.
+# Each system takes two bits of a key.
 _MOST_SYSTEMS = 18
 
 

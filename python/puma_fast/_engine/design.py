@@ -34,6 +34,11 @@ class Design:
     def plain(self) -> bool:
         return self.sample_weight is None and self.cluster is None and self.strata is None
 
+    @property
+    def all_ones(self) -> bool:
+        """Whether every cell is a single row with a weight of one."""
+        return self.counts is None and self.sample_weight is None
+
     def row_counts(self) -> Ints:
         return np.ones(self.cells, np.int64) if self.counts is None else self.counts
 

@@ -64,9 +64,9 @@ class Reading:
     """The least and the greatest of some values."""
     settings: Mapping[str, object]
     objection: str | None = None
-    """The first batch's that has one."""
+    """The first of the batches' objections, if any: see `Rows.objection`."""
     notes: Sequence[Note] = ()
-    """All that in words, once every batch is read."""
+    """These facts in words, once every batch is read."""
 
     @classmethod
     def merged(cls, readings: Sequence[Reading]) -> Reading:

@@ -88,7 +88,7 @@ class Stretch(NamedTuple):
 
 
 def _stretch(values: Floats, weights: Floats | None, low: float, high: float) -> Stretch:
-    """One that holds the running weights from `low` to `high`, with no sort of all the values."""
+    """A stretch with the running weights from `low` to `high`, if possible without a full sort."""
     step = len(values) // _SUBSAMPLE
     if step >= 4:
         some = np.ascontiguousarray(values[::step])
@@ -197,7 +197,7 @@ class Quantile(Reducer):
         return self.stretch(design, levels.min(), levels.max()).at(levels)
 
     def stretch(self, design: Design, low: float, high: float) -> Stretch:
-        """One that holds the data's running weights from `low` to `high`."""
+        """A stretch that holds the data's running weights from `low` to `high`."""
         last = self._last
         if last is None or last[0] is not design or not last[1].holds(low, high):
             last = self._last = design, _stretch(self.values, _weights(design), low, high)

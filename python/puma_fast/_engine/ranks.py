@@ -28,12 +28,9 @@ class Ranking(NamedTuple):
         groups[self.order] = self.opens.cumsum(dtype=groups.dtype) - np.uint32(1)
         return groups
 
-    def tie_sizes(self, counts: Array | None = None) -> Array:
-        """The number of rows that share each distinct value."""
-        starts = np.flatnonzero(self.opens)
-        if counts is None:
-            return np.diff(starts, append=len(self.opens))
-        return np.add.reduceat(counts[self.order], starts)
+    def tie_sizes(self) -> Array:
+        """The number of cells that share each distinct value."""
+        return np.diff(np.flatnonzero(self.opens), append=len(self.opens))
 
 
 def rank(values: Floats) -> Ranking:
@@ -67,14 +64,17 @@ def taken(values: Floats, order: Array) -> Floats:
 
 
 def _observed_weights(design: Design) -> Array:
-    if design.counts is None and design.sample_weight is None:
+    if design.all_ones:
         # To these kernels one weight stands for all, which saves reading ones at random.
         return np.ones((1, 1), np.uint32)
     return design.observed_weights()
 
 
 class Ranked(Reducer):
-    """What `compact` returns may lack an order, and then gives only the totals of resamples."""
+    """A reducer of sorted cells.
+
+    One that `compact` returns may lack an order, and then gives only the totals of resamples.
+    """
 
     _observed: tuple[Design, Floats] | None = None
 

@@ -29,6 +29,11 @@ def unchanged(totals: Floats) -> Floats:
     return totals
 
 
+def composed(formula: Formula, totals: Formula) -> Formula:
+    """`formula` of the totals that `totals` makes of some other sums."""
+    return lambda sums: formula(totals(sums))
+
+
 def stream_key(seed: int, *purpose: int) -> int:
     """The key of the random streams that one seed gives for one purpose."""
     state = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)

@@ -46,17 +46,17 @@ class Part(NamedTuple):
 
 
 class Census(NamedTuple):
-    """Of clusters that span parts."""
+    """The number of clusters in a sample whose clusters span its parts."""
 
     clusters: Ints
-    """How many have their keys in each of some ranges."""
+    """How many clusters have their keys in each bucket of `parts/clusters.py`."""
     pieces: int
     """How many there are if each counts once for every part that holds some of it."""
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """Of a sample whose data has several rows for an item."""
+    """What `item=` adds to a sample whose data has several rows for an item."""
 
     items: int
     rows: int
@@ -91,7 +91,7 @@ class Sample:
     whole: Part | None
     """The only part, if there is just one."""
     each_part: Callable[[Callable[[Part], Any], Callable[[list[Any]], Any]], Any] | None = None
-    """Otherwise, what `reduce` calls."""
+    """If there are several parts, the pass over them that `reduce` makes."""
     most_values: int | None = None
     """The greatest length that a merged fact may have."""
     known: dict[Question, Any] = field(default_factory=dict)

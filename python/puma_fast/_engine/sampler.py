@@ -74,7 +74,7 @@ class Sampler:
             runs = np.add.reduceat(counts, starts), of_runs, heavy[starts]
         self.blocks, self.draws = _cut_into_blocks(*runs)
         self.groups = np.zeros(len(self.blocks), np.int64)
-        """Each block's."""
+        """The group of each block."""
         if groups is not None:
             self.groups = groups[self.slots[self.blocks[:, 0]]]
         self._group_count = int(self.groups.max()) + 1

@@ -39,7 +39,7 @@ class Sums(Reducer):
         return np.column_stack([sums, weights.sum(axis=1, dtype=weights.dtype)])
 
     def observed_totals(self, design: Design) -> Floats:
-        if design.counts is None and design.sample_weight is None:
+        if design.all_ones:
             return np.append(self.values.sum(axis=1), design.rows)[None]
         return super().observed_totals(design)
 
@@ -74,8 +74,7 @@ class Bins(Reducer):
     def per_unit(self, design: Design) -> Floats:
         """The table is dense, so this is only for few bins, or few units."""
         if design.cluster is not None:
-            even = design.counts is None and design.sample_weight is None
-            weights = None if even else design.cell_weights()
+            weights = None if design.all_ones else design.cell_weights()
             return self.by_group(design.cluster, design.units(), weights)
         return design.fold(self.by_group(np.arange(design.cells), design.cells))
 

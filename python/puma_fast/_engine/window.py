@@ -47,7 +47,7 @@ Draw = Callable[[slice], list[Floats]]
 def resample_in_windows(
     sample: Sample, plan: Plan, formulas: Sequence[Formula], count: int, key: int, bar: OnProgress
 ) -> list[Floats] | None:
-    """As `Sample.resample`, and as exact. None but for quantiles, where a window saves work."""
+    """As `Sample.resample`, and as exact. None unless these are quantiles, and a window pays."""
     found = _quantiles(sample, plan)
     if found is None:
         return None
@@ -101,7 +101,7 @@ class _Cut(NamedTuple):
     """One quantile's window, cut into bands. The first and the last band lie outside it."""
 
     band: Array
-    """Each of the data's cells' band."""
+    """The band of each of the data's cells."""
     cells: Array
     """The window's cells, by rising value."""
     values: Floats
@@ -298,9 +298,9 @@ class _Units:
         )
         if design.cluster is None:
             return cells, weights
-        return design.cluster[cells], weights if design.counts is None else weights * design.counts[
-            cells
-        ]
+        if design.counts is not None:
+            weights = weights * design.counts[cells]
+        return design.cluster[cells], weights
 
     def ends(self, quantile: Quantile, rarity: float) -> tuple[float, float] | None:
         """Two values that a resample's quantile rarely falls outside. None if sums overflow."""
@@ -415,10 +415,8 @@ def stand_in(sample: Sample, plan: Plan, limit: float, resamples: int) -> Sample
     strata = summary.strata
     if design.strata is not None and strata is not None:
         strata = np.append(design.strata[touched], strata)
-    heavy, counts = (
-        np.hstack([terms.take(touched), summary.heavy]),
-        np.append(repeats, summary.counts),
-    )
+    heavy = np.hstack([terms.take(touched), summary.heavy])
+    counts = np.append(repeats, summary.counts)
     columns, small = replace(summary, heavy=heavy, counts=counts, strata=strata).as_cells()
     if 2 * cost(small) > cost(design):
         return None

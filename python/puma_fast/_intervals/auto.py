@@ -182,9 +182,9 @@ def _likely(estimate: Estimate, possible: Floats) -> Floats:
     """The shifts of rule 3. Unless outcomes are few and known, they are less than is possible."""
     scores = estimate.scores
     if all(map(_has_fixed_outcomes, scores)):
-        return (
-            possible * _scarcity(estimate, possible) if scores[0].statistic.labelled else possible
-        )
+        if scores[0].statistic.labelled:
+            return possible * _scarcity(estimate, possible)
+        return possible
     if all(map(_is_bounded, scores)):
         return possible * _rarity(estimate)
     if not estimate.sides:
@@ -197,7 +197,7 @@ def _likely(estimate: Estimate, possible: Floats) -> Floats:
 def _scarcity(estimate: Estimate, possible: Floats) -> Floats:
     """From 0 to 1: how few of the outcomes seen are like the unseen one; 1 up to four of them.
 
-    In full, it made the interval of 30 labels a quarter wider than Wilson's of them alone.
+    At 1 throughout, the interval from 30 labels would be a quarter wider than their Wilson's.
     """
     reach = np.abs(possible[:, ONE_UNIT]).max(axis=0) / estimate.bootstrap_error
     return np.asarray(np.nan_to_num(np.clip((reach - 0.2) / 0.3, 0, 1), nan=1))

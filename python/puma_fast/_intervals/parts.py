@@ -15,7 +15,7 @@ from puma_fast._engine.design import Design
 from puma_fast._engine.facts import Reduction, added, totals_of
 from puma_fast._engine.parts.clusters import poisson_counts, sample_of_clusters
 from puma_fast._engine.parts.form import Coarsening, InParts, Weigh, gathered
-from puma_fast._engine.resampling import Formula, draws_of_part, stream_key
+from puma_fast._engine.resampling import composed, draws_of_part, stream_key
 from puma_fast._engine.sample import Facts, Part, Question, Sample
 from puma_fast._engine.shortcut import FEWEST_UNITS, may_pay, summary_of
 from puma_fast._engine.sums import Counts
@@ -77,7 +77,8 @@ def _of_thresholds(scores: Sequence[Score], settings: Settings) -> tuple[list[Sc
     sizes = first.statistic.group_sizes
     few_runs = len(scores) == 1 and sample.plain and sizes and sizes(first.facts).min() < _FEW_RUNS
     allowed = limit is not None and may_pay(sample, 1, limit) and settings.method != "studentized"
-    if found := _approximated(scores, settings) if allowed and not few_runs else None:
+    found = _approximated(scores, settings) if allowed and not few_runs else None
+    if found:
         return found, False
     if first.scalar and sample.whole and not sample.clustered:
         each = [_form(score).coarsening(sample, score.system, 0) for score in scores]
@@ -166,10 +167,8 @@ def _merged(
         return None
     rest: list[Any] = columns[sum(map(len, systems)) :]
     strata = None if design.strata is None else rest.pop().codes
-    merged, each = (
-        Design(len(counts), design.rows, counts, rest[0] if rest else None, strata=strata),
-        iter(columns),
-    )
+    merged = Design(len(counts), design.rows, counts, rest[0] if rest else None, strata=strata)
+    each = iter(columns)
     small = Sample.of(Part([Cells([next(each) for _ in own], merged) for own in systems]), ())
     return [
         _moved(score, small, system, Statistic(own.reduction, score.statistic.formula))
@@ -224,10 +223,6 @@ def _coarsened(scores: Sequence[Score]) -> list[Score] | None:
         attempt += 1
 
 
-def _composed(formula: Formula, totals: Formula) -> Formula:
-    return lambda sums: formula(totals(sums))
-
-
 def _approximated(scores: Sequence[Score], settings: Settings) -> list[Score] | None:
     """The scores as formulas of sums; None if those stray from some exact resamples."""
     sample, key = scores[0].sample, settings.key(CHECK)
@@ -235,7 +230,7 @@ def _approximated(scores: Sequence[Score], settings: Settings) -> list[Score] | 
     weigh, exact = _some_resamples(sample, key), None
     while forms:
         sums = [
-            _moved(s, sample, s.system, Statistic(own.reduction, _composed(s.formula, own.totals)))
+            _moved(s, sample, s.system, Statistic(own.reduction, composed(s.formula, own.totals)))
             for s, own in zip(scores, forms, strict=True)
         ]
         limit = max(settings.leverage_limit or 0, forms[0].leverage_limit)
@@ -268,7 +263,7 @@ def _some_resamples(sample: Sample, key: int) -> Weigh:
         design = part.design
         if part.clusters is not None:
             counts = poisson_counts(part.clusters, resamples, key)
-            if design.counts is None and design.sample_weight is None:
+            if design.all_ones:
                 return counts.astype(np.uint32)
             return np.asarray(counts * design.cell_weights())
         draws = draws_of_part(sizes, part.number, resamples, key)[:, None]

@@ -12,7 +12,7 @@ from puma_fast._base import Floats
 from puma_fast._engine import apart, window
 from puma_fast._engine.cells import column
 from puma_fast._engine.order import Quantile
-from puma_fast._engine.resampling import Formula, fitting_weights
+from puma_fast._engine.resampling import Formula, composed, fitting_weights
 from puma_fast._engine.sample import Facts, plan_of
 from puma_fast._engine.shortcut import (
     Reductions,
@@ -37,8 +37,8 @@ _MOST_ERROR = 0.02
 # a true error of 0.05 through once in a hundred, and all the checks once in 250.
 _FIRST_CHECKS = 2
 _CLEARLY_SMALL = 0.005
-# But an error may come from one unit, which they could both hold just once. So no unit may have
-# more leverage than this.
+# But an error may come from one unit, which both of those resamples could hold just once. So the
+# early verdict needs every unit to have at most this leverage.
 _MOST_LEVERAGE = 0.02
 
 
@@ -149,7 +149,7 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
     found = stand_in(summarised_sums, [s.width for s in sums], sample.rows)
     if found is None or summarised_sums.summary is None:
         return None
-    formulas = [_composed(s.formula, form.totals) for s, form in zip(scores, forms, strict=True)]
+    formulas = [composed(s.formula, form.totals) for s, form in zip(scores, forms, strict=True)]
     replaced = [
         _on_stand_in(score, found, system, formula)
         for system, (score, formula) in enumerate(zip(scores, formulas, strict=True))
@@ -185,10 +185,6 @@ def _of_ranks(scores: Sequence[Score], limit: float, settings: Settings) -> list
         return replaced
     every = np.concatenate([first, checked(_FIRST_CHECKS, CHECKS)], axis=1)
     return replaced if _are_small(_root_mean_squares(every), standard_errors, _MOST_ERROR) else None
-
-
-def _composed(formula: Formula, totals: Formula) -> Formula:
-    return lambda sums: formula(totals(sums))
 
 
 def are_negligible(

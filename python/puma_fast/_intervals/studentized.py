@@ -102,11 +102,9 @@ class _Model:
             sparse = not statistic.reduction.kind.dense
             if len(own) > _MOST_TOTALS or (sparse and len(own) * cells > _MOST_ENTRIES):
                 raise _too_many(len(own), f"{cells or sample.rows:,} distinct rows")
-        self.observed, self.units, self.formula = (
-            np.concatenate(totals),
-            sample.units,
-            statistics[0].formula,
-        )
+        self.observed = np.concatenate(totals)
+        self.units = sample.units
+        self.formula = statistics[0].formula
         if len(scores) == 2:
             self.formula = _difference(self.formula, statistics[1].formula, len(totals[0]))
         low, high = sample.reduce(self._ranges, _widest)

@@ -210,7 +210,7 @@ def _counted(values: Floats) -> Pool | None:
 
 def _true_values(cells: Cells) -> Pool:
     design, truth = cells.design, cells.columns[0]
-    if design.counts is not None or design.sample_weight is not None:
+    if not design.all_ones:
         return Pool.of(truth, design.cell_weights(), cells.derive(true_ranking))
     return _counted(truth) or Pool.of(truth)
 

@@ -30,6 +30,7 @@ from puma_fast._metrics.unseen import WEIGHTS, Unseen, effective_units
 _MEAN = 1000
 _POINTS = 400 / math.log(10)
 """Rating points for each unit of log strength."""
+# The first wins, the second wins, or they tie.
 _RESULTS = 3
 # Subtraction leaves traces under this share of one battle in totals that should be zero.
 _TRACE = 1e-7

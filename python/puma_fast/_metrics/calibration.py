@@ -38,7 +38,7 @@ def _bin_sums(cells: Cells, forecasts: Forecasts, n_bins: int, squares: bool) ->
     design, values = cells.design, cells.derive(forecasts)[0]
     if squares:
         values = design.cell_weights(2)
-    elif design.counts is not None or design.sample_weight is not None:
+    elif not design.all_ones:
         values = values * design.cell_weights()
     bins = cells.derive(bind(_bins, forecasts, n_bins))
     return np.asarray(np.bincount(bins, values, n_bins), float)

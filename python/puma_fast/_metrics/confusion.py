@@ -31,6 +31,7 @@ from puma_fast._metrics.label_counts import (
     LabelCounts,
     distinct_labels,
     looked_up,
+    true_places,
 )
 from puma_fast._metrics.set_confusion import SetConfusion
 from puma_fast._metrics.set_counts import SetCounts
@@ -184,7 +185,7 @@ class Confusion:
         weights = np.where(sums > 0, squares / sums, squares.sum() / sums.sum())
         if facts.units == facts.rows or facts.units * step > _MOST_CLUSTER_COUNTS:
             return weights
-        table = facts.rows_by_cluster(bind(_true_classes, tuple(self.classes)), step)
+        table = facts.rows_by_cluster(bind(true_places, tuple(self.classes)), step)
         rows, squares = table.sum(axis=0), (table * table).sum(axis=0)
         weights *= np.clip(squares / np.maximum(rows, 1), 1, most_rows_unseen(facts))
         return weights
@@ -216,7 +217,3 @@ class Confusion:
         each = np.stack([weights, np.full_like(weights, weights[-1])])
         rows = outcomes[..., None] * each[:, None, None]
         return np.pad(rows.reshape(2, 2, -1), [(0, 0), (0, 0), (0, 1)])
-
-
-def _true_classes(cells: Cells, classes: tuple[Any, ...]) -> Ints:
-    return looked_up(distinct_labels(cells, 0), classes)

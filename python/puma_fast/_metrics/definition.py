@@ -152,13 +152,13 @@ class Definition:
     counts_missing: bool = True
     """Whether `missing="wrong"` has a meaning."""
     missing_as_zero: bool = False
-    """Whether, though it has none in general, a caller may ask for it on scores from 0 to 1."""
+    """Whether `missing="wrong"` is allowed all the same, as a 0 among scores from 0 to 1."""
     lenient_to_missing: bool = False
     """Whether a missing label costs less than a wrong one, as it is no false positive."""
     additive: bool = True
     """Whether its totals add up over parts of the rows. Those of ranks and quantiles do not."""
     in_parts: bool = False
-    """Whether, though they do not, its reduction can do without the rows in one place."""
+    """If it is not additive, whether it can still be computed without gathering the rows."""
     options: Mapping[str, Any] = field(init=False, compare=False)
     """Each option's default."""
 

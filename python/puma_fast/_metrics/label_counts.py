@@ -41,6 +41,11 @@ def looked_up(distinct: Distinct, classes: Sequence[Any]) -> Ints:
     return places if in_place else np.array(found, np.int64)[places]
 
 
+def true_places(cells: Cells, classes: tuple[Any, ...]) -> Ints:
+    """The place of each cell's true label among the classes."""
+    return looked_up(distinct_labels(cells, 0), classes)
+
+
 @dataclass(frozen=True)
 class LabelCounts:
     """An entry for each combination of labels. A small table may list one more than once."""
@@ -110,7 +115,7 @@ def is_class(cells: Cells, label: Any) -> Bools:
 
 
 def _true_counts(cells: Cells) -> LabelCounts:
-    if cells.design.counts is not None or cells.design.sample_weight is not None:
+    if not cells.design.all_ones:
         return _counted(cells, 1)
     labels, rows = cells.derive(_code_counts)
     return LabelCounts([labels.distinct()], rows, rows, rows).grouped()

@@ -55,7 +55,10 @@ def micro_average(confusion: SetConfusion, beta: float, zero_division: Any) -> S
 
 
 def row_scores(cells: Cells, outcomes: ByRow, beta: float, fill: float | None) -> Floats:
-    """`fill` is the score of a row with no denominator. None is for NaN, which equals no key."""
+    """`fill` is the score of a row with no denominator.
+
+    None stands for NaN, which is unequal to itself and so cannot be an argument of `bind`.
+    """
     scores = f_score(counts_of(cells.derive(outcomes)), beta, np.nan if fill is None else fill)
     if (absent := cells.columns[1].gaps()) is not None:
         scores[absent] = 0

@@ -39,7 +39,7 @@ def weighted_kappa(facts: Facts, weights: Any, labels: Any) -> Statistic:
 
     def unseen(facts: Facts, totals: Floats) -> Unseen:
         # A row at either end is right, or as far off as any seen, and by half the scale at least.
-        # A miss by the whole scale made the quadratic interval 1.2 times as wide as BCa's.
+        # A miss by the whole scale would make the quadratic interval 1.2 times as wide as BCa's.
         answers = looked_up(confusion.pairs.columns[1], scale)
         reach = max(int(_distances(confusion.true, answers, steps).max()), steps // 2)
         true, predicted = np.array([[0, 0, -1, -1], [0, reach, -1, -1 - reach]]) % steps

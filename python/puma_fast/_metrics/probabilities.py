@@ -18,7 +18,7 @@ from puma_fast._inputs.options import whole_number
 from puma_fast._messages import InputError, Note, argument, counted, row_at
 from puma_fast._metrics.classes import positive_class
 from puma_fast._metrics.definition import POSITIVE, UNIT, Argument, Definition, Family, Rows
-from puma_fast._metrics.label_counts import TRUE_LABELS, distinct_labels, is_class, looked_up
+from puma_fast._metrics.label_counts import TRUE_LABELS, is_class, true_places
 from puma_fast._metrics.scores import every_class, read_scores, score_columns
 from puma_fast._metrics.statistic import Allowance, Observed, Statistic, mean_of
 
@@ -73,11 +73,6 @@ def _brier(facts: Facts, *, pos_label: Any = None, labels: Any = None) -> Statis
     return mean_of(bind(_squared_errors, tuple(classes)), labels=classes)
 
 
-def true_places(cells: Cells, classes: tuple[Any, ...]) -> Ints:
-    """The place of each cell's true label among the classes."""
-    return looked_up(distinct_labels(cells, 0), classes)
-
-
 def of_true_class(cells: Cells, classes: tuple[Any, ...]) -> Floats:
     """From a column of scores for each class, that of each cell's true class."""
     places, own = cells.derive(bind(true_places, classes)), np.empty(len(cells))
@@ -105,10 +100,8 @@ def _losses(cells: Cells, chances: Items) -> Floats:
 
 def _doubtful_rows(cells: Cells, chances: Items) -> Ints:
     """The rows that rule out what happened, and those whose probabilities do not add up."""
-    impossible, columns = (
-        rows_where(cells, cells.derive(chances) < _LEAST_CHANCE),
-        cells.columns[1:],
-    )
+    impossible = rows_where(cells, cells.derive(chances) < _LEAST_CHANCE)
+    columns = cells.columns[1:]
     if len(columns) == 1:
         return np.array([impossible, 0])
     excess = columns[0] - 1
@@ -185,7 +178,7 @@ def _gap_sums(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins
 def _gap_squares(cells: Cells, gaps: Callable[[Cells], tuple[Ints, Floats]], n_bins: int) -> Floats:
     bins, values = cells.derive(gaps)
     squares, design = values * values, cells.design
-    if design.counts is not None or design.sample_weight is not None:
+    if not design.all_ones:
         squares *= design.cell_weights(2)
     return np.asarray(np.bincount(bins, squares, n_bins), float)
 

@@ -109,7 +109,8 @@ class SetConfusion:
     def labels_per_row(self) -> int:
         """How many labels an unseen row gets right or wrong: half of what a labelled row has.
 
-        A row is seldom wrong in all. Assuming so made differences 1.14 times as wide as BCa's.
+        A row is seldom wrong in all of them. With all, a difference's interval is 1.14 times as
+        wide as BCa's.
         """
         return max(round(self._sums[0].sum() / max(self.found.labelled, 1) / 2), 1)
 

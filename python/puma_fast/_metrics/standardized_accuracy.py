@@ -58,8 +58,7 @@ class _FirstOrderSums(Sums):
         self._design, self._truth = cells.design, cells.columns[0]
         self._errors = cells.derive(errors)
         # A pool of rows that weigh one each has a ranking of its own.
-        even = cells.design.counts is None and cells.design.sample_weight is None
-        ranked = not even and len(pool) > FEW_VALUES
+        ranked = not cells.design.all_ones and len(pool) > FEW_VALUES
         self._ranking = cells.derive(true_ranking) if ranked else None
         self._pool, self._baseline, self._pairs, self._rows = pool, baseline, pairs, rows
         self.width = 3

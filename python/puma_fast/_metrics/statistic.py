@@ -90,11 +90,11 @@ class Statistic(NamedTuple):
     """If only some rows have a true value, those. The small-sample rules count no others."""
     allowance: Callable[[Observed], Allowance | None] | None = None
     allowance_of: Callable[[Items], Callable[[Observed], Allowance | None]] | None = None
-    """A mean's allowance, for any items: with `item=` its items become the means of others."""
+    """Makes a mean's allowance from its items, since `item=` replaces those by their means."""
     repairs: Repairs | None = None
     """Where the formula counts the totals that it had to mend."""
     linear: Statistic | None = None
-    """The same statistic to first order, on a few dense sums."""
+    """The same statistic to first order, on a few sums."""
 
     items: Items | None = None
     """Each cell's own score or error, for tests and effect sizes on items."""

@@ -14,8 +14,8 @@ from puma_fast._engine.sample import Facts
 from puma_fast._inputs.options import whole_number
 from puma_fast._messages import InputError, Note, UndefinedMetricWarning, argument, counted, keyword
 from puma_fast._metrics.definition import Definition
-from puma_fast._metrics.label_counts import TRUE_LABELS, is_class
-from puma_fast._metrics.probabilities import of_true_class, rows_where, true_places
+from puma_fast._metrics.label_counts import TRUE_LABELS, is_class, true_places
+from puma_fast._metrics.probabilities import of_true_class, rows_where
 from puma_fast._metrics.scores import SCORED_LABELS, column_classes, every_class, score_columns
 from puma_fast._metrics.statistic import Statistic, mean_of
 

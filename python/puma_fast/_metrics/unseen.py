@@ -15,6 +15,7 @@ from puma_fast._messages import Note
 WEIGHTS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9, 14])
 """The unseen unit's weights, in units, at which its effect is tabulated."""
 ONE_UNIT = 3
+"""The place of the weight 1 among them."""
 
 
 class Unseen(NamedTuple):

@@ -72,7 +72,7 @@ class _Outline(NamedTuple):
 
 def _outline(cells: Cells, place: int) -> _Outline:
     values, design = cells.columns[place], cells.design
-    if design.counts is None and design.sample_weight is None:
+    if design.all_ones:
         weight, points = float(design.rows), values[:: -(-len(values) // _POINTS)]
     else:
         running = design.cell_weights().cumsum()
@@ -117,8 +117,7 @@ class _SumsOfPowers(Sums):
         return table
 
     def observed_totals(self, design: Design) -> Floats:
-        even = design.counts is None and design.sample_weight is None
-        weights = None if even else design.cell_weights()
+        weights = None if design.all_ones else design.cell_weights()
 
         def sums(rows: slice) -> Floats:
             table = self._filled(rows, np.empty((self.width - 1, rows.stop - rows.start)))

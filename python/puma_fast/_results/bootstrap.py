@@ -43,7 +43,8 @@ class BootstrapResult(Estimated, Result):
     magnitude
         For a correlation, "weak", "moderate" or "strong". Otherwise it is None.
     labels
-        What the entries of the arrays stand for, or None if the score is one number.
+        What the entries of the arrays stand for. A score that is one number has the classes that it
+        is of, or None.
     method
         The kind of interval that was really used.
     notes

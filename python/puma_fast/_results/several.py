@@ -26,7 +26,7 @@ class _Results(Tabular, dict[str, Value]):
     _keyed_by: str
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # PyYAML goes by the exact type, and programs dump what was once a plain dict.
+        # PyYAML goes by the exact type, and would refuse this subclass of dict.
         if yaml := sys.modules.get("yaml.representer"):
             for representer in (yaml.SafeRepresenter, yaml.Representer):
                 representer.add_representer(cls, representer.represent_dict)

@@ -47,11 +47,9 @@ class Slices(Tabular, Mapping[Any, T]):
     ) -> None:
         self._results: dict[Any, T] = dict(results)
         self.by, self.metrics = tuple(by), tuple(metrics)
-        self.labels, self.sizes, self.notes = (
-            dict(labels or {}),
-            dict(sizes or {}),
-            dict(notes or {}),
-        )
+        self.labels = dict(labels or {})
+        self.sizes = dict(sizes or {})
+        self.notes = dict(notes or {})
 
     def __getitem__(self, key: Any) -> T:
         if key not in self._results:

@@ -27,7 +27,7 @@ from puma_fast._sources.table import Table
 
 # Past this many distinct rows, adding up each batch's totals beats gathering the rows.
 FEW_CELLS = 1 << 16
-# Ranks, quantiles and clusters take several passes in parts, so so many times more are gathered.
+# In parts, ranks, quantiles and clusters take several passes, so they gather this many times more.
 _MORE_FOR_SEVERAL_PASSES = 64
 _MOST_SETS = 1 << 20
 # The distinct rows that all slices keep together, where the source has no limit of its own.
@@ -123,7 +123,7 @@ class _FirstPass(NamedTuple):
 
 @dataclass(frozen=True)
 class _Collector:
-    """The two halves of the first pass."""
+    """The first pass: `read` for each batch, and `merge` for what they found."""
 
     reader: Reader
     most_kept: int | None
@@ -193,7 +193,7 @@ class _Collector:
         return slices
 
     def _merged(self, parts: list[_Found], overall: list[Reading]) -> _Found:
-        """One slice's."""
+        """What several batches found of one slice."""
         if len(parts) == 1:
             return parts[0]
         readings = _merged_readings(parts)

@@ -25,7 +25,7 @@ def is_by(name: str) -> bool:
 class Groups(NamedTuple):
     keys: list[Key]
     places: Ints
-    """Each row's, among the keys."""
+    """The place of each row's key among them."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Any]) -> Groups:

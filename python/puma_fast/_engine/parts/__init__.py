@@ -1,1 +1,1 @@
-"""What takes more than adding up totals, on a sample in parts: clusters, quantiles and curves."""
+"""Clusters, quantiles, curves and thresholds on a sample in parts, where totals do not add up."""

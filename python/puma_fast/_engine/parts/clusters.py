@@ -18,7 +18,7 @@ from puma_fast._inputs.labels import Labels
 
 T = TypeVar("T")
 
-# The numbers that one task receives or holds in a table. Twice as many took workers to 840 MB.
+# The numbers that one task receives or holds in a table. At twice this, a worker needs 840 MB.
 MOST_NUMBERS = 1 << 21
 # Clusters are counted by the leading bits of their keys, and sent to tasks by those.
 _BUCKET_BITS = 16
@@ -55,7 +55,7 @@ def keys_of(labels: Labels) -> Ints:
 
 
 def _buckets(keys: Ints) -> Ints:
-    """They rise with the keys."""
+    """Each key's bucket. Buckets rise with the keys."""
     return (keys >> (64 - _BUCKET_BITS)) + _BUCKETS // 2
 
 

@@ -74,7 +74,7 @@ class Outline:
 def _outline(cells: Cells, curve: Curve) -> Outline:
     ranking, design = curve.ranking(cells), cells.design
     marks = cells.derive(curve.marks).take(ranking.order)
-    if design.counts is None and design.sample_weight is None:
+    if design.all_ones:
         marked = marks.cumsum(dtype=np.uint32)
         running = [marked, np.arange(1, len(marks) + 1, dtype=np.uint32) - marked]
     else:

@@ -28,8 +28,7 @@ _BINS, _BINS_FOR_FEW = 32, 512
 
 
 def _weights(cells: Cells) -> Floats | None:
-    design = cells.design
-    return None if design.counts is None and design.sample_weight is None else design.cell_weights()
+    return None if cells.design.all_ones else cells.design.cell_weights()
 
 
 def _reducer(cells: Cells, items: Items, q: float, method: str) -> Quantile:
@@ -82,9 +81,8 @@ class QuantileInParts(InParts):
 
         def holds(cells: Cells) -> bool:
             values = column(cells)
-            return _stays_under(cells, values < low, q) and _stays_under(
-                cells, values > high, 1 - q
-            )
+            below, above = values < low, values > high
+            return _stays_under(cells, below, q) and _stays_under(cells, above, 1 - q)
 
         return Coarsening(
             lambda cells: [cells.derive(items).clip(under, over)],

@@ -79,10 +79,10 @@ class _PointsInParts(InParts):
             """The best of any range; or that of the highest range to have one."""
             found = ranges[0]
             for higher in ranges[1:]:
-                first = points.rule == Rule.PRECISION_AT_RECALL
-                found = (
-                    np.where(np.isnan(higher), found, higher) if first else np.fmax(found, higher)
-                )
+                if points.rule == Rule.PRECISION_AT_RECALL:
+                    found = np.where(np.isnan(higher), found, higher)
+                else:
+                    found = np.fmax(found, higher)
             return found
 
         def work(curve: int, pieces: list[Piece]) -> Floats:
@@ -107,10 +107,8 @@ class _PointsInParts(InParts):
         else:
             fine, coarse = _along_curve(outline, self.points, sample.rows)
         # Both list the first group of each bin. A fine bin is a straight piece of the curve.
-        weights, owners = (
-            np.add.reduceat(outline.weights, fine),
-            coarse.searchsorted(fine, "right") - 1,
-        )
+        weights = np.add.reduceat(outline.weights, fine)
+        owners = coarse.searchsorted(fine, "right") - 1
         shares = np.nan_to_num(weights / np.add.reduceat(outline.weights, coarse)[owners]).ravel()
         sources = (2 * owners[:, None] + np.arange(2)).ravel()
         tied = outline.tied[fine] & (np.diff(fine, append=len(outline.tied)) == 1)

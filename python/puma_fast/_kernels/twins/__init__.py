@@ -1,8 +1,8 @@
-"""The Numba twins of the Rust kernels, which hold the comments on the algorithms.
+"""The Numba twins of the Rust kernels. The algorithms are explained in the Rust source.
 
 `_core.pyi` gives the shape and meaning of every argument.
 
-They are serial and release the GIL, and our own threads run them: Numba's threading layers
+The twins are serial and release the GIL, and our own threads run them: Numba's threading layers
 abort under a fork, or when two threads enter at once.
 """
 
