@@ -96,6 +96,9 @@ def folder(tmp_path_factory):
         project_name=["a"],
     )
     (folder / "qrels").write_text("".join(f"q{k} 0 {y} 1\n" for k, y in enumerate(truth)))
+    (folder / "older.json").write_text(
+        json.dumps({k: {"priority": "x", "prediction": "x"} for k in "ab"})
+    )
     (folder / "numbered").write_text("".join(f"{k} 0 {y} 1\n" for k, y in enumerate(truth)))
     for name, own in answers.items():
         scores = [*right[name][:-1], right[name][-1] if name == "a" else None]
@@ -185,6 +188,9 @@ WIDE = "wide.csv --truth y --pred a"
         ("compare logs --scheduler none", "--scheduler is for tables"),
         ("score a.run --qrels qrels --metric mrr --scheduler none", "--scheduler is for tables"),
         ("score puma.db --system model", "--system is always model and strategy"),
+        (f"score long.csv {LABELS} {LONG} --system model --by model", "--by groups items"),
+        (f"score a.csv b.csv --truth-file truth.csv {LABELS} --pred p", "pass --per-file"),
+        ("score older.json", "name a metric of those with --metric"),
         ("score puma.db a.db", "read by itself"),
     ],
 )

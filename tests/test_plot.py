@@ -73,6 +73,18 @@ def test_bootstrap_distribution(ax):
     ]
 
 
+def test_bootstrap_distribution_of_a_difference(ax):
+    values = np.sqrt(np.arange(50))
+    systems = {"a": values, "b": values / 2}
+    difference = pf.compare("mean", systems, rng=0, n_resamples=500)["b", "a"]
+    plot.bootstrap_distribution(difference, ax=ax)
+    assert sum(bar.get_height() for bar in ax.patches) == 500
+    assert max(bar.get_x() for bar in ax.patches) < 0
+    drawn = [line.get_xdata()[0] for line in ax.lines]
+    assert drawn == pytest.approx([-values.mean() / 2, *difference.confidence_interval])
+    assert ax.get_xlabel().startswith("mean: b − a = ")
+
+
 def test_qq(ax):
     values = np.random.default_rng(0).normal(size=200)
     x, y = plot.qq(values, ax=ax).collections[0].get_offsets().T

@@ -146,3 +146,18 @@ def test_a_dry_run_is_left_out(shared):
     assert study["scores"][system]["f1_macro"]["estimate"] == pytest.approx(macro_f1(*real))
     assert [e["count"] for e in study["audit"] if "dry run" in e["text"]] == [200]
     assert [one["calls"] for one in study["emissions"]] == [200, 200]
+
+
+def test_the_parsing_rate_is_signed_as_pumas_own(shared):
+    given = shared / "puma_db/puma_seeds.db", "--metric spr --resamples 19 --json"
+    signatures = [one["signature"] for one in run("score", *given).json()]
+    signatures += [one["signature"] for one in run("compare", *given).json()["scores"].values()]
+    assert all("|format=puma|" in signature for signature in signatures)
+
+
+def test_timeouts_that_lower_the_speed_are_pointed_out(shared):
+    path, slow = shared / "puma_db/puma_seeds.db", "qwen2.5:3b / zero-shot"
+    times, tokens = map(np.array, select(path, "latency_ms, tokens_out", "estimation", slow))
+    text = run("score", path, "--metric tokens_per_second --resamples 19").out
+    share = times[tokens == 0].sum() / times.sum()
+    assert f"{slow}: 2 calls with no output token took {share:.0%} of the time" in text

@@ -238,3 +238,75 @@ def test_replies_agree_with_pumas_parser(shared):
     with closing(sqlite3.connect(f"file:{shared}/puma_db/puma.db?immutable=1", uri=True)) as db:
         replies, labels = zip(*db.execute(query), strict=True)
     assert answers(replies, list(filter(None, labels))) == [label or PARSE for label in labels]
+
+
+def scored(tmp_path, truth, answers, flags):
+    path = write_csv(tmp_path / "a.csv", y=truth, p=answers)
+    (result,) = run("score", path, "--truth y --resamples 19 --json", flags).json()
+    return result["estimate"], {entry["kind"]: entry for entry in result["audit"]}
+
+
+SETS = [["ui", "db"], ["ui"], ["db"], ["ui", "db"]]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize(
+    "write",
+    [
+        str,
+        ", ".join,
+        lambda labels: f"```json\n{json.dumps(labels)}\n```",
+        lambda labels: json.dumps({"why": "it is slow", "tags": labels, "other": ["db"]}),
+        lambda labels: f"See [1], which is not about db.\n**Labels:** {'; '.join(labels)}.",
+    ],
+)
+def test_a_reply_gives_a_set_where_the_truth_is_multilabel(tmp_path, write, stored):
+    replies = list(map(write, [["ui"], ["ui", "db"], ["db"], ["db", "ui"]]))
+    path = write_csv(tmp_path / "a.csv", y=SETS, p=replies)
+    if stored:
+        pl.DataFrame({"y": SETS, "p": replies}).write_ipc(path := tmp_path / "a.feather")
+    flags = "--truth y --response p --metric f1_micro --resamples 19 --json"
+    # Five labels are found, one is missed and one is added.
+    assert run("score", path, flags).json()[0]["estimate"] == pytest.approx(10 / 12)
+
+
+def test_a_reply_with_no_set_is_a_failure(tmp_path):
+    replies = ["It is not ui, db or api [1].", '{"tags": {"a": 1}}', "Labels: api", "['ui', 'db']"]
+    f1, audit = scored(tmp_path, SETS, replies, "--response p --metric f1_micro")
+    assert [audit[kind]["count"] for kind in (PARSE, FORMAT, "stray")] == [1, 1, 1]
+    assert f1 == pytest.approx(4 / 9)  # Two labels are found, four are missed and one is added.
+
+
+def test_a_wrapped_value_in_a_reply_is_that_value():
+    check(dict.fromkeys(["tensor(2.5)", "np.float64(2.5)", '{"estimate": [2.5]}'], 2.5), None)
+    check({'{"label": ["bug"]}': "bug", '{"label": ["bug", "feature"]}': FORMAT}, ISSUES)
+    assert answers(['{"answer": [1]}'], ["1", "[1]"]) == [FORMAT]
+
+
+def test_a_class_in_another_case_is_a_wrong_answer_where_case_counts(tmp_path):
+    flags = "--response p --metric accuracy --case-sensitive"
+    accuracy, audit = scored(tmp_path, ISSUES * 2, ["BUG", "feature", "bug", "Timeout"], flags)
+    assert (accuracy, audit["stray"]["count"], audit[PARSE]["count"]) == (0.5, 1, 1)
+
+
+@pytest.mark.parametrize("flag", ["--response", "--pred"])
+def test_whole_numbers_match_with_or_without_thousands_marks(tmp_path, flag):
+    truth, given = ["2,125", "1,450,000", "3000", "7"], ["2125", "1450000", "3,000", "8"]
+    assert scored(tmp_path, truth, given, f"{flag} p --metric accuracy")[0] == 0.75
+    assert (
+        scored(tmp_path, ["2,125", "1,5"], ["2125", "1.5"], f"{flag} p --metric accuracy")[0] == 0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("truth", "told"),
+    [
+        (["1", "1.0", "2"], "one class with and without .0"),
+        (["ui;db", "ui", "api"], "'ui;db' is one class"),
+        (["ui, db", "ui, api", "docs"], "'ui, api' is one class"),
+        (["Food, drink", "1,5", "1"], ""),
+    ],
+)
+def test_the_audit_points_out_true_labels_that_may_be_misread(tmp_path, truth, told):
+    _, audit = scored(tmp_path, truth, truth, "--pred p --metric accuracy")
+    assert any(told in entry["text"] for entry in audit.values()) == bool(told)

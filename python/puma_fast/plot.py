@@ -312,13 +312,14 @@ def curve(curve: Curve | Mapping[Any, Curve], *, ax: Axes | None = None) -> Axes
     return with_names(ax, *NAMES[kind][1:])
 
 
-def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -> Axes:
+def bootstrap_distribution(result: BootstrapResult | Difference, *, ax: Axes | None = None) -> Axes:
     """Draw a histogram of a result's resamples, with its estimate and interval.
 
     Parameters
     ----------
     result
-        What `bootstrap` returns for a metric that is one number.
+        What `bootstrap` returns for a metric that is one number, or one difference of a
+        comparison, such as `comparison["new", "old"]`.
     ax
         The axes to draw on. By default a new figure is made.
 
@@ -333,8 +334,9 @@ def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -
     """
     if not hasattr(result, "bootstrap_distribution"):
         raise InputTypeError(f"result is {show(result)}; pass what bootstrap returns.")
-    if np.ndim(result.estimate):
-        raise InputError(f"{result.metric} has a score per class; draw it with plot.forest.")
+    name, value, level = _described(result)
+    if np.ndim(value):
+        raise InputError(f"{name} has a score per class; draw it with plot.forest.")
     values = result.bootstrap_distribution
     values = values[np.isfinite(values)]
     ax = axes_for(ax, 5, 3)
@@ -347,18 +349,24 @@ def bootstrap_distribution(result: BootstrapResult, *, ax: Axes | None = None) -
         ax.hist(values, bins=40, color=COLOURS[5])
     # A score that is 0 but for rounding would be printed with all its error's digits.
     noise = 1e-12 * np.abs(values).max(initial=0)
-    estimate, *ends = (
-        0.0 if abs(x) < noise else x for x in (result.estimate, *result.confidence_interval)
-    )
+    estimate, *ends = (0.0 if abs(x) < noise else x for x in (value, *result.confidence_interval))
     ax.axvline(estimate, color="black")
     for end in ends:
         if np.isfinite(end):
             ax.axvline(end, color="black", linestyle="--", linewidth=0.9)
     interval = with_interval(estimate, ConfidenceInterval(*ends), result.standard_error)
-    level = f"{100 * result.confidence_level:g}%"
-    return with_names(
-        ax, f"{result._with_unit(result.metric)} = {interval}, {level} interval", "Resamples"
-    )
+    return with_names(ax, f"{name} = {interval}, {level}interval", "Resamples")
+
+
+def _described(result: BootstrapResult | Difference) -> tuple[str, Any, str]:
+    """Its name, its value and its level. A difference outside a comparison knows no level."""
+    if not isinstance(result, Difference):
+        level = f"{100 * result.confidence_level:g}% "
+        return result._with_unit(result.metric), result.estimate, level
+    pair, context = f"{result.first} − {result.second}", result._context
+    if context is None:
+        return pair, result.difference, ""
+    return f"{context.metric}: {pair}", result.difference, f"{100 * context.confidence_level:g}% "
 
 
 def qq(values: ColumnLike, *, ax: Axes | None = None) -> Axes:

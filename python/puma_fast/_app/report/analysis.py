@@ -20,6 +20,7 @@ from puma_fast._app.request import kinds_of
 from puma_fast._app.study.emissions import Emission
 from puma_fast._app.study.labels import is_multilabel
 from puma_fast._app.study.loaded import Loaded
+from puma_fast._app.study.speeds import fruitless_calls
 from puma_fast._app.study.study import Entry, Study
 from puma_fast._app.vocabulary import setting
 from puma_fast._inputs.arrays import numbers_with_gaps
@@ -197,6 +198,7 @@ def _gaps(study: Study) -> Iterator[Entry]:
             if column in calls and (count := calls[column].null_count()):
                 text = f"{counted(count, 'row')} with no {what}, left out of {measures}."
                 yield Entry(f"no_{column}", system, count, text)
+        yield from fruitless_calls(system, calls)
 
 
 def _bootstrap(

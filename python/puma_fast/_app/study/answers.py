@@ -15,6 +15,7 @@ import polars as pl
 from puma_fast._app.request import MILLISECONDS, RAW_REPLIES, Kinds, Request
 from puma_fast._app.study import cells, truth_file
 from puma_fast._app.study.frame import as_file
+from puma_fast._app.study.label_lists import true_sets
 from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.records import doubts, unrolled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, read_replies
@@ -80,6 +81,11 @@ def read_tables(
     else:
         with truth_file.suggested(request):
             sources, filled = open_sources(own, paths, names)
+        if not (truth or request.truth or filled.truth is None or kinds_of(filled).truth):
+            raise InputError(
+                f"{show_some(paths)} has true values and predictions; name a metric of those "
+                f"with {how_to_set('metric')}."
+            )
         request = request if truth else filled
     kinds = kinds_of(request)
     check_case_is_of_labels(request, kinds)
@@ -249,6 +255,15 @@ def _classes(shared: pl.DataFrame, request: Request) -> Classes:
     return Classes(counts_of(shared, "truth"), (), request.case_sensitive)
 
 
+def _expected(shared: pl.DataFrame, request: Request, kinds: Kinds) -> tuple[str, Classes]:
+    """The kind of answer that a reply should give, and the classes."""
+    if kinds.pred != "label":
+        return kinds.pred, Classes(Counter())
+    if (sets := true_sets(shared["truth"], request)) is not None:
+        return "labels", _classes(sets.to_frame(), request)
+    return "label", _classes(shared, request)
+
+
 def _as_samples(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each sample. Without runs, an id's rows are its samples, though they be alike."""
     if isinstance(rows["pred"].dtype, pl.List):
@@ -293,10 +308,10 @@ def _answer_columns(
 ) -> dict[str, pl.Series]:
     columns = {}
     if request.response:
-        classes = _classes(shared, request) if kinds.pred == "label" else Classes(Counter())
-        may_be_lists = kinds.pred == "ids" or any(name.startswith("[") for name in classes.names)
-        replies = cells.replies(source, request.response[place], may_be_lists)
-        read, key = read_replies(replies, kinds.pred, classes, request.key, request.truth)
+        kind, classes = _expected(shared, request, kinds)
+        listed = kind in ("ids", "labels") or any(name.startswith("[") for name in classes.names)
+        replies = cells.replies(source, request.response[place], may_be_lists=listed)
+        read, key = read_replies(replies, kind, classes, request.key, request.truth)
         if key is not None:
             answers.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
         taken = replace(source, frame=read["answer"].alias(replies.name).to_frame(), decimal=None)

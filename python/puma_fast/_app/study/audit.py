@@ -212,10 +212,16 @@ def _items(frames: dict[str, pl.DataFrame], answers: Answers) -> pl.DataFrame:
         if len(clashes := given.filter(pl.col("id").is_duplicated()).sort("id", "system", "row")):
             first, second = clashes.head(2).iter_rows(named=True)
             here, there = (answers.places[row["system"]](row["row"]) for row in (second, first))
+            remedy = f"correct it, or check that {setting('id')} names the item"
+            if (role := column.partition(":")[0]) in ("by", "cluster"):
+                remedy = (
+                    f"{setting(role)} groups items, and cannot part their systems or runs. Name a "
+                    f"column that describes the item, or else {remedy}"
+                )
             raise InputError(
                 f"{here}: id {show(first['id'])} has the {column.removeprefix('by:')} "
                 f"{show(second[column])}, but {show(first[column])} at {there}. An item has one "
-                f"value; correct it, or check that {setting('id')} names the item."
+                f"value; {remedy}."
             )
     items = rows.group_by("id").agg(pl.col(columns).drop_nulls().first())
     return items.sort("id").with_row_index("item")

@@ -27,8 +27,16 @@ def compares_as_written(metric: str) -> bool:
 
 def wants_sets(request: Request) -> bool:
     """A report has metrics of its own, which take sets of labels."""
-    by_set = request.task is not None or not all(map(compares_as_written, request.metric))
-    return by_set and bool(request.pred)
+    return request.task is not None or not all(map(compares_as_written, request.metric))
+
+
+def true_sets(truth: pl.Series, request: Request) -> pl.Series | None:
+    """The true cells as lists, if they alone show that the data is multilabel."""
+    if isinstance(truth.dtype, pl.List):
+        return None if (truth.list.len() == 1).all() else truth
+    cells = truth.drop_nulls().unique()
+    dtype = written_type(cells.to_list(), (), []) if wants_sets(request) else None
+    return None if dtype is None else in_form(cells, dtype, str)
 
 
 def written_type(

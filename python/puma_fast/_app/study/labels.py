@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from puma_fast._app.study.lists import list_in
+from puma_fast._app.study.lists import ADVICE, list_in
 from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set, setting
 from puma_fast._base import cached_property
@@ -27,6 +27,8 @@ _BOOLEANS = {"true": "1", "false": "0"}
 _NUMBER = re.compile(
     r"[+-]?(?![1-9]\d{0,2},\d{3}\Z)(?:(?:0|[1-9]\d*)(?:\.\d*|,\d+)?|\.\d+)(?:e[+-]?\d{1,3})?", re.I
 )
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+")
+_JOINERS = re.compile(r"\s*[,;|]\s*")
 # A class may be a slip for one that is this many times as common.
 _RARE = 5
 _MOST_COMPARED = 100
@@ -105,16 +107,23 @@ class Classes:
         return only_ones((self._value(key), name) for key, name in self._names.items())
 
     @cached_property
-    def _unwraps(self) -> bool:
+    def unwraps(self) -> bool:
         """Whether [1] and tensor(1) are 1. Not where brackets tell true labels apart."""
         sizes = {None if (own := list_in(key)) is None else len(own) for key in self._names}
         return sizes in ({None}, {1})
 
+    @cached_property
+    def _groups_digits(self) -> bool:
+        """Whether 1,000 is a thousand: no other true label has a decimal comma."""
+        return not any("," in key and number_in(key) is not None for key in self._names)
+
     def _value(self, key: str) -> Decimal | str:
-        while self._unwraps and len(items := list_in(key) or []) == 1:
+        while self.unwraps and len(items := list_in(key) or []) == 1:
             key = self._key(str(items[0]))
         if len(self._names) <= 2:
             key = _BOOLEANS.get(key.lower(), key)
+        if _GROUPED.fullmatch(key) and self._groups_digits:
+            key = key.replace(",", "")
         return key if (number := number_in(key)) is None else number
 
     def changes(self, counts: Counter[str], system: str | None, audit: list[Entry]) -> Changes:
@@ -128,6 +137,11 @@ class Classes:
             text = f"{counted(count, noun)} matched to a class by spelling: {pairs}."
             if any(_differ_by_case(a, b or "") for a, b in changes.items()):
                 text += f" If letter case matters, pass {how_to_set('case_sensitive', True)}."
+            if system is None and any(_differ_by_zeros(a, b or "") for a, b in changes.items()):
+                text += (
+                    " A whole number is one class with and without .0; if those differ, as "
+                    "versions may, put a letter before them."
+                )
             audit.append(Entry("normalised", system, count, text))
         blank = dict.fromkeys(label for label in counts if not folded(label))
         if strays := Counter({a: counts[a] for a in matches if not matches[a] and a not in blank}):
@@ -141,7 +155,7 @@ class Classes:
             sizes: Counter[str] = Counter()
             for label, name in matches.items():
                 sizes[name or ""] += counts[label]
-            audit += _look_alikes(sizes)
+            audit += _look_alikes(sizes) + _joined(self.names)
         return changes | blank
 
     def options(self, options: dict[str, Any], pos_label: Any) -> dict[str, Any]:
@@ -171,6 +185,22 @@ class Classes:
 
 def _differ_by_case(first: str, second: str) -> bool:
     return folded(first) == folded(second) and folded(first, True) != folded(second, True)
+
+
+def _differ_by_zeros(first: str, second: str) -> bool:
+    return first.strip() != second.strip() and any(_WHOLE.match(s.strip()) for s in (first, second))
+
+
+def _joined(names: list[str]) -> list[Entry]:
+    """A true label such as "ui;db", of which a part is also in another."""
+    plain = (name for name in names if name[0].isalpha())
+    parts = {name: set(_JOINERS.split(name)) - {""} for name in plain}
+    uses = Counter(part for own in parts.values() for part in own)
+    for name, own in parts.items():
+        if len(own) > 1 and any(uses[part] > 1 for part in own):
+            text = f"The true label {show(name)} is one class. If it is several, {ADVICE}"
+            return [Entry("note", None, 0, text)]
+    return []
 
 
 def _look_alikes(sizes: Counter[str]) -> list[Entry]:

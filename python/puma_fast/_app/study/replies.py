@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 import puma_fast as pf
+from puma_fast._app.study import reply_sets
 from puma_fast._app.study.evidence import (
     ANSWER_NAMES,
     LONGEST,
@@ -21,6 +22,7 @@ from puma_fast._app.study.evidence import (
     is_aside,
 )
 from puma_fast._app.study.labels import Classes, folded
+from puma_fast._app.study.lists import list_in
 from puma_fast._app.study.reply_values import Expected, number
 from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set
@@ -63,6 +65,7 @@ def read_replies(
     """Each reply's `answer` as text, whether it was `strict`ly formed, and the `AUDIT_COLUMNS`.
 
     Also the JSON key that was read. `hint` is the one to prefer if several could hold the answer.
+    `kind` is one of `Kinds`, or "labels" for a set of them.
     """
     texts = replies.to_list()
     parsed = pf.parse_rate(texts)
@@ -72,6 +75,9 @@ def read_replies(
         key = key or column.likely_key(replies.name)
         readings = [column.read(reply, key) for reply in found]
         readings = list(map(_as_number, readings)) if kind == "number" else readings
+    elif kind == "labels":
+        at = key or _key_of_sets(found, classes, hint, replies.name)
+        readings, key = [_as_set(reply, classes, at, key, hint) for reply in found], at
     else:
         readings = [_whole(reply, kind, key) for reply in found]
     frame = {
@@ -157,6 +163,37 @@ def _whole(reply: _Reply, kind: str, key: str | None) -> _Reading:
     return _failure(reply) if answer is None else _Reading(answer, strict=strict)
 
 
+def _as_set(
+    reply: _Reply, classes: Classes, key: str | None, named: str | None, hint: str | None
+) -> _Reading:
+    """JSON at the key, a stated line, and then a list anywhere. `named` is the user's key."""
+    labels = reply_sets.in_json(_at_key(reply, key), classes)
+    if labels is None and not _is_data(reply):
+        labels = reply_sets.in_prose(reply.text, classes, named, hint)
+    if labels is None and named is None and isinstance(reply.value, list):
+        found = reply_sets.in_json(reply.value, classes) or []
+        # Prose has brackets of its own, such as a citation.
+        labels = found if any(map(classes.find, found)) or (found and "```" in reply.text) else None
+    if labels is None:
+        return _failure(reply)
+    # `accuracy` compares lists as they are written.
+    is_list = list_in(reply.text) == labels
+    return _Reading(reply.text if is_list else json.dumps(labels), strict=reply.is_json or is_list)
+
+
+def _key_of_sets(
+    replies: list[_Reply], classes: Classes, hint: str | None, column: str
+) -> str | None:
+    """The key of the JSON replies that mostly lists classes."""
+    votes: Counter[str] = Counter()
+    for reply in replies:
+        for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
+            labels = reply_sets.in_json(value, classes) or []
+            fits = any(map(classes.find, labels)) if classes.names else isinstance(value, list)
+            votes[folded(key)] += fits and not is_aside(key)
+    return _only(_leading(votes, hint and folded(hint), reply_sets.SET_NAMES), column)
+
+
 class _Column:
     """Replies that should each give a class or a number. Together they show where it stands."""
 
@@ -173,7 +210,7 @@ class _Column:
     def read(self, reply: _Reply, key: str | None) -> _Reading:
         """JSON comes first, and then the prose by its own order."""
         found = self._in_prose.get(reply.text)
-        answer = _as_text(_at_key(reply, key)) or ""
+        answer = self._text_of(_at_key(reply, key)) or ""
         if key is not None and answer.strip() and not self._is_quoted(key, answer, found):
             return _Reading(self._in_json(answer), strict=reply.is_json)
         if found is None:
@@ -183,6 +220,11 @@ class _Column:
         (answer,) = found.answers
         status = _IMPLIED if found.evidence == Evidence.IMPLIED else None
         return _Reading(answer, status, strict=reply.is_whole and answer == reply.text)
+
+    def _text_of(self, value: Any) -> str | None:
+        """As in a cell, a list of one value is that value."""
+        single = isinstance(value, list) and len(value) == 1 and self._expected.unwraps
+        return _as_text(value[0] if single else value)
 
     def _in_json(self, value: str) -> str:
         """A label in JSON is as written, but a letter or a number may be dressed: "(B)"."""
@@ -205,22 +247,15 @@ class _Column:
         votes: Counter[str] = Counter()
         for reply in self._replies:
             for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
-                text, found = _as_text(value), self._in_prose.get(reply.text)
+                text, found = self._text_of(value), self._in_prose.get(reply.text)
                 if text is not None and not self._is_quoted(key, text, found):
                     votes[folded(key)] += self._fits(self._in_json(text))
         plain = Counter(
             {key: votes[key] for key in votes if key == self._hint or not is_aside(key)}
         )
         others = Counter({key: votes[key] for key in votes if not _CERTAINTY.search(key)})
-        keys = (
-            self._leading(plain) or _among(list(plain), ANSWER_NAMES)[:1] or self._leading(others)
-        )
-        if len(keys) > 1:
-            raise InputError(
-                f"The replies in column {show(column)} could hold their answer under "
-                f"{show_some(keys)}; choose with {how_to_set('key')}."
-            )
-        return keys[0] if keys else None
+        keys = _leading(plain, self._hint) or _among(list(plain), ANSWER_NAMES)[:1]
+        return _only(keys or _leading(others, self._hint), column)
 
     def _likely_names(self, texts: Counter[str]) -> list[str]:
         """What most replies write before their answer, as in "Priority: high"."""
@@ -234,15 +269,27 @@ class _Column:
         # A field that never varies is no evidence of being the answer.
         return [
             name
-            for name in self._leading(votes)
+            for name in _leading(votes, self._hint)
             if 2 * votes[name] >= texts.total() and (len(seen[name]) > 1 or name == self._hint)
         ]
 
-    def _leading(self, votes: Counter[str]) -> list[str]:
-        """Those with over half the most votes. The truth's name or an answer's breaks a tie."""
-        most = max(votes.values(), default=0)
-        names = sorted(name for name, count in votes.items() if 2 * count > most)
-        return _among(names, [self._hint]) or _among(names, ANSWER_NAMES) or names
+
+def _leading(
+    votes: Counter[str], hint: str | None, usual: Iterable[str] = ANSWER_NAMES
+) -> list[str]:
+    """Those with over half the most votes. The truth's name or an answer's breaks a tie."""
+    most = max(votes.values(), default=0)
+    names = sorted(name for name, count in votes.items() if 2 * count > most)
+    return _among(names, [hint]) or _among(names, usual) or names
+
+
+def _only(keys: list[str], column: str) -> str | None:
+    if len(keys) > 1:
+        raise InputError(
+            f"The replies in column {show(column)} could hold their answer under "
+            f"{show_some(keys)}; choose with {how_to_set('key')}."
+        )
+    return keys[0] if keys else None
 
 
 def _among(names: list[str], wanted: Iterable[str | None]) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from puma_fast._app.study.labels import Classes, folded
-from puma_fast.io._numbers import readings
+from puma_fast.io._numbers import readings, unwrapped
 
 _DECORATION = " \t\r\n*_`'\"“”‘’"
 _LATEX_WRAPPER = re.compile(r"\\(?:boxed|fbox|text[a-z]{0,4}|math[a-z]{2,4})\s?\{([^{}]*)\}")
@@ -66,6 +66,8 @@ class Expected:
         self.numbers = all(map(readings, names))
         self.letters = bool(names) and all(len(name) == 1 and name.isalpha() for name in shared)
         self.most_words = max([2, *(len(name.split()) for name in names)])
+        self.unwraps = classes is None or classes.unwraps
+        self._in_any_case = set(map(folded, names))
 
     def identity(self, answer: str) -> object:
         """What two spellings of one answer share."""
@@ -90,8 +92,10 @@ class Expected:
 
     def _exactly(self, text: str) -> str | None:
         if self._classes is None:
+            text = unwrapped(text) or text
             return text if readings(text) or _LATEX_FRACTION.fullmatch(text) else None
-        if self._classes.find(text) is not None:
+        # Where letter case counts, a class in another case is an answer, though a wrong one.
+        if self._classes.find(text) is not None or folded(text) in self._in_any_case:
             return text
         if text in self._by_bare_name:
             return self._by_bare_name[text]

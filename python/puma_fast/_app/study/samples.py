@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import puma_fast as pf
-from puma_fast._app.study.call import Call
+from puma_fast._app.study.call import Call, restated
 from puma_fast._hypothesis.corrections import adjust
 from puma_fast._messages import Note, counted, gathered
 from puma_fast._results.bootstrap import BootstrapResult
@@ -85,7 +85,7 @@ def compare_in_pairs(
         paired=all(one.paired for one in tested),
         correction=correction,
         notes=list(dict.fromkeys(notes)),
-        signature=_signature(first.signature, n=sizes, paired="by pair", correction=correction),
+        signature=restated(first.signature, n=sizes, paired="by pair", correction=correction),
         exact=all(one.exact for one in (*tested, *scores.values())),
         _ranks=_ranks(scores, _adjusted(every, "holm"), first),
     )
@@ -132,11 +132,6 @@ def _unpaired(calls: dict[str, Call]) -> Call:
 def _adjusted(differences: list[Difference], correction: str) -> list[Difference]:
     pvalues = adjust(np.array([d.pvalue for d in differences]), correction).tolist()
     return [replace(d, adjusted_pvalue=p) for d, p in zip(differences, pvalues, strict=True)]
-
-
-def _signature(of_a_pair: str, **changes: object) -> str:
-    fields = (field.partition("=") for field in of_a_pair.split("|"))
-    return "|".join(f"{name}{sign}{changes.get(name, value)}" for name, sign, value in fields)
 
 
 def _ranks(

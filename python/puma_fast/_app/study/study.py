@@ -77,6 +77,8 @@ class Study:
     """The classes of the lists of scores, in order, if the input names them."""
     as_written: Study | None = None
     """If text was read as sets of labels, the study for the metrics that compare it as text."""
+    parser: str | None = None
+    """The program whose verdicts on the replies stand in for them, which a signature names."""
 
     @property
     def items(self) -> pl.DataFrame:
@@ -273,9 +275,10 @@ class Study:
                 data = [dict(zip(systems, zip(firsts, predictions, strict=True), strict=True))]
             # Systems that are joined by id have their rows in different places.
             place = None if "id" in rows else self.places.get(systems[0])
-            return Call(metric, data, options, rows, None, place)
+            return Call(metric, data, options, rows, None, place, self.parser)
         (system,) = systems
-        return Call(metric, truth + predictions, options, rows, system, self.places.get(system))
+        place = self.places.get(system)
+        return Call(metric, truth + predictions, options, rows, system, place, self.parser)
 
 
 def in_reading_order(names: Collection[str]) -> list[str]:

@@ -188,9 +188,12 @@ def _check_lengths(table: FileTable, truth: FileTable) -> None:
         ]
         plain = isinstance(table, Lines) or isinstance(truth, Lines)
         remedy = "look for a header, an empty line or a line break within an item"
+        remedy = remedy if plain else f"join them with {how_to_set('id')}"
+        if len(table.files) > 1 and len(table.frame) == len(table.files) * len(truth.frame):
+            remedy = f"if each file is a system, pass {how_to_set('per_file', True)}"
         raise InputError(
             f"{table.name} has {sizes[0]} and {truth.name} has {sizes[1]}, so they cannot be "
-            f"matched line by line; {remedy if plain else 'join them with ' + how_to_set('id')}."
+            f"matched line by line; {remedy}."
         )
 
 

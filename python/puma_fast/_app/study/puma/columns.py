@@ -12,6 +12,7 @@ from puma_fast._app.request import Request, kinds_of, options_of, predicts
 from puma_fast._app.study import cells
 from puma_fast._app.study.puma.logprobs import Chances, class_chances
 from puma_fast._app.study.replies import as_failures, unread
+from puma_fast._app.study.speeds import fruitless_calls
 from puma_fast._app.study.study import Entry, Study, check_positive_class, in_reading_order
 from puma_fast._messages import InputError, counted, show
 from puma_fast._metrics import find
@@ -40,11 +41,12 @@ def as_predictions(study: Study, source: FileTable, metric: str, request: Reques
     elif predicts(metric, "reply"):
         # PUMA's parser is not ours, so its verdicts are put as replies that ours judges alike.
         columns["pred"] = pl.when(columns["parsed"]).then(pl.lit("{}")).otherwise(pl.lit("failed"))
-        audit = study.audit
+        audit, study = study.audit, replace(study, parser="puma")
     elif definition.family is GENERATION:
         seconds = pl.col("latency").replace(0, None) / 1000
         columns["truth"] = pl.col("tokens")
         columns["pred"] = pl.when(pl.col("tokens").is_not_null()).then(seconds)
+        audit += [e for name, rows in study.answers.items() for e in fruitless_calls(name, rows)]
     else:
         column = named or "latency_ms"
         columns["pred"] = _by_row(source.numbers(column))

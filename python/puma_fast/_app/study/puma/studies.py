@@ -140,7 +140,7 @@ def _load(data: DataSet, request: Request) -> tuple[Loaded, FileTable]:
         kept = pl.lit(True) | ORIGINAL
     source = some(replace(data.source, frame=rows), kept)
     if changed := len(source.frame.filter(~ORIGINAL)):
-        text = f"{counted(changed, 'row')} with a perturbed input, scored apart."
+        text = f"{counted(changed, 'row')} with a perturbed input, which a report scores apart."
         audit.append(Entry("note", None, changed, text))
     original = some(source, ORIGINAL)
     study, parts = _study(original, request)
