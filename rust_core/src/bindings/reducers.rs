@@ -225,11 +225,8 @@ fn rank_products_abreast(
         checks::shape("out", &out, [resamples, 3])?;
         let (counts, scratch) = (input(&counts)?, output(&mut scratch)?.as_chunks_mut().0);
         let out = output(&mut out)?.as_chunks_mut().0;
-        py.detach(|| {
-            checks::below("y", y.order, cells)?;
-            abreast::rank_products(counts, y, scratch, out);
-            Ok(())
-        })
+        py.detach(|| abreast::rank_products(counts, y, scratch, out));
+        Ok(())
     })
 }
 
