@@ -51,7 +51,8 @@ def test_a_keyword_that_the_command_lacks_is_not_made_a_flag():
 
 def test_every_column_of_every_metric_has_its_flag():
     words = Flags({"truth": "y", "pred": ["p"]})
-    for name in pf.list_metrics():
+    # Battles have a reader of their own, which names their columns.
+    for name in set(pf.list_metrics()) - {"bradley_terry"}:
         family = find(re.sub(r"(?<=[@^])k$|N$", "3", name)).family
         for names in (form.names for form in (family, family.other_form) if form):
             assert list(map(words.argument, names)) == ["--truth 'y'", "--pred 'p'"][-len(names) :]
@@ -82,6 +83,10 @@ def test_a_refusal_from_the_library_names_the_column_and_the_line(path, monkeypa
     )
 
 
+def _as_argument(flag):
+    return flag[1].replace("-", "_") + "="
+
+
 def test_a_report_differs_between_the_command_and_python_only_in_advice(
     path, tmp_path, monkeypatch
 ):
@@ -99,7 +104,9 @@ def test_a_report_differs_between_the_command_and_python_only_in_advice(
     report = pf.report(path, task="classification", truth="y", pred="p", latency="s", resamples=19)
     flag, in_python = "--option zero_division=0", "options={'zero_division': 0}"
     written = (tmp_path / "out/report.json").read_text()
-    assert flag in written and report.to_dict() == json.loads(written.replace(flag, in_python))
+    assert flag in written
+    as_python = re.sub(r"--([a-z-]+)", _as_argument, written.replace(flag, in_python))
+    assert report.to_dict() == json.loads(as_python)
     assert f"See the truth, or pass {in_python}." in str(report)
 
 
@@ -254,7 +261,7 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     bootstrap = pf.bootstrap
 
     def faulty(metric, *data, **options):
-        if not flags or len(data[0]) < 4:
+        if not flags or "by" in options:
             raise fault("ours")
         return bootstrap(metric, *data, **options)
 
@@ -268,7 +275,7 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     [
         (b"\xff", "accuracy --pred c", "column 'c' holds values of the type Binary"),
         (timedelta(1), "accuracy --pred c --id c", "column 'c' holds values of the type Duration"),
-        ([1], "accuracy --pred y --id c", "column 'c' holds lists or records"),
+        ([1], "accuracy --pred p --id c", "column 'c' holds lists or records"),
         (["a", "b"], "accuracy --response c", "column 'c': the cell holds 2 replies"),
         (date(2024, 1, 1), "mrr --pred c", "column 'c': datetime.date(2024, 1, 1) is neither"),
         pytest.param("[" * 5000, "mrr --pred c", "over 16 deep", id="deep"),
@@ -277,7 +284,8 @@ def test_a_fault_of_ours_is_not_called_bad_input(path, monkeypatch, tmp_path, fa
     ],
 )
 def test_cells_of_the_wrong_type_are_bad_input(tmp_path, cell, flags, message):
-    pl.DataFrame({"y": ["a", "b"], "c": [cell, cell]}).write_parquet(path := tmp_path / "a.parquet")
+    columns = {"y": ["a", "b"], "p": ["a", "a"], "c": [cell, cell]}
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
     assert message in run("score", path, "--truth y --metric", flags).refusal()
 
 

@@ -286,9 +286,8 @@ def test_the_command(metric, size, tmp_path, monkeypatch):
     outcome = run(
         "score", *files, f"--metric {metric} --pred p --resamples {RESAMPLES} --json", flags
     )
-    if len(truth) > 1 or metric == "judged_mean":
-        # The command has no flag for a third column, and takes no gaps in the truth.
-        assert re.search("got 2 arguments|true value is missing", outcome.refusal())
+    if metric == "bradley_terry":
+        assert "only `puma-fast compare` reads" in outcome.refusal()
         return
     (found,), expected = json.loads(outcome.out), on_arrays(metric)
     assert_same(found, expected)

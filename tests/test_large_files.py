@@ -46,6 +46,10 @@ def outcome(paths, flags):
     return [(rounded(one["estimate"]), one["n"], one["audit"]) for one in found.json()]
 
 
+def skipping_unlabelled(flags):
+    return flags + " --skip-unlabelled" * ("--truth" in flags)
+
+
 def rounded(estimate):
     return None if estimate is None else round(estimate, 7)
 
@@ -281,9 +285,8 @@ def test_mutated_parts_are_scored_alike_at_any_size(tmp_path_factory, seed):
     for _ in range(30):
         folder = tmp_path_factory.mktemp("parts")
         paths = saved(folder, *(make(rng) for make in rng.choices(makers, k=rng.randint(1, 3))))
-        flags = rng.choice([ACCURACY, MAE, ROC_AUC, MEDIAN]) + rng.choice(
-            ["", " --skip-unlabelled"]
-        )
+        flags = rng.choice([ACCURACY, MAE, ROC_AUC, MEDIAN])
+        flags = rng.choice([flags, skipping_unlabelled(flags)])
         at_any_size(rng.choice([paths, [folder / "part-*"]]), flags)
         small = result_of(read_whole, folder / "part-*")
         with taken_as_large():
@@ -371,7 +374,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("flags", EXPECTED)
 def test_files_are_scored_alike_whole_streamed_and_on_a_scheduler(messy, scheduler, flags):
-    outcomes = every_way(f"{flags} --skip-unlabelled --resamples 2000 --json", scheduler)
+    outcomes = every_way(f"{skipping_unlabelled(flags)} --resamples 2000 --json", scheduler)
     small, *others = (found.json() for found in outcomes)
     assert [one["estimate"] for one in small] == pytest.approx(EXPECTED[flags](messy))
     for scores in others:

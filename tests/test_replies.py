@@ -95,7 +95,7 @@ def test_the_order_of_evidence():
         '```json\n{"why": "a "crash", so the label is bug.\n"}\n```': PARSE,
         '{"label": " "}': FORMAT,
         "<think>Label: bug": PARSE,
-        '{"label": ["bug"]}': FORMAT,
+        '{"label": ["bug", "feature"]}': FORMAT,
         '```json\n{"choices": [\n"feature",\n"bug"\n]}\n```': FORMAT,
     }
     check(table, ISSUES)
@@ -279,7 +279,7 @@ def test_a_reply_with_no_set_is_a_failure(tmp_path):
 
 def test_a_wrapped_value_in_a_reply_is_that_value():
     check(dict.fromkeys(["tensor(2.5)", "np.float64(2.5)", '{"estimate": [2.5]}'], 2.5), None)
-    check({'{"label": ["bug"]}': "bug", '{"label": ["bug", "feature"]}': FORMAT}, ISSUES)
+    check({'{"label": ["bug"]}': "bug"}, ISSUES)
     assert answers(['{"answer": [1]}'], ["1", "[1]"]) == [FORMAT]
 
 
@@ -308,5 +308,5 @@ def test_whole_numbers_match_with_or_without_thousands_marks(tmp_path, flag):
     ],
 )
 def test_the_audit_points_out_true_labels_that_may_be_misread(tmp_path, truth, told):
-    _, audit = scored(tmp_path, truth, truth, "--pred p --metric accuracy")
+    _, audit = scored(tmp_path, truth, truth[:1] * 3, "--pred p --metric accuracy")
     assert any(told in entry["text"] for entry in audit.values()) == bool(told)
