@@ -379,3 +379,14 @@ def test_a_missing_score_from_0_to_1_can_count_as_0():
         pf.score("mean", [1, 5, None], missing="wrong")
     with pytest.raises(ValueError, match="median has no way to count it as wrong"):
         pf.score("median", scores, missing="wrong")
+
+
+@pytest.mark.parametrize("timeouts", [4, 5])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_timeouts_cannot_push_a_quantile_past_the_other_values(timeouts, sign):
+    latencies = np.r_[np.linspace(2000, 7000, 400 - timeouts), np.full(timeouts, 120_000)]
+    options = {"cluster": np.arange(400) // 2, "n_resamples": 199, "rng": 0}
+    found = pf.bootstrap("quantile", sign * latencies, q=0.5 + sign * 0.49, **options)
+    inner = sign * (found.low if sign > 0 else found.high)
+    # Under one sample in a million has 10% of its 200 items beyond the true p99.
+    assert np.quantile(latencies, 0.9) < inner <= 7000

@@ -128,6 +128,8 @@ def _of_auto(estimate: Estimate) -> tuple[Floats, str, str, list[_Remark]]:
         bounds = np.array([formulas.wilson(*pair, settings.tails()) for pair in each]).T
         return bounds, method, in_words, []
     bounds, remarks = estimate.adjusted.bounds + estimate.offset, _on_unseen_units(estimate)
+    if not estimate.sides and (farthest := estimate.unseen.farthest):
+        bounds = np.where(np.isinf(bounds), bounds, bounds.clip(*farthest(settings.tails()[0])))
     if not estimate.sides and score.statistic.allowance and not np.isnan(score.value).all():
         rng = np.random.default_rng(settings.key(NOISE))
         observed = Observed(score.facts, score.totals, settings.tails(), rng)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Unseen(NamedTuple):
     """The probability that the truth lies below all that the data can show, and above it."""
     note: Note | None = None
     """Why it matters on this data, if the metric can tell."""
+    farthest: Callable[[float], Floats] | None = None
+    """From a tail probability to cautious bounds, past which no finite end lies."""
 
 
 def unseen_among(

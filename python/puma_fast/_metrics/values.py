@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
@@ -78,17 +79,30 @@ def _pool(cells: Cells, items: Items) -> Pool:
 def _unseen_value(items: Items, q: float, facts: Facts, totals: Floats) -> Unseen:
     """One more value, below or above all the others, moves the quantile's level among them."""
     units, shifts = effective_units(facts), np.zeros((2, len(WEIGHTS)))
-    beyond = units * min(q, 1 - q)
+    beyond, farthest = units * min(q, 1 - q), None
     if beyond < _THIN_TAIL and facts.rows <= _MOST_SORTED:
         pool = facts.find(Fact(bind(_pool, items), Pool.merged))
         levels = q + np.array([[q - 1], [q]]) * WEIGHTS / units
         shares = pool.shares()
         values = np.interp(levels, shares.cumsum() - shares / 2, pool.values)
         shifts = values - values[:, :1]
+        farthest = partial(_order_bounds, pool, q, min(units, facts.units))
     unbounded = np.array([1 - q, q]) ** units if 0 < q < 1 else np.zeros(2)
     text = f"Only about {beyond:.2g} rows lie beyond this quantile."
     note = Note("thin_tail", text) if 0 < beyond < 20 and q != 0.5 else None
-    return Unseen(shifts[:, None, :, None], unbounded, note)
+    return Unseen(shifts[:, None, :, None], unbounded, note, farthest)
+
+
+def _order_bounds(pool: Pool, q: float, units: float, tail: float) -> Floats:
+    """Two of the values that bound the quantile, by Bernstein's inequality.
+
+    Beside a wide gap, as before a timeout, a shift would otherwise carry an end past all values.
+    """
+    # The tail is squared, to leave room for clusters and weights of unequal size.
+    step = -math.log(tail * tail) / (3 * units)
+    margin = step + math.sqrt(step * step + 6 * step * q * (1 - q))
+    places = pool.shares().cumsum().searchsorted([q - margin, q + margin])
+    return np.asarray(pool.values[np.minimum(places, len(pool) - 1)])
 
 
 def _mean(facts: Facts, *, bounds: Any = None) -> Statistic:
