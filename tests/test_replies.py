@@ -12,6 +12,8 @@ from commands import run, write_csv
 
 from puma_fast._app.study.labels import Classes
 from puma_fast._app.study.replies import read_replies
+from puma_fast._app.study.reply_sets import ExpectedSets
+from puma_fast._app.study.reply_values import Expected
 
 PARSE, FORMAT = "parse_failure", "format_failure"
 ISSUES, LETTERS, SUMS = ["bug", "feature"], ["A", "B", "C"], ["16", "1250"]
@@ -20,8 +22,8 @@ ISSUES, LETTERS, SUMS = ["bug", "feature"], ["A", "B", "C"], ["16", "1250"]
 def answers(replies, classes, key=None, hint="y"):
     """Each reply's class or other answer, or else its kind of failure. No classes mean numbers."""
     known = Classes(Counter(classes or ()))
-    kind = "label" if classes else "number"
-    rows, _ = read_replies(pl.Series("r", replies, pl.String), kind, known, key, hint)
+    expected = Expected(known if classes else None)
+    rows, _ = read_replies(pl.Series("r", replies, pl.String), expected, key, hint)
     return [
         status if answer is None else (known.find(answer) or answer) if classes else float(answer)
         for answer, status in rows.select("answer", "reading").rows()
@@ -86,6 +88,7 @@ def test_the_order_of_evidence():
         "Severity: blocker\nThe parent is bug.": PARSE,
         "question\nThe parent is bug.": PARSE,
         "The runner-up is bug.": PARSE,
+        "Rejected label: bug": PARSE,
         "Label: bug\nLabel: question": PARSE,
         "Label: bug or feature": PARSE,
         "Label: bug, or maybe feature": PARSE,
@@ -275,6 +278,68 @@ def test_a_reply_with_no_set_is_a_failure(tmp_path):
     f1, audit = scored(tmp_path, SETS, replies, "--response p --metric f1_micro")
     assert [audit[kind]["count"] for kind in (PARSE, FORMAT, "stray")] == [1, 1, 1]
     assert f1 == pytest.approx(4 / 9)  # Two labels are found, four are missed and one is added.
+
+
+def sets_in(replies, classes=("ui", "db", "api", "Q and A"), width=None):
+    expected = ExpectedSets(Classes(Counter(classes)), width)
+    rows, _ = read_replies(pl.Series("r", replies), expected, None, "y")
+    return [
+        status if answer is None else json.loads(answer)
+        for answer, status in rows.select("answer", "reading").rows()
+    ]
+
+
+def test_sets_follow_the_order_of_evidence():
+    both = ["ui", "db"]
+    table = {
+        'Labels: ui, needs triage\nI considered ["api"] too.': ["ui", "needs triage"],
+        'Options: ["ui", "db"]\n<answer>api</answer>': ["api"],
+        "Labels: api\nFinal answer: ui, db": both,
+        "Labels:\n- ui\n- db\nBoth are slow.": both,
+        "1. ui\n2. db": both,
+        "ui\ndb": both,
+        "Labels: ui and db, because the api is fine": both,
+        "Labels: ui, Q and A": ["ui", "Q and A"],
+        "The labels are ui, db. The api is fine.": both,
+        "<labels>ui; db</labels>": both,
+        'Sure:\n```json\n[\n  "ui",\n  "db"\n]\n```': both,
+        '{"labels": "ui, db"}': both,
+        '{"labels": []}': [],
+        "[]": [],
+        'I cannot choose among ["ui", "db"].': PARSE,
+        "Rejected labels: api": PARSE,
+        "Labels: ui or db": PARSE,
+        'Labels: ui\nLabels: db\n["ui", "db", "api"]': PARSE,
+        "Labels: " + "ui, " * 60 + "db": PARSE,
+        '{"labels": [["ui"]]}': FORMAT,
+    }
+    assert {reply: sets_in([reply])[0] for reply in table} == table
+    assert dict(zip(table, sets_in(list(table)), strict=True)) == table
+
+
+def test_sets_under_the_columns_own_name():
+    replies = ["Components: ui, db\nSo it seems.", "Components: api\nNot the db."]
+    assert sets_in(replies) == [["ui", "db"], ["api"]]
+
+
+def test_sets_of_numbers_and_rows_of_a_table():
+    replies = ['{"labels": ["3", 12]}', "Labels: 0, 1, 1", "[0, 1]", "Labels: ui"]
+    assert sets_in(replies, ()) == [[3, 12], [0, 1, 1], [0, 1], FORMAT]
+    assert sets_in(replies, (), width=3) == [FORMAT, [0, 1, 1], FORMAT, FORMAT]
+
+
+def test_a_row_of_another_length_fails_alone(tmp_path):
+    truth, replies = [[0, 0, 1], [1, 1, 0], [1, 0, 0]], ["[0, 0, 1]", "[1, 1]", "[1, 0, 0]"]
+    f1, audit = scored(tmp_path, truth, replies, "--response p --metric f1_micro")
+    assert (f1, audit[FORMAT]["count"]) == (pytest.approx(4 / 6), 1)
+
+
+@pytest.mark.parametrize("beside", ["", "--metric f1_micro"])
+def test_the_accuracy_of_sets_in_replies(tmp_path, beside):
+    replies = ["Labels: ui, db", "Labels: UI", '{"labels": ["ui"]}', "['ui', 'db']"]
+    path = write_csv(tmp_path / "a.csv", y=SETS, p=replies)
+    flags = f"--truth y --response p --metric accuracy {beside} --resamples 19 --json"
+    assert run("score", path, flags).json()[0]["estimate"] == 0.75
 
 
 def test_a_wrapped_value_in_a_reply_is_that_value():

@@ -14,6 +14,8 @@ with atheris.instrument_imports(include=["puma_fast", "ruamel"]):
     import puma_fast as pf
     from puma_fast._app.study.labels import Classes
     from puma_fast._app.study.replies import read_replies
+    from puma_fast._app.study.reply_sets import ExpectedSets
+    from puma_fast._app.study.reply_values import Expected
     from puma_fast._messages import InputError
 
 # Bytes past ASCII stand for pieces that chance would seldom spell.
@@ -33,7 +35,7 @@ PIECES += (
 )
 PIECES += ("9" * 200, "²", "٣", " eggs", "Priority: ")
 TASKS = [("label", ["bug", "task"]), ("label", ["A", "B"]), ("label", ["1", "20"]), ("label", [])]
-TASKS += [("number", []), ("text", []), ("ids", [])]
+TASKS += [("number", []), ("text", []), ("ids", []), ("labels", ["bug", "task"]), ("labels", [])]
 SCHEMA = {"type": ["object", "array"], "uniqueItems": True, "items": {"multipleOf": 0.5}}
 
 
@@ -47,8 +49,10 @@ def check(data):
 def check_answer(reply, choice):
     kind, names = TASKS[choice % len(TASKS)]
     classes, key = Classes(Counter(names)), "label" if choice > 200 else None
+    kinds = {"label": Expected(classes), "number": Expected(None), "labels": ExpectedSets(classes)}
     try:
-        rows, _ = read_replies(pl.Series([reply, f"{reply}\nLabel: x"]), kind, classes, key, "y")
+        replies = pl.Series([reply, f"{reply}\nLabel: x"])
+        rows, _ = read_replies(replies, kinds.get(kind, kind), key, "y")
     except InputError as error:
         assert "could hold their answer" in str(error)
         return
@@ -70,7 +74,7 @@ def check_answer(reply, choice):
         '"',
         "'",
     )
-    if names and not any(rival in reply.lower() for rival in rivals):
+    if kind == "label" and names and not any(rival in reply.lower() for rival in rivals):
         assert rows["answer"][1] == "x"
 
 

@@ -88,6 +88,11 @@ def _on_failures(analysis: Analysis, loaded: Loaded) -> Iterator[str]:
         )
     if untimed:
         yield f"If calls that were not measured timed out, the speeds flatter: {some(untimed, 4)}."
+    if slowed := [entry.system or "" for entry in analysis.audit if entry.kind == "fruitless"]:
+        yield (
+            f"Calls with no output token, such as timeouts, lower the tokens/s of {some(slowed)}. "
+            "The audit says by how much."
+        )
     if find(metric).lenient_to_missing and analysis.best in analysis.valid_only:
         leader = max(analysis.scores, key=lambda s: analysis.scores[s][EVEN_HANDED].estimate)
         if leader != analysis.best:

@@ -83,7 +83,8 @@ def uneven_metrics(analysis: Analysis, metrics: list[str], loaded: Loaded) -> st
     ]
     if not uneven:
         return ""
-    return f"For {listed(uneven)}, the systems are on different items: those that each answered."
+    whose = "those for which each gave what the metric needs"
+    return f"For {listed(uneven)}, the systems are on different items: {whose}."
 
 
 def items_of(analysis: Analysis, loaded: Loaded, systems: Iterable[str]) -> int:
@@ -272,6 +273,7 @@ def audit(analysis: Analysis) -> list[str]:
     ]
     for text, systems in whose.items():
         everyone = len(systems) > 1 and set(systems) == set(analysis.scores)
-        who = "Every system" if everyone else listed(systems or [""])
+        who = "Each system" if everyone else listed(systems or [""])
+        who += ", each" * (len(systems) > 1 and not everyone)
         lines.append(f"{who}: {text}" if who else text)
     return lines

@@ -15,10 +15,12 @@ import polars as pl
 from puma_fast._app.request import MILLISECONDS, RAW_REPLIES, Kinds, Request
 from puma_fast._app.study import cells, truth_file
 from puma_fast._app.study.frame import as_file
-from puma_fast._app.study.label_lists import true_sets
+from puma_fast._app.study.label_lists import table_width, true_sets
 from puma_fast._app.study.labels import Classes, counts_of
 from puma_fast._app.study.records import doubts, unrolled
 from puma_fast._app.study.replies import AUDIT_COLUMNS, read_replies
+from puma_fast._app.study.reply_sets import ExpectedSets
+from puma_fast._app.study.reply_values import Expected
 from puma_fast._app.study.score_columns import are_classes, by_name
 from puma_fast._app.study.study import BLANK, Entry
 from puma_fast._app.study.truth_file import Truth
@@ -255,13 +257,16 @@ def _classes(shared: pl.DataFrame, request: Request) -> Classes:
     return Classes(counts_of(shared, "truth"), (), request.case_sensitive)
 
 
-def _expected(shared: pl.DataFrame, request: Request, kinds: Kinds) -> tuple[str, Classes]:
-    """The kind of answer that a reply should give, and the classes."""
+def _expected(shared: pl.DataFrame, request: Request, kinds: Kinds) -> tuple[str | Expected, bool]:
+    """The kind of answer that a reply should give, and whether that may be a list."""
     if kinds.pred != "label":
-        return kinds.pred, Classes(Counter())
-    if (sets := true_sets(shared["truth"], request)) is not None:
-        return "labels", _classes(sets.to_frame(), request)
-    return "label", _classes(shared, request)
+        return Expected(None) if kinds.pred == "number" else kinds.pred, kinds.pred == "ids"
+    truth = shared["truth"]
+    if (sets := true_sets(truth)) is not None:
+        written = truth.drop_nulls().unique() if truth.dtype == pl.String else ()
+        return ExpectedSets(_classes(sets.to_frame(), request), table_width(sets), written), True
+    classes = _classes(shared, request)
+    return Expected(classes), any(name.startswith("[") for name in classes.names)
 
 
 def _as_samples(rows: pl.DataFrame) -> pl.DataFrame:
@@ -308,10 +313,9 @@ def _answer_columns(
 ) -> dict[str, pl.Series]:
     columns = {}
     if request.response:
-        kind, classes = _expected(shared, request, kinds)
-        listed = kind in ("ids", "labels") or any(name.startswith("[") for name in classes.names)
+        kind, listed = _expected(shared, request, kinds)
         replies = cells.replies(source, request.response[place], may_be_lists=listed)
-        read, key = read_replies(replies, kind, classes, request.key, request.truth)
+        read, key = read_replies(replies, kind, request.key, request.truth)
         if key is not None:
             answers.note(f"JSON replies in {show(replies.name)} were read at the key {show(key)}.")
         taken = replace(source, frame=read["answer"].alias(replies.name).to_frame(), decimal=None)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from itertools import islice
@@ -29,7 +29,9 @@ _JSON_FIELD = re.compile(
 )
 _TEXT_COMMAND = re.compile(r"\\text[a-z]{0,4}\{([^{}]*)\}")
 _END_TOKEN = re.compile(r"</s>|<\|\w{1,20}\|>")
-_TAG = re.compile(rf"<((?:final_)?(?:{'|'.join(ANSWER_NAMES + _LOOSER_NAMES)}))>([^<]*)</\1>", re.I)
+_TAG = re.compile(
+    rf"<((?:final_)?(?:{'|'.join(ANSWER_NAMES + _LOOSER_NAMES)})s?)>([^<]*)</\1>", re.I
+)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _HASHES = re.compile(r"(?<!#)####(?!#)([^\n]*)")
 _FIELD = re.compile(r"^[ \t>#*\d.-]{0,9}([^\W\d][\w -]{0,40})\*?:([^\n]{1,200})", re.M)
@@ -47,7 +49,8 @@ _LEAD = re.compile(
 # A clause with one of these words doubts what follows, or speaks of something beside the answer.
 _ASIDE = re.compile(
     r"\b(?:(?<!no )doubt|whether|if|unless|not|\w+n['’]t|confidence|probability|certainty"
-    r"|runner.up|second|next|closest|alternative|other|fallback|previous|wrong|incorrect|could)\b",
+    r"|runner.up|second|next|closest|alternative|other|fallback|previous|wrong|incorrect|could"
+    r"|rejected|excluded|discarded)\b",
     re.I,
 )
 
@@ -108,7 +111,7 @@ def _naming(names: Collection[str]) -> re.Pattern[str]:
         r"(?:\b(?:the|my|our|so|thus) |(?<![\w-])(?<!\w ))"
         rf"(?P<qualifiers>(?:(?:{_QUALIFIER})[ _]){{0,3}})(?:{either})"
         r"(?: (?:for|to|of)(?: \w{1,20}){1,4}?)?\*?"
-        r"(?:(?P<colon> ?[:：=]| [–—-] )| (?:is|should be)\b:?)\s{0,20}",
+        r"(?:(?P<colon> ?[:：=]| [–—-] )| (?:is|are|should be)\b:?)\s{0,20}",
         re.I,
     )
 
@@ -116,9 +119,12 @@ def _naming(names: Collection[str]) -> re.Pattern[str]:
 class Prose:
     """Reads the replies of one column. `names` are its own for the answer, such as "priority"."""
 
+    usual_names: Sequence[str] = ANSWER_NAMES
+    looser_names: Sequence[str] = _LOOSER_NAMES
+
     def __init__(self, expected: Expected, names: Collection[str], only_named: bool) -> None:
         self._expected, self._only_named = expected, only_named
-        ranks = [names] if only_named else [names, ANSWER_NAMES, _LOOSER_NAMES]
+        ranks = [names] if only_named else [names, self.usual_names, self.looser_names]
         self._namings = [_naming(rank) for rank in ranks if rank]
 
     def read(self, text: str) -> Found | None:

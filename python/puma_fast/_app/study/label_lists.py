@@ -30,13 +30,20 @@ def wants_sets(request: Request) -> bool:
     return request.task is not None or not all(map(compares_as_written, request.metric))
 
 
-def true_sets(truth: pl.Series, request: Request) -> pl.Series | None:
+def true_sets(truth: pl.Series) -> pl.Series | None:
     """The true cells as lists, if they alone show that the data is multilabel."""
     if isinstance(truth.dtype, pl.List):
         return None if (truth.list.len() == 1).all() else truth
     cells = truth.drop_nulls().unique()
-    dtype = written_type(cells.to_list(), (), []) if wants_sets(request) else None
+    dtype = written_type(cells.to_list(), (), [])
     return None if dtype is None else in_form(cells, dtype, str)
+
+
+def table_width(sets: pl.Series) -> int | None:
+    """The number of labels, if the lists are the rows of an indicator table."""
+    widths, marks = sets.drop_nulls().list.len().unique(), sets.explode().drop_nulls()
+    is_table = marks.dtype != pl.String and len(widths) == 1 and set(marks.unique()) <= {0, 1}
+    return int(widths[0]) if is_table and widths[0] > 1 else None
 
 
 def written_type(

@@ -28,6 +28,7 @@ _NUMBER = re.compile(
     r"[+-]?(?![1-9]\d{0,2},\d{3}\Z)(?:(?:0|[1-9]\d*)(?:\.\d*|,\d+)?|\.\d+)(?:e[+-]?\d{1,3})?", re.I
 )
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+")
+_NUMERIC = re.compile(r"[+-]?[\d.,]+")
 _JOINERS = re.compile(r"\s*[,;|]\s*")
 # A class may be a slip for one that is this many times as common.
 _RARE = 5
@@ -122,13 +123,21 @@ class Classes:
             key = self._key(str(items[0]))
         if len(self._names) <= 2:
             key = _BOOLEANS.get(key.lower(), key)
-        if _GROUPED.fullmatch(key) and self._groups_digits:
-            key = key.replace(",", "")
+        if _GROUPED.fullmatch(key) and (self._groups_digits or key.count(",") == 1):
+            key = key.replace(",", "" if self._groups_digits else ".")
         return key if (number := number_in(key)) is None else number
+
+    def _has_three_decimals(self, labels: Iterable[str]) -> bool:
+        """Whether every number is written like 2,000, and none is a class as thousands."""
+        numbers = [label for label in labels if _NUMERIC.fullmatch(label)]
+        grouped = (label for label in numbers if _GROUPED.fullmatch(label))
+        return all(label[-4:-3] == "," for label in numbers) and not any(map(self.find, grouped))
 
     def changes(self, counts: Counter[str], system: str | None, audit: list[Entry]) -> Changes:
         """Of a system's labels, or else the true ones. Those that match no class stay."""
         matches = {label: self.find(label) for label in sorted(counts)}
+        if system is not None and self._has_three_decimals(counts):
+            matches |= {a: self.find(a.replace(",", ".")) for a in matches if _GROUPED.fullmatch(a)}
         changes: Changes = {a: b for a, b in matches.items() if b not in (None, a)}
         if changes:
             count = sum(counts[label] for label in changes)

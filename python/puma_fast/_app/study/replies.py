@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 import puma_fast as pf
-from puma_fast._app.study import reply_sets
 from puma_fast._app.study.evidence import (
-    ANSWER_NAMES,
     LONGEST,
     Evidence,
     Found,
@@ -21,9 +19,10 @@ from puma_fast._app.study.evidence import (
     fields,
     is_aside,
 )
-from puma_fast._app.study.labels import Classes, folded
+from puma_fast._app.study.labels import folded
 from puma_fast._app.study.lists import list_in
-from puma_fast._app.study.reply_values import Expected, number
+from puma_fast._app.study.reply_sets import ExpectedSets, SetProse
+from puma_fast._app.study.reply_values import Expected, as_text
 from puma_fast._app.study.study import Entry
 from puma_fast._app.vocabulary import how_to_set
 from puma_fast._messages import InputError, counted, show, show_some
@@ -60,24 +59,20 @@ class _Reading(NamedTuple):
 
 
 def read_replies(
-    replies: pl.Series, kind: str, classes: Classes, key: str | None, hint: str | None
+    replies: pl.Series, kind: str | Expected, key: str | None, hint: str | None
 ) -> tuple[pl.DataFrame, str | None]:
     """Each reply's `answer` as text, whether it was `strict`ly formed, and the `AUDIT_COLUMNS`.
 
-    Also the JSON key that was read. `hint` is the one to prefer if several could hold the answer.
-    `kind` is one of `Kinds`, or "labels" for a set of them.
+    Also the JSON key, if one was read. `hint` is the one to prefer if several could hold the
+    answer. `kind` is the `Expected` labels or numbers, or else one of `Kinds`.
     """
     texts = replies.to_list()
     parsed = pf.parse_rate(texts)
     found = list(map(_as_reply, texts, parsed.values, parsed.strict_statuses))
-    if kind in ("label", "number"):
-        column = _Column(found, Expected(classes if kind == "label" else None), key, hint)
+    if isinstance(kind, Expected):
+        column = _Column(found, kind, key, hint)
         key = key or column.likely_key(replies.name)
         readings = [column.read(reply, key) for reply in found]
-        readings = list(map(_as_number, readings)) if kind == "number" else readings
-    elif kind == "labels":
-        at = key or _key_of_sets(found, classes, hint, replies.name)
-        readings, key = [_as_set(reply, classes, at, key, hint) for reply in found], at
     else:
         readings = [_whole(reply, kind, key) for reply in found]
     frame = {
@@ -88,7 +83,8 @@ def read_replies(
         "excerpt": [r.status and _excerpt(t or "") for r, t in zip(readings, texts, strict=True)],
     }
     schema = {name: pl.Boolean if name == "strict" else pl.String for name in frame}
-    return pl.DataFrame(frame, schema), key
+    was_read = any(_at_key(reply, key) is not None for reply in found)
+    return pl.DataFrame(frame, schema), key if was_read else None
 
 
 def unread(system: str, rows: pl.DataFrame) -> list[Entry]:
@@ -131,23 +127,9 @@ def _at_key(reply: _Reply, key: str | None) -> Any:
     return next((value for name, value in reply.value.items() if folded(name) == folded(key)), None)
 
 
-def _as_text(value: Any) -> str | None:
-    """Of one JSON value. A list or an object is not one."""
-    if value is None or isinstance(value, dict | list):
-        return None
-    return value if isinstance(value, str) else json.dumps(value)
-
-
 def _failure(reply: _Reply) -> _Reading:
     is_data = isinstance(reply.value, dict) or (reply.is_json and isinstance(reply.value, list))
     return _Reading(None, FORMAT_FAILURE if is_data else PARSE_FAILURE)
-
-
-def _as_number(reading: _Reading) -> _Reading:
-    if reading.answer is None:
-        return reading
-    value = number(reading.answer)
-    return _Reading(None, FORMAT_FAILURE) if value is None else reading._replace(answer=repr(value))
 
 
 def _whole(reply: _Reply, kind: str, key: str | None) -> _Reading:
@@ -155,43 +137,12 @@ def _whole(reply: _Reply, kind: str, key: str | None) -> _Reading:
     value, strict = _at_key(reply, key), reply.is_json
     if kind == "ids":
         value = reply.value if isinstance(reply.value, list) else value
-        answer = json.dumps(value) if isinstance(value, dict | list) else _as_text(value)
+        answer = json.dumps(value) if isinstance(value, dict | list) else as_text(value)
     elif kind == "text" and key is None:
         answer, strict = reply.text or None, reply.is_whole
     else:
-        answer = _as_text(value)
+        answer = as_text(value)
     return _failure(reply) if answer is None else _Reading(answer, strict=strict)
-
-
-def _as_set(
-    reply: _Reply, classes: Classes, key: str | None, named: str | None, hint: str | None
-) -> _Reading:
-    """JSON at the key, a stated line, and then a list anywhere. `named` is the user's key."""
-    labels = reply_sets.in_json(_at_key(reply, key), classes)
-    if labels is None and not _is_data(reply):
-        labels = reply_sets.in_prose(reply.text, classes, named, hint)
-    if labels is None and named is None and isinstance(reply.value, list):
-        found = reply_sets.in_json(reply.value, classes) or []
-        # Prose has brackets of its own, such as a citation.
-        labels = found if any(map(classes.find, found)) or (found and "```" in reply.text) else None
-    if labels is None:
-        return _failure(reply)
-    # `accuracy` compares lists as they are written.
-    is_list = list_in(reply.text) == labels
-    return _Reading(reply.text if is_list else json.dumps(labels), strict=reply.is_json or is_list)
-
-
-def _key_of_sets(
-    replies: list[_Reply], classes: Classes, hint: str | None, column: str
-) -> str | None:
-    """The key of the JSON replies that mostly lists classes."""
-    votes: Counter[str] = Counter()
-    for reply in replies:
-        for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
-            labels = reply_sets.in_json(value, classes) or []
-            fits = any(map(classes.find, labels)) if classes.names else isinstance(value, list)
-            votes[folded(key)] += fits and not is_aside(key)
-    return _only(_leading(votes, hint and folded(hint), reply_sets.SET_NAMES), column)
 
 
 class _Column:
@@ -202,29 +153,32 @@ class _Column:
     ) -> None:
         self._replies, self._expected = replies, expected
         self._hint = None if hint is None else folded(hint)
-        self._answer_keys = {*ANSWER_NAMES, self._hint, key and folded(key)}
+        prose = SetProse if isinstance(expected, ExpectedSets) else Prose
+        self._usual = prose.usual_names
+        self._answer_keys = {*self._usual, self._hint, key and folded(key)}
         texts = Counter(reply.text for reply in replies if reply.text and not _is_data(reply))
-        self._prose = Prose(expected, [key] if key else self._likely_names(texts), bool(key))
+        self._prose = prose(expected, [key] if key else self._likely_names(texts), bool(key))
         self._in_prose = {text: self._prose.read(text) for text in texts}
 
     def read(self, reply: _Reply, key: str | None) -> _Reading:
         """JSON comes first, and then the prose by its own order."""
         found = self._in_prose.get(reply.text)
-        answer = self._text_of(_at_key(reply, key)) or ""
+        answer = self._expected.text_of(_at_key(reply, key)) or ""
         if key is not None and answer.strip() and not self._is_quoted(key, answer, found):
-            return _Reading(self._in_json(answer), strict=reply.is_json)
+            return self._reading(self._in_json(answer), None, reply.is_json)
         if found is None:
             return _failure(reply)
         if len(found.answers) > 1:
             return _Reading(None, PARSE_FAILURE)
         (answer,) = found.answers
         status = _IMPLIED if found.evidence == Evidence.IMPLIED else None
-        return _Reading(answer, status, strict=reply.is_whole and answer == reply.text)
+        is_list = isinstance(self._expected, ExpectedSets) and list_in(reply.text) is not None
+        is_bare = answer == reply.text or is_list
+        return self._reading(answer, status, reply.is_whole and is_bare)
 
-    def _text_of(self, value: Any) -> str | None:
-        """As in a cell, a list of one value is that value."""
-        single = isinstance(value, list) and len(value) == 1 and self._expected.unwraps
-        return _as_text(value[0] if single else value)
+    def _reading(self, answer: str, status: str | None, strict: bool) -> _Reading:
+        cell = self._expected.as_cell(answer)
+        return _Reading(None, FORMAT_FAILURE) if cell is None else _Reading(cell, status, strict)
 
     def _in_json(self, value: str) -> str:
         """A label in JSON is as written, but a letter or a number may be dressed: "(B)"."""
@@ -247,15 +201,15 @@ class _Column:
         votes: Counter[str] = Counter()
         for reply in self._replies:
             for key, value in reply.value.items() if isinstance(reply.value, dict) else ():
-                text, found = self._text_of(value), self._in_prose.get(reply.text)
+                text, found = self._expected.text_of(value), self._in_prose.get(reply.text)
                 if text is not None and not self._is_quoted(key, text, found):
                     votes[folded(key)] += self._fits(self._in_json(text))
         plain = Counter(
             {key: votes[key] for key in votes if key == self._hint or not is_aside(key)}
         )
         others = Counter({key: votes[key] for key in votes if not _CERTAINTY.search(key)})
-        keys = _leading(plain, self._hint) or _among(list(plain), ANSWER_NAMES)[:1]
-        return _only(keys or _leading(others, self._hint), column)
+        keys = self._leading(plain) or _among(list(plain), self._usual)[:1]
+        return _only(keys or self._leading(others), column)
 
     def _likely_names(self, texts: Counter[str]) -> list[str]:
         """What most replies write before their answer, as in "Priority: high"."""
@@ -269,18 +223,15 @@ class _Column:
         # A field that never varies is no evidence of being the answer.
         return [
             name
-            for name in _leading(votes, self._hint)
+            for name in self._leading(votes)
             if 2 * votes[name] >= texts.total() and (len(seen[name]) > 1 or name == self._hint)
         ]
 
-
-def _leading(
-    votes: Counter[str], hint: str | None, usual: Iterable[str] = ANSWER_NAMES
-) -> list[str]:
-    """Those with over half the most votes. The truth's name or an answer's breaks a tie."""
-    most = max(votes.values(), default=0)
-    names = sorted(name for name, count in votes.items() if 2 * count > most)
-    return _among(names, [hint]) or _among(names, usual) or names
+    def _leading(self, votes: Counter[str]) -> list[str]:
+        """Those with over half the most votes. The truth's name or an answer's breaks a tie."""
+        most = max(votes.values(), default=0)
+        names = sorted(name for name, count in votes.items() if 2 * count > most)
+        return _among(names, [self._hint]) or _among(names, self._usual) or names
 
 
 def _only(keys: list[str], column: str) -> str | None:

@@ -1,39 +1,131 @@
-"""The set of labels that a reply gives, where the truth is multilabel."""
+"""Replies that give a set of labels. They are read by the same order of evidence as one label.
+
+Until `ExpectedSets.as_cell`, an answer is a list as JSON text, or what the reply wrote.
+"""
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from puma_fast._app.study.evidence import ANSWER_NAMES, LONGEST, fields
+from puma_fast._app.study.evidence import ANSWER_NAMES, LONGEST, Evidence, Found, Prose
 from puma_fast._app.study.labels import Classes, folded
 from puma_fast._app.study.lists import list_in
-from puma_fast._app.study.reply_values import bare
+from puma_fast._app.study.reply_values import Expected, bare
 
-SET_NAMES = (*ANSWER_NAMES, "answers", "labels", "predictions", "classes", "categories", "tags")
+_SEPARATOR = re.compile(r"[,;|\n]")
+_AND = re.compile(r"(?:^|\s)(?:and|&)\s", re.I)
+_OR = re.compile(r"\sor\s", re.I)
+_EXPLANATION = re.compile(r"[.!]\s|。|\s[(–—-]\s?(?!\d)|,?\s(?:because|since|which|as)\b")
+_BULLET = r"[ \t]{0,8}(?:[-*•]|\d{1,2}[.)])[ \t]"
+_BULLETS = re.compile(rf"(?:^{_BULLET}[^\n:]{{1,60}}$\n?)+", re.M)
+_BRACKETS = re.compile(r"\[[^\[\]]*\]")
 
 
-def in_json(value: Any, classes: Classes) -> list[Any] | None:
-    """A list of labels, or one by itself. Without classes, the labels are whole numbers."""
-    labels = value if isinstance(value, list) else [value]
-    kinds = (str, int, float) if classes.names else (int,)
-    return labels if all(type(label) in kinds for label in labels) else None
+class ExpectedSets(Expected):
+    """Sets of the classes. Without classes, the labels are whole numbers.
+
+    `width` is that of an indicator table. `written` are the true cells, if they are text.
+    """
+
+    def __init__(
+        self, classes: Classes, width: int | None = None, written: Iterable[str] = ()
+    ) -> None:
+        super().__init__(classes)
+        self.numbers = self.letters = False
+        self._known, self._width = classes, width
+        self._cells = {self._key(list_in(cell) or ()): cell for cell in sorted(written)}
+
+    def identity(self, answer: str) -> object:
+        return frozenset(self._key(self._labels(answer)))
+
+    def find(self, text: str, units: bool = False) -> str | None:
+        """A list with a class in it, or words in a row that are all classes."""
+        if (listed := _listed(text)) is not None:
+            return json.dumps(listed) if not listed or any(map(self._is_class, listed)) else None
+        labels = self._labels(text)
+        return json.dumps(labels) if labels and all(map(self._is_class, labels)) else None
+
+    def stated(self, text: str) -> str | None:
+        """A stated label may be no class, if it is short enough to be a label."""
+        labels = self._labels(text)
+        short = (self._is_class(one) or len(str(one).split()) <= self.most_words for one in labels)
+        return json.dumps(labels) if labels and all(short) else None
+
+    def has_class(self, answer: str) -> bool:
+        return any(map(self._is_class, self._labels(answer)))
+
+    def text_of(self, value: Any) -> str | None:
+        if not isinstance(value, list):
+            return super().text_of(value)
+        return None if _listed(text := json.dumps(value)) is None else text
+
+    def as_cell(self, answer: str) -> str | None:
+        """In the truth's own spelling, as `accuracy` needs. None if it is of another kind."""
+        labels = self._labels(answer)
+        if (cell := self._cells.get(self._key(labels))) is not None:
+            return cell
+        if self._known.names:
+            return json.dumps(labels)
+        if not all(map(self._is_class, labels)):
+            return None
+        numbers = list(map(int, labels))
+        fits = self._width is None or (len(numbers) == self._width and set(numbers) <= {0, 1})
+        return json.dumps(numbers) if fits else None
+
+    def _labels(self, text: str) -> list[Any]:
+        if (listed := _listed(text)) is not None:
+            return listed
+        # A class's own name may hold a comma or an "and".
+        parts = [text]
+        for separator in (_SEPARATOR, _AND):
+            split = ([one] if self._is_class(bare(one)) else separator.split(one) for one in parts)
+            parts = [part for own in split for part in own]
+        return [self._exactly(part.strip()) or bare(part) for part in parts if bare(part)]
+
+    def _exactly(self, text: str) -> str | None:
+        return self._known.find(text) and text
+
+    def _is_class(self, label: Any) -> bool:
+        if self._known.names:
+            return self._known.find(label) is not None
+        return isinstance(label, bool) or re.fullmatch(r"-?[0-9]{1,18}", str(label)) is not None
+
+    def _key(self, labels: Iterable[Any]) -> tuple[str, ...]:
+        return tuple(self._known.find(label) or folded(str(label)) for label in labels)
 
 
-def in_prose(text: str, classes: Classes, key: str | None, hint: str | None) -> list[Any] | None:
-    """What a line such as "Labels: ui, db" states, or else what the whole reply lists."""
-    names = {folded(name) for name in ([key] if key else [*SET_NAMES, hint]) if name}
-    stated = {value.strip() for name, value in fields(text) if name.split()[-1] in names}
-    if len(stated) > 1 or (key and not stated):
-        return None
-    value = next(iter(stated), text)
-    if (listed := list_in(value)) is not None:
-        return in_json(listed, classes)
-    labels = [bare(part) for part in re.split(r"[,;|\n]", value[:LONGEST]) if bare(part)]
-    if not labels or len(value) >= LONGEST:
-        return None
-    if not classes.names:
-        return [int(label) for label in labels] if all(map(str.isdecimal, labels)) else None
-    # A stated label may be wrong. Words that merely stand in a row must all be classes.
-    known = (classes.find(label) or (stated and " " not in label) for label in labels)
-    return labels if all(known) else None
+def _listed(text: str) -> list[Any] | None:
+    """The labels of a list as a program writes it."""
+    labels = list_in(text.strip().strip("*`").rstrip("."))
+    return None if any(isinstance(label, list | dict) for label in labels or ()) else labels
+
+
+class SetProse(Prose):
+    usual_names: Sequence[str] = (*ANSWER_NAMES, "answers", "labels", "predictions")
+    looser_names: Sequence[str] = (*Prose.looser_names, "classes", "categories", "types", "tags")
+    _expected: ExpectedSets
+
+    def read(self, text: str) -> Found | None:
+        if not self._only_named and (whole := self._expected.find(text)):
+            return Found(Evidence.ALONE, [whole])
+        text = _BRACKETS.sub(lambda found: " ".join(found[0].split()), text)
+        return super().read(_BULLETS.sub(_in_one_line, text))
+
+    def in_value(self, value: str) -> list[str]:
+        if answer := len(value) < LONGEST and self._expected.find(value):
+            return [answer]
+        answers = self._unexpected(value)
+        return answers if any(map(self._expected.has_class, answers)) else []
+
+    def _unexpected(self, value: str) -> list[str]:
+        """Two, for "ui or db". None if the value was cut short, as labels may be lost."""
+        head = _EXPLANATION.split(value, maxsplit=1)[0]
+        answers = [self._expected.stated(choice) for choice in _OR.split(head)]
+        return list(filter(None, answers)) if all(answers) and len(head) < LONGEST else []
+
+
+def _in_one_line(bullets: re.Match[str]) -> str:
+    return ", ".join(re.sub(f"^{_BULLET}", "", line) for line in bullets[0].splitlines()) + "\n"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
+from typing import Any
 
 from puma_fast._app.study.labels import Classes, folded
 from puma_fast.io._numbers import readings, unwrapped
@@ -51,6 +53,13 @@ def number(text: str) -> float | None:
     return next(iter(values.values()), None)
 
 
+def as_text(value: Any) -> str | None:
+    """Of one JSON value. A list or an object is not one."""
+    if value is None or isinstance(value, dict | list):
+        return None
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 class Expected:
     """The answers that a task expects: its classes, or without those, numbers.
 
@@ -66,7 +75,6 @@ class Expected:
         self.numbers = all(map(readings, names))
         self.letters = bool(names) and all(len(name) == 1 and name.isalpha() for name in shared)
         self.most_words = max([2, *(len(name.split()) for name in names)])
-        self.unwraps = classes is None or classes.unwraps
         self._in_any_case = set(map(folded, names))
 
     def identity(self, answer: str) -> object:
@@ -74,6 +82,18 @@ class Expected:
         if self._classes is not None and (name := self._classes.find(answer)) is not None:
             return name
         return folded(answer) if (value := number(answer)) is None else value
+
+    def text_of(self, value: Any) -> str | None:
+        """Of a JSON value. As in a cell, a list of one value is that value."""
+        unwraps = self._classes is None or self._classes.unwraps
+        single = isinstance(value, list) and len(value) == 1 and unwraps
+        return as_text(value[0] if single else value)
+
+    def as_cell(self, answer: str) -> str | None:
+        """The answer as a file's cell would have it. None if it is no number where one is due."""
+        if self._classes is not None:
+            return answer
+        return None if (value := number(answer)) is None else repr(value)
 
     def find(self, text: str, units: bool = False) -> str | None:
         """The answer that the whole text is. With `units`, "16 eggs" and "x = 16" are 16."""

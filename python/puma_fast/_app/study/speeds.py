@@ -23,4 +23,4 @@ def fruitless_calls(system: str, rows: pl.DataFrame) -> list[Entry]:
         f"{counted(len(empty), 'call')} with no output token took {lost / total:.0%} of the time, "
         "which lowers tokens/s by as much."
     )
-    return [Entry("note", system, len(empty), text)]
+    return [Entry("fruitless", system, len(empty), text)]
