@@ -83,10 +83,11 @@ def measure(case: Case, backends: tuple[str, ...], peers: bool, costs: bool) -> 
     return record | {"took": perf_counter() - start}
 
 
-def import_seconds() -> float:
-    """What `import puma_fast` adds to NumPy's import."""
-    code = "import numpy, timeit; print(timeit.timeit('import puma_fast', number=1))"
-    return median(float(process.python(code).out) for _ in range(7))
+def import_seconds() -> list[float]:
+    """What `import puma_fast` adds to NumPy's import: alone, and with a first small interval."""
+    timed = "import numpy, timeit; print(timeit.timeit('import puma_fast as pf; {}', number=1))"
+    codes = map(timed.format, ["", 'pf.bootstrap("mae", [1, 2, 3], [1, 2, 5])'])
+    return [median(float(process.python(code).out) for _ in range(7)) for code in codes]
 
 
 def _call(case: Case, data: tuple, peer: Peer | None = None) -> Callable[[], Any]:

@@ -102,6 +102,7 @@ speed" higher is better, and for "its time" lower is. "Shortcut" marks our
 | Numba's first call | What it adds in a new process with an empty disk cache, on a tenth of the rows | At most 10 s |
 
 `import puma_fast` adds {imports} to NumPy's import, from bytecode. The Must is 100 ms.
+Its modules load on first use, so with a first interval on three rows it adds {first_use}.
 """  # noqa: E501
 
 SECTIONS = {
@@ -154,14 +155,15 @@ def write_pages(root: Path, machine: Record, records: list[Record], failed: list
         if (own := [record for record in records if record["table"] == table])
     ]
     failures = f"\n\nThese cases failed, and are left out: {', '.join(failed)}." if failed else ""
+    bare_import, first_use = machine["import_seconds"]
     full_page = FULL_PAGE.format(
         **machine,
         minutes=sum(record["took"] for record in records) / 60,
         summary=tables.summary(records) + failures,
         sections="\n\n".join(sections),
         costs=tables.cost_table(records),
-        imports=duration(machine["import_seconds"])
-        + " (MISSED)" * (machine["import_seconds"] > 0.1),
+        imports=duration(bare_import) + " (MISSED)" * (bare_import > 0.1),
+        first_use=duration(first_use),
     )
     for folder, page in (("docs", users_page), ("benches", full_page)):
         (root / folder).mkdir(parents=True, exist_ok=True)

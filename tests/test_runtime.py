@@ -210,6 +210,7 @@ def test_import_is_light(start, backend):
     code = """
         import sys, threading
         import puma_fast as pf
+        from puma_fast import bootstrap, compare, curve, f1_score
 
         def heavy():
             names = ["numba", "scipy.stats", "sklearn", "pandas", "polars", "pyarrow", "matplotlib"]
@@ -221,6 +222,23 @@ def test_import_is_light(start, backend):
     """
     after_a_call = {"rust": "none", "numba": "numba"}[backend]
     assert output(start(code, prelude="")) == ["none", "1", after_a_call]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("backend", ["numba"], indirect=True)  # No kernel is reached.
+def test_each_public_name_can_be_the_first_to_load(start):
+    code = """
+        import os
+        import puma_fast as pf
+
+        for name in pf.__all__:
+            if not os.fork():
+                getattr(pf, name)
+                os._exit(0)
+            assert os.wait()[1] == 0, name
+        print("loaded")
+    """
+    assert output(start(code, prelude="")) == ["loaded"]
 
 
 def test_an_unknown_backend_is_an_error(monkeypatch):

@@ -3,62 +3,107 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from puma_fast._api.bootstrap import bootstrap
-from puma_fast._api.compare import compare
-from puma_fast._api.curve import curve
-from puma_fast._api.score import score
 from puma_fast._base import VERSION as __version__
-from puma_fast._dropins import (
-    accuracy_score,
-    classification_report,
-    confusion_matrix,
-    f1_score,
-    fbeta_score,
-    kendalltau,
-    mean_absolute_error,
-    median_absolute_error,
-    precision_recall_fscore_support,
-    precision_score,
-    recall_score,
-    roc_auc_score,
-    roc_curve,
-    root_mean_squared_error,
-    spearmanr,
-)
-from puma_fast._hypothesis.means import cohens_d, mean_ci
-from puma_fast._hypothesis.normality import normality, shapiro
-from puma_fast._hypothesis.wilcoxon import wilcoxon
-from puma_fast._kernels import backend
-from puma_fast._messages import UndefinedMetricWarning
-from puma_fast._metrics import list_metrics
-from puma_fast._metrics.bleu import bleu
-from puma_fast._metrics.carbon import co2eq, pue
-from puma_fast._metrics.custom import Metric
-from puma_fast._metrics.judging import judge
-from puma_fast._metrics.parsing import parse_rate
-from puma_fast._metrics.rouge import rouge
-from puma_fast._results.base import ConfidenceInterval
-from puma_fast._results.bootstrap import BootstrapResult
-from puma_fast._results.comparison import Comparison
-from puma_fast._results.curve import Curve
-from puma_fast._results.difference import Difference
-from puma_fast._results.slices import Slices
-from puma_fast._sources.tally import Tally
+
+# A name loads on first use, so that a program waits only for the modules that it needs.
+_HOMES = {
+    "_api.bootstrap": ("bootstrap",),
+    "_api.compare": ("compare",),
+    "_api.curve": ("curve",),
+    "_api.describe": ("describe",),
+    "_api.score": ("score",),
+    "_app.report": ("report",),
+    "_dropins": (
+        "accuracy_score",
+        "classification_report",
+        "confusion_matrix",
+        "f1_score",
+        "fbeta_score",
+        "kendalltau",
+        "mean_absolute_error",
+        "median_absolute_error",
+        "precision_recall_fscore_support",
+        "precision_score",
+        "recall_score",
+        "roc_auc_score",
+        "roc_curve",
+        "root_mean_squared_error",
+        "spearmanr",
+    ),
+    "_hypothesis.means": ("cohens_d", "mean_ci"),
+    "_hypothesis.normality": ("normality", "shapiro"),
+    "_hypothesis.wilcoxon": ("wilcoxon",),
+    "_kernels": ("backend",),
+    "_messages": ("UndefinedMetricWarning",),
+    "_metrics": ("list_metrics",),
+    "_metrics.bleu": ("bleu",),
+    "_metrics.carbon": ("co2eq", "pue"),
+    "_metrics.custom": ("Metric",),
+    "_metrics.judging": ("judge",),
+    "_metrics.parsing": ("parse_rate",),
+    "_metrics.rouge": ("rouge",),
+    "_results.base": ("ConfidenceInterval",),
+    "_results.bootstrap": ("BootstrapResult",),
+    "_results.comparison": ("Comparison",),
+    "_results.curve": ("Curve",),
+    "_results.difference": ("Difference",),
+    "_results.slices": ("Slices",),
+    "_sources.tally": ("Tally",),
+}
 
 if _TYPE_CHECKING:
     from puma_fast import io, plot
+    from puma_fast._api.bootstrap import bootstrap
+    from puma_fast._api.compare import compare
+    from puma_fast._api.curve import curve
     from puma_fast._api.describe import describe
+    from puma_fast._api.score import score
     from puma_fast._app.report import report
+    from puma_fast._dropins import (
+        accuracy_score,
+        classification_report,
+        confusion_matrix,
+        f1_score,
+        fbeta_score,
+        kendalltau,
+        mean_absolute_error,
+        median_absolute_error,
+        precision_recall_fscore_support,
+        precision_score,
+        recall_score,
+        roc_auc_score,
+        roc_curve,
+        root_mean_squared_error,
+        spearmanr,
+    )
+    from puma_fast._hypothesis.means import cohens_d, mean_ci
+    from puma_fast._hypothesis.normality import normality, shapiro
+    from puma_fast._hypothesis.wilcoxon import wilcoxon
+    from puma_fast._kernels import backend
+    from puma_fast._messages import UndefinedMetricWarning
+    from puma_fast._metrics import list_metrics
+    from puma_fast._metrics.bleu import bleu
+    from puma_fast._metrics.carbon import co2eq, pue
+    from puma_fast._metrics.custom import Metric
+    from puma_fast._metrics.judging import judge
+    from puma_fast._metrics.parsing import parse_rate
+    from puma_fast._metrics.rouge import rouge
+    from puma_fast._results.base import ConfidenceInterval
+    from puma_fast._results.bootstrap import BootstrapResult
+    from puma_fast._results.comparison import Comparison
+    from puma_fast._results.curve import Curve
+    from puma_fast._results.difference import Difference
+    from puma_fast._results.slices import Slices
+    from puma_fast._sources.tally import Tally
 else:
 
     def __getattr__(name: str) -> object:
-        """Files and figures load on first use, which keeps the import quick."""
         if name in ("io", "plot"):
             return _import_module(f"puma_fast.{name}")
-        if name == "describe":
-            return _import_module("puma_fast._api.describe").describe
-        if name == "report":
-            return _import_module("puma_fast._app.report").report
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = found = getattr(_import_module(f"puma_fast.{module}"), name)
+                return found
         raise AttributeError(f"module 'puma_fast' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -81,9 +81,11 @@ class Scatter:
         """Whether the part has under half of the units, and of the variance in every direction."""
         if 2 * part.n >= self.n:
             return False
-        whitening = self.factors[1]
+        axes, whitening = self.factors
+        # Where columns are collinear, as a confusion matrix's are, the rest is only rounding.
+        whitening = whitening[:, [np.flatnonzero(axis)[0] for axis in axes]]
         share = whitening.T @ (self.products - self.without(part).products) @ whitening
-        return bool(np.isfinite(share).all() and np.linalg.eigvalsh(share)[-1] < 0.5)
+        return bool(np.isfinite(share).all() and (np.linalg.eigvalsh(share) < 0.5).all())
 
     @cached_property
     def factors(self) -> tuple[list[Floats], Floats]:

@@ -25,8 +25,9 @@ _CLOCK = (
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,12}))?)?(?: ?(?P<half>[ap])\.?m\.?)?"
     r"(?: ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-]\d\d?(?::?[0-5]\d)?)(?: utc)?)?)?"
 )
+# `re` compiles these on first use, which takes 10 ms.
 _YEAR_FIRST, _DAY_NAME, _NAME_DAY, _NUMERIC = (
-    re.compile(_WEEKDAY + day + _CLOCK)
+    _WEEKDAY + day + _CLOCK
     for day in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         rf"(?P<day>\d\d?)[-/ ]{_NAME}[-/ ]{_YEAR}",
@@ -48,7 +49,7 @@ class Written(NamedTuple):
 def _match(text: str) -> re.Match[str] | None:
     text = _COMPACT.sub(r"\1-\2-\3t\4:\5:\6", " ".join(text.lower().split()))
     for pattern in (_YEAR_FIRST, _DAY_NAME, _NAME_DAY, _NUMERIC):
-        if match := pattern.fullmatch(text):
+        if match := re.fullmatch(pattern, text):
             return match
     return None
 
@@ -56,7 +57,7 @@ def _match(text: str) -> re.Match[str] | None:
 def shows_day_first(text: str) -> bool | None:
     """True for 31/01/24, False for 01/31/24, None for a date that does not tell."""
     match = _match(text)
-    if match is None or match.re is not _NUMERIC:
+    if match is None or match.re.pattern != _NUMERIC:
         return None
     first, second = int(match["day"]) > 12, int(match["month"]) > 12
     return None if first == second else first
@@ -65,7 +66,7 @@ def shows_day_first(text: str) -> bool | None:
 def as_year_first(text: str) -> date | None:
     """What a date such as 24/02/13 is if its year comes first. None for any other text."""
     match = _match(text)
-    if match is None or match.re is not _NUMERIC or len(match["day"] + match["year"]) != 4:
+    if match is None or match.re.pattern != _NUMERIC or len(match["day"] + match["year"]) != 4:
         return None
     try:
         return date(2000 + int(match["day"]), int(match["month"]), int(match["year"]))
@@ -89,7 +90,7 @@ def parse_date(text: str, dayfirst: bool | None = None) -> Written:
     if not month.isdecimal() and month not in _MONTHS:
         raise InputError(f"has the unknown month {month!r}; use English names or numbers")
     month = _MONTHS.get(month) or int(month)
-    if match.re is _NUMERIC and day != month:
+    if match.re.pattern == _NUMERIC and day != month:
         if dayfirst is None:
             raise AmbiguousDateError(
                 f"could have the day or the month first; pass {keyword('dayfirst', True)} or "

@@ -269,11 +269,19 @@ def _from_polars(data: Any, name: str) -> Labels | None:
     if not isinstance(data, pl.Series) or data.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
     data = data.alias("")  # polars would take a name such as "^a$" for a pattern
-    if data.dtype != pl.Enum:
+    if data.dtype == pl.Categorical:
+        # Its codes are shared with other columns. A cast to Enum would hash every row's text.
+        distinct = data.unique().drop_nulls()
+        used = distinct.to_physical().to_numpy()
+        places = np.full(int(used.max(initial=0)) + 2, -1)
+        places[used] = np.arange(len(used))
+        codes = data.to_physical().cast(pl.Int64).fill_null(-1)
+        return _from_categories(places.take(codes.to_numpy()), distinct.to_list(), name)
+    if data.dtype == pl.String:
         # The first rows nearly always show every label, which saves a pass over the rest.
         for sample in (data.head(4096), data):
             with suppress(pl.exceptions.InvalidOperationError):
-                data = data.cast(pl.Enum(sample.unique().drop_nulls().cast(pl.String)))
+                data = data.cast(pl.Enum(sample.unique().drop_nulls()))
                 break
     codes = data.to_physical()
     if codes.has_nulls():

@@ -4,57 +4,47 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 
 from puma_fast._messages import InputError, argument
-from puma_fast._metrics import (
-    attempts,
-    bleu,
-    bradley_terry,
-    chrf,
-    classification,
-    judged_mean,
-    judging,
-    operations,
-    parsing,
-    perplexity,
-    probabilities,
-    regression,
-    retrieval,
-    rouge,
-    scores,
-    standardized_accuracy,
-    thresholds,
-    top_k,
-    values,
-    variance,
-)
 from puma_fast._metrics.definition import Definition
 
+# A search loads these files in turn, until it finds its metric.
 _FAMILIES = (
-    classification,
-    scores,
-    thresholds,
-    top_k,
-    probabilities,
-    regression,
-    standardized_accuracy,
-    variance,
-    values,
-    rouge,
-    bleu,
-    chrf,
-    perplexity,
-    retrieval,
-    parsing,
-    operations,
-    judging,
-    judged_mean,
-    bradley_terry,
+    "classification",
+    "scores",
+    "thresholds",
+    "top_k",
+    "probabilities",
+    "regression",
+    "standardized_accuracy",
+    "variance",
+    "values",
+    "rouge",
+    "bleu",
+    "chrf",
+    "perplexity",
+    "retrieval",
+    "parsing",
+    "operations",
+    "judging",
+    "judged_mean",
+    "bradley_terry",
 )
-_NAMED: dict[str, Definition] = {d.name: d for family in _FAMILIES for d in family.DEFINITIONS}
-# Metrics with a number in their name, keyed with a capital N or @k in its place.
-_NUMBERED: dict[str, Callable[[int], Definition]] = rouge.NUMBERED | retrieval.NUMBERED
-_NUMBERED |= attempts.NUMBERED
+# These have metrics with a number in their name, keyed with a capital N or @k in its place.
+_WITH_NUMBERS = ("rouge", "retrieval", "attempts")
+
+
+@cache
+def _named(family: str) -> dict[str, Definition]:
+    return {one.name: one for one in import_module(f"{__name__}.{family}").DEFINITIONS}
+
+
+@cache
+def _numbered() -> dict[str, Callable[[int], Definition]]:
+    files = (import_module(f"{__name__}.{family}") for family in _WITH_NUMBERS)
+    return {name: define for file in files for name, define in file.NUMBERED.items()}
 
 
 def list_metrics() -> list[str]:
@@ -71,17 +61,18 @@ def list_metrics() -> list[str]:
     >>> [name for name in pf.list_metrics() if name.startswith("pass")]
     ['pass@k', 'pass^k']
     """
-    return [*_NAMED, *_NUMBERED]
+    return [*(name for family in _FAMILIES for name in _named(family)), *_numbered()]
 
 
 def find(name: str) -> Definition:
-    if name in _NAMED:
-        return _NAMED[name]
+    for named in map(_named, _FAMILIES):
+        if name in named:
+            return named[name]
     if match := re.fullmatch(r"(\D+)([1-9][0-9]{0,8})", name):
         pattern = match[1] + ("k" if match[1].endswith(("@", "^")) else "N")
-        if pattern in _NUMBERED:
-            return _NUMBERED[pattern](int(match[2]))
-    if name in _NUMBERED:
+        if pattern in _numbered():
+            return _numbered()[pattern](int(match[2]))
+    if name in _numbered():
         raise InputError(
             f"{argument('metric')} is {name!r}; put a number in it, as in '{name[:-1]}10'."
         )

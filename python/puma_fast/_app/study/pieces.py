@@ -125,6 +125,8 @@ class Piece:
         labels = as_type(cells, self.scan.schema[column.name])
         if column.role == "by":
             labels = trimmed(as_text(labels, self.scan.name)).fill_null(BLANK)
+        elif self.lists is None and not self.merges and (few := _small_codes(labels)) is not None:
+            return few
         else:
             where = f"{self.scan.name}: column {show(column.name)}"
             labels = in_form(as_labels(labels, self.scan.name), self.lists, lambda row: where)
@@ -155,6 +157,14 @@ class Piece:
         size = (pl.col(COUNT).sum() if self.merges else pl.len()).alias(COUNT)
         groups = rows.group_by(sides).agg(size).to_dicts() if sides else [{COUNT: len(rows)}]
         return Counter({(g.get(TRUTH, True), g.get(key, True)): g[COUNT] for g in groups})
+
+
+def _small_codes(labels: pl.Series) -> pl.Series | None:
+    """Whole numbers from 0 to 255 as categories, without making a text of each."""
+    if not (labels.dtype.is_integer() and labels.is_between(0, 255).all()):
+        return None
+    names = pl.int_range(256, eager=True).cast(pl.String).cast(pl.Categorical)
+    return names.gather(labels.cast(pl.UInt32)).alias(labels.name)
 
 
 def _recut(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from puma_fast._base import Array, Floats, Ints
-from puma_fast._kernels.twins.jit import inlined, jit, prefetch, u64
+from puma_fast._kernels.twins.jit import count_ones, inlined, jit, prefetch, u64
 
 Ranking = tuple[Array, Array]
 AHEAD = 64
@@ -249,9 +249,43 @@ def tree_layout(distinct: int, weights: Array) -> tuple[Array, int, Array]:
     return starts, depth, after
 
 
-@jit
 def concordance(
     weights: Array, x: Ranking, y: Ranking, groups: Array, threads: int, out: Floats
+) -> None:
+    plain = weights.shape == (1, 1) and weights[0, 0] == 1
+    if plain and len(groups) >= 1 << 16 and x[1].all() and y[1].all():
+        pairs = len(groups) * (len(groups) - 1) // 2
+        out[0] = 2 * _concordant(x[0], y[0], groups) - pairs, pairs, pairs
+    else:
+        _weighted_concordance(weights, x, y, groups, out)
+
+
+@jit
+def _concordant(x: Array, y: Array, ranks: Array) -> int:
+    """With no weights and no ties, where a bit can stand for each cell."""
+    for rank, cell in enumerate(y):
+        prefetch_cell(ranks, y, rank + AHEAD)
+        ranks[cell] = rank
+    seen = np.zeros(len(x) // 64 + 1, np.uint64)
+    starts, depth, after = tree_layout(len(seen), ranks)
+    tree, concordant = np.zeros(np.int64(starts[depth]), ranks.dtype), u64(0)
+    for position, cell in enumerate(x):
+        prefetch_cell(ranks, x, position + AHEAD)
+        key, bit = u64(ranks[cell]) >> u64(6), u64(1) << (u64(ranks[cell]) & u64(63))
+        concordant += count_ones(seen[key] & (bit - u64(1)))
+        seen[key] |= bit
+        for level in range(depth):
+            concordant += tree[starts[level] + key]
+            node, digit = starts[level] + (key & ~u64(15)), key & u64(15)
+            for lane in range(16):
+                tree[node + u64(lane)] += after[digit, lane]
+            key >>= u64(4)
+    return int(concordant)
+
+
+@jit
+def _weighted_concordance(
+    weights: Array, x: Ranking, y: Ranking, groups: Array, out: Floats
 ) -> None:
     order, opens = x
     starts, depth, after = tree_layout(int(np.count_nonzero(y[1])), weights)

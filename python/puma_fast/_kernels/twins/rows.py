@@ -84,13 +84,19 @@ def _count_any(rows: Ints, limit: int) -> Ints:
 def distinct_rows(columns: list[Ints], limit: int, threads: int) -> Ints | None:
     if not len(columns[0]):
         return np.empty(0, np.int64)
+    # Continuous values show themselves in the head of one column, with no kernel to compile.
+    wide = [column for column in columns if not -1 <= column[0] < 1 << TABLE_BITS]
+    heads = (np.sort(column[: limit + limit // 8 + 1]) for column in wide if len(column) > limit)
+    if any(np.count_nonzero(head[1:] != head[:-1]) >= limit for head in heads):
+        return None
     # Numba types a tuple's arrays alike only if all are writable or none is.
     frozen = tuple(column.view() for column in columns)
     for column in frozen:
         column.setflags(write=False)
 
     def count(part: slice) -> Ints:
-        if len(frozen) <= 4 and len(cells := _count_small(frozen, part.start, part.stop)):
+        small = len(frozen) <= 4 and not wide
+        if small and len(cells := _count_small(frozen, part.start, part.stop)):
             return cells
         # The head alone often shows that the rows are distinct, which saves copying the rest.
         for stop in sorted({min(part.stop, part.start + 2 * limit), part.stop}):
