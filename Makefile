@@ -17,8 +17,9 @@ demo: $(VENV)/installed
 		--id issue --system model --truth truth --pred answer \
 		--by project --latency latency_ms --tokens tokens
 
+# The tests already use every core, and idle BLAS threads would spin.
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n auto $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto $(ARGS)
 
 test-rust:
 	cargo test $(CRATE)

@@ -15,9 +15,6 @@ from sklearn import metrics
 import puma_fast as pf
 from puma_fast._app.study.lists import list_in
 
-# No reader uses a kernel.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 FLAGS = "--truth y --pred p --resamples 9 --json"
 
 

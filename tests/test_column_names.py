@@ -13,9 +13,6 @@ from test_large_files import taken_as_large
 
 import puma_fast as pf
 
-# No reader uses a kernel.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 COLUMNS = {
     "idx": list(range(12)),
     "true": ["bug", "Task", "task"] * 4,

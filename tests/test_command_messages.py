@@ -17,8 +17,6 @@ from puma_fast._app.vocabulary import Flags, Keywords
 from puma_fast._messages import InputError, Note, argument, keyword, role, row_at, vocabulary
 from puma_fast._metrics import find
 
-pytestmark = pytest.mark.parametrize("backend", ["numba"], indirect=True)
-
 
 @pytest.fixture
 def path(tmp_path):

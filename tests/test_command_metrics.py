@@ -10,8 +10,6 @@ from sklearn import metrics
 
 from puma_fast._app.study import streaming
 
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 # As text, the classes 10 and 11 would sort before 2.
 TRUTH = np.arange(120) % 12
 

@@ -18,9 +18,6 @@ from test_table_formats import ods, ods_row, workbook
 import puma_fast as pf
 from puma_fast.io import _database, _limits
 
-# No reader uses a kernel.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 
 @pytest.fixture
 def low_limit(monkeypatch):

@@ -10,8 +10,6 @@ from commands import run, write_csv
 import puma_fast as pf
 from puma_fast._metrics import find
 
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 ITEMS, SPOILED = 48, 4
 NAMES = [
     name.replace("@k", "@3").replace("^k", "^3").replace("N", "3") for name in pf.list_metrics()

@@ -22,9 +22,6 @@ from puma_fast.io._numbers import parse_numbers
 from puma_fast.io._scan import as_type, scan_table
 from puma_fast.io._table import open_table
 
-# No reader uses a kernel.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 ACCURACY = "--metric accuracy --truth y --pred p --resamples 9 --json"
 MAE = "--metric mae --truth y --pred p --resamples 9 --json"
 ROC_AUC = "--metric roc_auc --truth y --pred p --pos-label 1 --resamples 9 --json"

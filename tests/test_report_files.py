@@ -17,8 +17,6 @@ from puma_fast._app import commands
 from puma_fast._app.report import write
 from puma_fast._app.report.write import MANIFEST, write_files
 
-pytestmark = pytest.mark.parametrize("backend", ["numba"], indirect=True)
-
 OLD = {"report.html": b"old", "figures/scores.svg": b"old", "figures/roc.svg": b"old"}
 NEW = {"report.html": b"new", "figures/scores.svg": b"new", "figures/qq.svg": b"new"}
 MOVES = 5  # The new files, the manifest and one leftover.

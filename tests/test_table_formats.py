@@ -20,9 +20,6 @@ from test_large_files import ACCURACY, at_any_size, saved
 import puma_fast as pf
 from puma_fast.io._table import open_table
 
-# No reader uses a kernel.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
-
 ROWS = {"y": ["bug", "a task", "bug"], "p": ["bug", "a task", 'say "x, y"']}
 BY_R = '"y" "p"\n"1" "bug" "bug"\n"2" "a task" "a task"\n"7" "bug" "say \\"x, y\\""\n'
 WRITTEN = {

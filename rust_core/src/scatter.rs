@@ -251,6 +251,7 @@ fn sparse_lengths(
     mut found: impl FnMut(usize, f64),
 ) {
     const LANES: usize = 4;
+    const SLOTS: usize = 1 << 10;
     // The matrix is padded to whole vectors, and gets a last row for the image of the origin.
     let width = table.origin.len();
     let vectors = width.div_ceil(LANES);
@@ -261,24 +262,41 @@ fn sparse_lengths(
         matrix[width * vectors + axis / LANES][axis % LANES] -= factor * table.origin[column];
     }
     let (factors, image) = matrix.split_at(width * vectors);
-    let (mut block, mut squares) = (vec![(0, 0.0); BLOCK * entries], [[0.0; LANES]; BLOCK]);
+    let mut block = vec![(0, 0.0); BLOCK * entries];
+    // A length is convex. So where a row's entries are all one weight, that weight is within the
+    // limit if it lies between two that were, in the same columns. Slots hold (key, least, most).
+    let one_weight = table
+        .values
+        .iter()
+        .all(|own| std::ptr::eq(*own, table.values[0]));
+    let keyed = one_weight && entries <= 4 && width <= 1 << 16;
+    let mut within = vec![(0, f64::NAN, f64::NAN); SLOTS];
     for rows in blocks(rows) {
         table.interleave(rows.clone(), &mut block);
-        squares.fill([0.0; LANES]);
-        for (vector, image) in image.iter().enumerate() {
-            for (squares, entries) in squares.iter_mut().zip(block.chunks_exact(entries)) {
-                let mut along = *image;
+        for (row, entries) in rows.zip(block.chunks_exact(entries)) {
+            let key = entries
+                .iter()
+                .fold(0, |key, entry| key << 16 | entry.0 as u64);
+            let place = key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - SLOTS.ilog2());
+            let (slot, weight) = (&mut within[place as usize], entries[0].1);
+            if slot.0 == key && slot.1 <= weight && weight <= slot.2 {
+                continue;
+            }
+            let mut squares = [0.0; LANES];
+            for (vector, &(mut along)) in image.iter().enumerate() {
                 for &(column, value) in entries {
                     let factors = factors[column * vectors + vector];
                     along = std::array::from_fn(|lane| along[lane] + value * factors[lane]);
                 }
-                *squares = std::array::from_fn(|lane| squares[lane] + along[lane] * along[lane]);
+                squares = std::array::from_fn(|lane| squares[lane] + along[lane] * along[lane]);
             }
-        }
-        for (row, squares) in rows.zip(&squares) {
             let length = squares.iter().sum();
             if length > limit {
                 found(row, length);
+            } else if keyed && slot.0 == key {
+                *slot = (key, slot.1.min(weight), slot.2.max(weight));
+            } else if keyed {
+                *slot = (key, weight, weight);
             }
         }
     }
@@ -325,6 +343,28 @@ mod tests {
                 assert_eq!(found, expected.map(|sum| sum as f64));
             });
         }
+    }
+
+    #[test]
+    fn far_rows_of_one_weight_are_found_on_both_sides_of_the_light_ones() {
+        let weights: Vec<f64> = (0..5000).map(|i| f64::from(i * 37 % 101)).collect();
+        let first: Vec<i64> = (0..5000).map(|i| i % 2).collect();
+        let table = Table {
+            values: vec![&weights, &weights],
+            bins: vec![(0, &first), (2, &[0; 5000])],
+            counts: &[],
+            origin: &[0.0, 0.0, 50.0],
+        };
+        let length = |row: usize| {
+            (weights[row] * [0.25, 0.5][row % 2]).powi(2) + (weights[row] - 50.0).powi(2)
+        };
+        let lengths = (0..5000).map(|row| (row, length(row)));
+        let expected: Vec<_> = lengths.filter(|one| one.1 > 2000.0).collect();
+        let whitening = [0.25, 0.0, 0.0, 0.0, 0.5, 0.0, 0.0, 0.0, 1.0];
+        assert_eq!(
+            on_every_path(|| far_rows(&table, &whitening, 2000.0, 1)),
+            expected
+        );
     }
 
     #[test]

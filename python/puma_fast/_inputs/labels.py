@@ -246,10 +246,14 @@ def _from_categories(codes: Array, categories: Sequence[Any], name: str) -> Labe
     """Categories may be unused, repeated or null: only their values count."""
     codes = codes.astype(np.int64)
     used = np.flatnonzero(np.bincount(codes + 1, minlength=len(categories) + 1)[1:])
-    renumbered = np.full(len(categories) + 1, -1)
-    if not len(used):
-        return Labels(codes, [])
-    labels = _from_objects([categories[code] for code in used.tolist()], name)
+    return _from_used(codes, used, [categories[code] for code in used.tolist()], name)
+
+
+def _from_used(codes: Array, used: Array, values: list[Any], name: str) -> Labels:
+    """`used` are the codes that occur, each with its value. A gap has the code -1."""
+    if not values:
+        return Labels(np.full(len(codes), -1), [])
+    labels, renumbered = _from_objects(values, name), np.full(int(used.max()) + 2, -1)
     renumbered[used] = labels.codes
     return Labels(renumbered[codes], labels.names)
 
@@ -269,14 +273,6 @@ def _from_polars(data: Any, name: str) -> Labels | None:
     if not isinstance(data, pl.Series) or data.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
     data = data.alias("")  # polars would take a name such as "^a$" for a pattern
-    if data.dtype == pl.Categorical:
-        # Its codes are shared with other columns. A cast to Enum would hash every row's text.
-        distinct = data.unique().drop_nulls()
-        used = distinct.to_physical().to_numpy()
-        places = np.full(int(used.max(initial=0)) + 2, -1)
-        places[used] = np.arange(len(used))
-        codes = data.to_physical().cast(pl.Int64).fill_null(-1)
-        return _from_categories(places.take(codes.to_numpy()), distinct.to_list(), name)
     if data.dtype == pl.String:
         # The first rows nearly always show every label, which saves a pass over the rest.
         for sample in (data.head(4096), data):
@@ -286,6 +282,10 @@ def _from_polars(data: Any, name: str) -> Labels | None:
     codes = data.to_physical()
     if codes.has_nulls():
         codes = codes.cast(pl.Int32).fill_null(-1)
+    if data.dtype == pl.Categorical:
+        # Its categories are shared with other columns, so there may be very many.
+        used = data.unique().drop_nulls().sort()
+        return _from_used(codes.to_numpy(), used.to_physical().to_numpy(), used.to_list(), name)
     return _from_categories(codes.to_numpy(), data.dtype.categories.to_list(), name)
 
 

@@ -161,10 +161,12 @@ class Piece:
 
 def _small_codes(labels: pl.Series) -> pl.Series | None:
     """Whole numbers from 0 to 255 as categories, without making a text of each."""
-    if not (labels.dtype.is_integer() and labels.is_between(0, 255).all()):
+    if not labels.dtype.is_integer():
+        return None
+    if (codes := labels.cast(pl.UInt8, strict=False)).null_count() > labels.null_count():
         return None
     names = pl.int_range(256, eager=True).cast(pl.String).cast(pl.Categorical)
-    return names.gather(labels.cast(pl.UInt32)).alias(labels.name)
+    return names.gather(codes).alias(labels.name)
 
 
 def _recut(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
