@@ -258,7 +258,6 @@ def test_a_streamed_file_still_names_the_place(tmp_path, logs):
     assert "a.parquet, row 501, column 'y'" in run("score", tmp_path / "a.parquet", F1).refusal()
 
 
-@pytest.mark.parametrize("backend", ["rust"], indirect=True)
 def test_on_a_cluster(tmp_path, logs):
     from distributed import LocalCluster
 

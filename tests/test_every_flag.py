@@ -13,8 +13,6 @@ import puma_fast as pf
 from puma_fast._app import cli, flags
 from puma_fast._app.report.document import Report
 
-# The flags do not depend on the backend, and the walk is long.
-pytestmark = pytest.mark.parametrize("backend", ["rust"], indirect=True)
 
 parser = cache(flags.parser)
 COMMANDS = next(a for a in parser()._actions if isinstance(a, argparse._SubParsersAction)).choices

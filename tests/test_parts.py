@@ -31,6 +31,11 @@ def low_limits(monkeypatch):
         yield
 
 
+def gather_few_clusters(monkeypatch):
+    """Their sums fit one place under the real limit. In parts, their many bins are slow."""
+    monkeypatch.setattr(clusters, "MOST_NUMBERS", 1 << 21)
+
+
 def spread(value):
     if isinstance(value, dict):
         return {name: spread(own) for name, own in value.items()}
@@ -162,7 +167,9 @@ def test_a_weighted_quantile(shape):
 
 @pytest.mark.parametrize("count", [4, 500, 30_000])
 @pytest.mark.parametrize("metric", ["mean", "median", "f1_macro", "roc_auc", "average_precision"])
-def test_clusters_that_span_partitions(metric, count):
+def test_clusters_that_span_partitions(metric, count, monkeypatch):
+    if count == 4:
+        gather_few_clusters(monkeypatch)
     ids, x = grouped(count)
     y = scored()[0]
     data = {"mean": [x], "median": [x], "f1_macro": [y, x + y > 0]}.get(metric, [y, x * y + x + y])
@@ -210,6 +217,8 @@ def test_a_window_that_clusters_could_leave_is_widened(monkeypatch):
 @pytest.mark.parametrize("metric", ["mae", "mdae", "roc_auc"])
 def test_comparisons_are_paired(metric, design, monkeypatch):
     monkeypatch.setattr(sketch, "POINTS", 1 << 14)
+    if design == "few clusters":
+        gather_few_clusters(monkeypatch)
     ids, x = grouped(30 if design == "few clusters" else 30_000)
     y = scored()[0]
     systems = {"a": x + y, "b": x + y + np.random.default_rng(2).normal(0, 1.5, N)}

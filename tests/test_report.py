@@ -239,7 +239,6 @@ def test_an_open_end_in_every_format(tmp_path):
     assert [line.get_marker() for line in ax.lines] == ["o", ">"]
 
 
-@pytest.mark.parametrize("backend", ["rust"], indirect=True)
 def test_many_systems_stay_readable(tmp_path):
     errors = np.random.default_rng(0).random((25, 40))
     columns = {f"m{k}": (k + 1) * row for k, row in enumerate(errors)}
@@ -341,7 +340,6 @@ def odd_folder(odd_report, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("backend", ["numba"], indirect=True)
 def test_the_page_in_a_browser(odd_folder):
     from playwright.sync_api import sync_playwright
 
@@ -364,7 +362,6 @@ def test_the_page_in_a_browser(odd_folder):
     assert [url for url in requests if not url.startswith("data:")] == [address]
 
 
-@pytest.mark.parametrize("backend", ["numba"], indirect=True)
 def test_the_latex_compiles_and_shows_labels_as_typed(odd_folder, tmp_path):
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         unavailable("pdflatex or pdftotext is not installed")

@@ -295,7 +295,6 @@ def test_labels_differ_between_studies_and_survive_another_run():
     assert first != label(["a b", "c"], ["a", "c"], metric="bleu")
 
 
-@pytest.mark.parametrize("backend", ["numba"], indirect=True)
 def test_long_and_wide_tables_fit_their_pages(written, tmp_path):
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         unavailable("pdflatex or pdftotext is not installed")

@@ -7,7 +7,7 @@ from benches.coverage.cell import Cell
 from benches.coverage.population import LARGE, Population
 
 CLUSTERS = 8
-# The largest size costs the most and fails the least.
+# The largest size costs the most and fails the least, unless its clusters stay few.
 SHARES = {50: 1, 200: 1, 500: 1, 5000: 0.2}
 NULL_SHARES = {50: 1, 200: 0.8, 500: 0.4}
 RAREST = {
@@ -57,7 +57,7 @@ def _scores(listed):
             for n, share in SHARES.items():
                 floor = FLOORS.get((metric, name, n), targets.SYNTHETIC.limit)
                 aims = (targets.SYNTHETIC.lowered(floor),)
-                yield Cell("score", metric, population, n, aims, share=share)
+                yield Cell("score", metric, population, n, aims, share=1 if spread else share)
 
 
 def _nulls():
