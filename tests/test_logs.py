@@ -257,6 +257,22 @@ def test_times_that_cannot_tell_a_running_total_are_refused(tmp_path, times, mes
         assert pf.io.read_codecarbon(without_ids(tmp_path, times, "region")).co2eq_kg == 4.5
 
 
+@pytest.mark.parametrize("row", ["1e308,3,12", "10,1e308,12"])
+def test_amounts_whose_sum_would_overflow_are_refused(tmp_path, row):
+    path = tmp_path / "emissions.csv"
+    path.write_text(f"run_id,duration,emissions,energy_consumed\na,{row}\nb,{row}\n")
+    with pytest.raises(ValueError, match=r"line 2.*1e\+308 is too large"):
+        pf.io.read_codecarbon(path)
+
+
+@pytest.mark.parametrize("gaps", [[1, -5], [1e308, 1e308]])
+def test_gaps_between_tokens_must_be_durations(tmp_path, gaps):
+    path = tmp_path / "result.json"
+    path.write_text(json.dumps({"duration": 1, "output_lens": [3], "ttfts": [1], "itls": [gaps]}))
+    with pytest.raises(ValueError, match="itls is"):
+        pf.io.read_llm_log(path)
+
+
 def test_a_run_without_a_duration_still_emits(tmp_path):
     (tmp_path / "emissions.csv").write_text(RUNS + "p,c,,2,4,4,,1\n")
     totals = pf.io.read_codecarbon(tmp_path / "emissions.csv").to_dict()

@@ -231,8 +231,9 @@ def _amounts(
         whole = [None if line in short else c for c, line in zip(cells, grid.places, strict=True)]
         parse_numbers(whole, where, decimal if decimal in (".", ",") else ".")
     for row, value in enumerate(values):
-        if name in _NEEDED and value is not None and value < 0:
-            raise InputError(f"{where(row)}: {value:g} is negative; correct or remove the row.")
+        if name in _NEEDED and value is not None and not 0 <= value < 1e300:
+            fault = "negative" if value < 0 else "too large to add up"
+            raise InputError(f"{where(row)}: {value:g} is {fault}; correct or remove the row.")
     return values
 
 

@@ -198,7 +198,10 @@ def from_vllm(record: Record) -> Iterator[Request]:
     for cells in zip(*columns.values(), strict=True):
         one = dict(zip(columns, cells, strict=True))
         ttft, tokens = amount(one, "ttfts"), amount(one, "output_lens")
-        seconds = amount(one, "latencies", absent=ttft + math.fsum(one.get("itls", [math.nan])))
+        gaps = one.get("itls", [math.nan])
+        for extreme in (min(gaps), max(gaps)) if one.get("itls") else ():
+            amount({"itls": extreme}, "itls")
+        seconds = amount(one, "latencies", absent=ttft + math.fsum(gaps))
         request = Request(
             record.get("model_id"), amount(one, "input_lens"), tokens, seconds, seconds, ttft
         )
