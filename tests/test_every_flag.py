@@ -13,7 +13,6 @@ import puma_fast as pf
 from puma_fast._app import cli, flags
 from puma_fast._app.report.document import Report
 
-
 parser = cache(flags.parser)
 COMMANDS = next(a for a in parser()._actions if isinstance(a, argparse._SubParsersAction)).choices
 

@@ -89,6 +89,7 @@ def test_the_order_of_evidence():
         "question\nThe parent is bug.": PARSE,
         "The runner-up is bug.": PARSE,
         "Rejected label: bug": PARSE,
+        "<options>bug, feature</options>\nAnswer: bug": "bug",
         "Label: bug\nLabel: question": PARSE,
         "Label: bug or feature": PARSE,
         "Label: bug, or maybe feature": PARSE,
@@ -306,6 +307,18 @@ def test_sets_follow_the_order_of_evidence():
         '{"labels": "ui, db"}': both,
         '{"labels": []}': [],
         "[]": [],
+        "Labels: none": [],
+        "Labels: ui (button), db (query)": both,
+        "Labels:\nui\ndb": both,
+        "Labels: ui,\ndb": both,
+        "Labels:\n- **ui** (button)\n\n- **db**: the query": both,
+        "1. ui - the button\n2. db - the query": both,
+        "Labels: ui as well as db": both,
+        "Labels: ui，db, confidence 0.9": both,
+        "Labels: ui - the button, db - the query": PARSE,
+        "Labels: ui. Also db.": both,
+        "Possible labels: ui, db\nI pick the last": PARSE,
+        '["db", null]': FORMAT,
         'I cannot choose among ["ui", "db"].': PARSE,
         "Rejected labels: api": PARSE,
         "Labels: ui or db": PARSE,
@@ -340,6 +353,19 @@ def test_the_accuracy_of_sets_in_replies(tmp_path, beside):
     path = write_csv(tmp_path / "a.csv", y=SETS, p=replies)
     flags = f"--truth y --response p --metric accuracy {beside} --resamples 19 --json"
     assert run("score", path, flags).json()[0]["estimate"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("truth", "replies", "right"),
+    [
+        (["[1, 2]", "[1,2]", "[3]"], ["[1, 2]", "[1,2]", "[4]"], 2),
+        (["['c ', 'd']", "['c', 'd']", "['e']"], ["['c ', 'd']", "['c', 'd']", "['d']"], 2),
+        (["['1', '2']", "['a', 'b']", "['b', 'c']"], ["[1, 2]", "('a', 'b')", "['c', 'b']"], 0),
+    ],
+)
+def test_a_programs_list_in_a_reply_counts_as_written(tmp_path, truth, replies, right):
+    accuracy, _ = scored(tmp_path, truth, replies, "--response p --metric accuracy")
+    assert accuracy == pytest.approx(right / 3)
 
 
 def test_a_wrapped_value_in_a_reply_is_that_value():

@@ -262,7 +262,7 @@ def _expected(shared: pl.DataFrame, request: Request, kinds: Kinds) -> tuple[str
     if kinds.pred != "label":
         return Expected(None) if kinds.pred == "number" else kinds.pred, kinds.pred == "ids"
     truth = shared["truth"]
-    if (sets := true_sets(truth)) is not None:
+    if (sets := true_sets(truth, request)) is not None:
         written = truth.drop_nulls().unique() if truth.dtype == pl.String else ()
         return ExpectedSets(_classes(sets.to_frame(), request), table_width(sets), written), True
     classes = _classes(shared, request)

@@ -29,9 +29,6 @@ _JSON_FIELD = re.compile(
 )
 _TEXT_COMMAND = re.compile(r"\\text[a-z]{0,4}\{([^{}]*)\}")
 _END_TOKEN = re.compile(r"</s>|<\|\w{1,20}\|>")
-_TAG = re.compile(
-    rf"<((?:final_)?(?:{'|'.join(ANSWER_NAMES + _LOOSER_NAMES)})s?)>([^<]*)</\1>", re.I
-)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _HASHES = re.compile(r"(?<!#)####(?!#)([^\n]*)")
 _FIELD = re.compile(r"^[ \t>#*\d.-]{0,9}([^\W\d][\w -]{0,40})\*?:([^\n]{1,200})", re.M)
@@ -126,6 +123,8 @@ class Prose:
         self._expected, self._only_named = expected, only_named
         ranks = [names] if only_named else [names, self.usual_names, self.looser_names]
         self._namings = [_naming(rank) for rank in ranks if rank]
+        tags = "|".join([*self.usual_names, *self.looser_names])
+        self._tag = re.compile(rf"<((?:final_)?(?:{tags}))>([^<]*)</\1>", re.I)
 
     def read(self, text: str) -> Found | None:
         """The strongest evidence decides, right or wrong. Code counts only if nothing else does."""
@@ -160,7 +159,7 @@ class Prose:
             yield from self.in_value(value) or (self._unexpected(value) if is_field else [])
 
     def _marked(self, text: str) -> Iterator[str]:
-        values = [tag[2] for tag in _TAG.finditer(text)]
+        values = [tag[2] for tag in self._tag.finditer(text)]
         values += [_in_braces(text, box.end()) for box in _BOX.finditer(text)]
         end = len(text.rstrip())
         for hashes in _HASHES.finditer(text):  # or else they start a heading

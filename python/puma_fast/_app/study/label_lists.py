@@ -30,13 +30,16 @@ def wants_sets(request: Request) -> bool:
     return request.task is not None or not all(map(compares_as_written, request.metric))
 
 
-def true_sets(truth: pl.Series) -> pl.Series | None:
+def true_sets(truth: pl.Series, request: Request) -> pl.Series | None:
     """The true cells as lists, if they alone show that the data is multilabel."""
     if isinstance(truth.dtype, pl.List):
         return None if (truth.list.len() == 1).all() else truth
     cells = truth.drop_nulls().unique()
     dtype = written_type(cells.to_list(), (), [])
-    return None if dtype is None else in_form(cells, dtype, str)
+    # With no metric of sets, lists of numbers are more likely a program's output.
+    if dtype is None or not (wants_sets(request) or dtype == pl.List(pl.String)):
+        return None
+    return in_form(cells, dtype, str)
 
 
 def table_width(sets: pl.Series) -> int | None:
