@@ -54,6 +54,9 @@ work. [benches/performance.md](../benches/performance.md) has every row, with Nu
 Code by hand wins where it skips the checks of the input, or where a formula can stand in for
 resampling. A whole process also pays for its imports.
 
+More cores help most where resampling takes the time. They help less with curves, many systems and
+many slices, where much of the work is NumPy on one thread.
+
 Without Rust, the median row takes {numba}x as long, and the worst {worst_numba}x ({worst}).
 Numba also compiles on first use, for up to {first_call:.0f} seconds, and keeps the result on disk.
 
