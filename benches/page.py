@@ -254,7 +254,7 @@ def _plot(pairs: list[Pair], path: Path) -> None:
         axes.text(1.08 * max(speed_up, 1), place, label, va="center", fontsize=8)
     axes.set_yticks(range(len(pairs)), [work(record) for record, _ in pairs], fontsize=8)
     axes.set(
-        xscale="log", xlim=(min(*speed_ups, 1) / 1.5, 20 * max(speed_ups)), ylim=(-1, len(pairs))
+        xscale="log", xlim=(min(*speed_ups, 1) / 1.5, 60 * max(speed_ups)), ylim=(-1, len(pairs))
     )
     axes.set_xlabel("Our speed over that of the best alternative (log scale)")
     axes.xaxis.set_major_formatter("{x:,g}x")
