@@ -17,9 +17,8 @@ import pytest
 import sklearn.metrics
 
 import puma_fast as pf
-from puma_fast import _dropins
 
-NAMES = [name for name in _dropins.__all__ if hasattr(sklearn.metrics, name)]
+NAMES = [name for name in pf.__all__ if name in sklearn.metrics.__all__]
 FILES = ["classification", "common", "ranking", "regression", "score_objects"]
 # Wording, or a difference that docs/migrating.md lists, with the tests that it explains.
 CAUSES = {

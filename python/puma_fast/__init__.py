@@ -13,23 +13,23 @@ _HOMES = {
     "_api.describe": ("describe",),
     "_api.score": ("score",),
     "_app.report": ("report",),
-    "_dropins": (
+    "_dropins.classification": (
         "accuracy_score",
-        "classification_report",
         "confusion_matrix",
         "f1_score",
         "fbeta_score",
-        "kendalltau",
-        "mean_absolute_error",
-        "median_absolute_error",
         "precision_recall_fscore_support",
         "precision_score",
         "recall_score",
-        "roc_auc_score",
-        "roc_curve",
-        "root_mean_squared_error",
-        "spearmanr",
     ),
+    "_dropins.classification_table": ("classification_report",),
+    "_dropins.correlation": ("kendalltau", "spearmanr"),
+    "_dropins.regression": (
+        "mean_absolute_error",
+        "median_absolute_error",
+        "root_mean_squared_error",
+    ),
+    "_dropins.roc": ("roc_auc_score", "roc_curve"),
     "_hypothesis.means": ("cohens_d", "mean_ci"),
     "_hypothesis.normality": ("normality", "shapiro"),
     "_hypothesis.wilcoxon": ("wilcoxon",),
@@ -59,23 +59,23 @@ if _TYPE_CHECKING:
     from puma_fast._api.describe import describe
     from puma_fast._api.score import score
     from puma_fast._app.report import report
-    from puma_fast._dropins import (
+    from puma_fast._dropins.classification import (
         accuracy_score,
-        classification_report,
         confusion_matrix,
         f1_score,
         fbeta_score,
-        kendalltau,
-        mean_absolute_error,
-        median_absolute_error,
         precision_recall_fscore_support,
         precision_score,
         recall_score,
-        roc_auc_score,
-        roc_curve,
-        root_mean_squared_error,
-        spearmanr,
     )
+    from puma_fast._dropins.classification_table import classification_report
+    from puma_fast._dropins.correlation import kendalltau, spearmanr
+    from puma_fast._dropins.regression import (
+        mean_absolute_error,
+        median_absolute_error,
+        root_mean_squared_error,
+    )
+    from puma_fast._dropins.roc import roc_auc_score, roc_curve
     from puma_fast._hypothesis.means import cohens_d, mean_ci
     from puma_fast._hypothesis.normality import normality, shapiro
     from puma_fast._hypothesis.wilcoxon import wilcoxon

@@ -24,7 +24,7 @@ from puma_fast._drawing import (
     label_text,
     with_names,
 )
-from puma_fast._dropins import roc_curve
+from puma_fast._dropins.roc import roc_curve
 from puma_fast._inputs.arrays import as_numbers, check_indexes, check_lengths, numbers_with_gaps
 from puma_fast._inputs.labels import as_labels, check_same_kind, labels_with_gaps
 from puma_fast._inputs.options import flag
