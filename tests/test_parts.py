@@ -18,6 +18,7 @@ from puma_fast._sources import collect, partitions
 N = 40_000
 CHUNKS = (15_000, 0, 1, 14_000, 10_999)
 OPTIONS = {"n_resamples": 1999, "rng": 0}
+REAL_MOST_NUMBERS = clusters.MOST_NUMBERS
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,7 @@ def low_limits(monkeypatch):
 
 def gather_few_clusters(monkeypatch):
     """Their sums fit one place under the real limit. In parts, their many bins are slow."""
-    monkeypatch.setattr(clusters, "MOST_NUMBERS", 1 << 21)
+    monkeypatch.setattr(clusters, "MOST_NUMBERS", REAL_MOST_NUMBERS)
 
 
 def spread(value):

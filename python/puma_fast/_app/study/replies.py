@@ -208,8 +208,13 @@ class _Column:
             {key: votes[key] for key in votes if key == self._hint or not is_aside(key)}
         )
         others = Counter({key: votes[key] for key in votes if not _CERTAINTY.search(key)})
-        keys = self._leading(plain) or _among(list(plain), self._usual)[:1]
-        return _only(keys or self._leading(others), column)
+        keys = self._leading(plain) or _among(list(plain), self._usual)[:1] or self._leading(others)
+        if len(keys) > 1:
+            raise InputError(
+                f"The replies in column {show(column)} could hold their answer under "
+                f"{show_some(keys)}; choose with {how_to_set('key')}."
+            )
+        return keys[0] if keys else None
 
     def _likely_names(self, texts: Counter[str]) -> list[str]:
         """What most replies write before their answer, as in "Priority: high"."""
@@ -232,15 +237,6 @@ class _Column:
         most = max(votes.values(), default=0)
         names = sorted(name for name, count in votes.items() if 2 * count > most)
         return _among(names, [self._hint]) or _among(names, self._usual) or names
-
-
-def _only(keys: list[str], column: str) -> str | None:
-    if len(keys) > 1:
-        raise InputError(
-            f"The replies in column {show(column)} could hold their answer under "
-            f"{show_some(keys)}; choose with {how_to_set('key')}."
-        )
-    return keys[0] if keys else None
 
 
 def _among(names: list[str], wanted: Iterable[str | None]) -> list[str]:

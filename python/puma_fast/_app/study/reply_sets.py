@@ -69,9 +69,9 @@ class ExpectedSets(Expected):
 
     def as_cell(self, answer: str) -> str | None:
         """In the truth's own spelling, as `accuracy` needs. None if it is of another kind."""
-        labels = self._labels(answer)
         if answer in self._written:
             return answer
+        labels = self._labels(answer)
         if any(label is None or label != label for label in labels):
             return None
         is_other_kind = _listed(answer) is not None and not answer.startswith("[")
@@ -93,10 +93,8 @@ class ExpectedSets(Expected):
         for separator in (_SEPARATOR, _AND):
             split = ([one] if self._is_class(bare(one)) else separator.split(one) for one in parts)
             parts = [part for own in split for part in own]
-        return [self._exactly(part.strip()) or bare(part) for part in parts if bare(part)]
-
-    def _exactly(self, text: str) -> str | None:
-        return self._known.find(text) and text
+        words = (part.strip() for part in parts if bare(part))
+        return [word if self._known.find(word) else bare(word) for word in words]
 
     def _is_class(self, label: Any) -> bool:
         if self._known.names:

@@ -1,4 +1,4 @@
-"""The twin of selection.rs. A sort takes twice as long as selecting, but saves 2 s of compiling."""
+"""The twin of selection.rs. A sort is 2 to 4 times slower, but saves 2 s of compiling."""
 
 from __future__ import annotations
 
